@@ -1,0 +1,93 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <cstdio>
+
+namespace sj {
+
+File::~File() {
+  if (is_open()) close(descriptor_);
+}
+
+absl::StatusOr<size_t> File::Read(absl::Span<char> buffer) const {
+  size_t done = 0;
+  while (done < buffer.size()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(
+        read(descriptor_, buffer.data() + done, buffer.size() - done));
+    if (count < 0) return SystemError(kFileError, "cannot read");
+    if (count == 0) break;
+    done += count;
+  }
+  return done;
+}
+
+absl::Status File::Write(absl::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(write(descriptor_, bytes.data(), bytes.size()));
+    if (count < 0) return SystemError(kFileError, "cannot write");
+    bytes.remove_prefix(count);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status File::Close() {
+  if (close(std::exchange(descriptor_, -1)) != 0) {
+    return SystemError(kFileError, "cannot write");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<PendingFile> PendingFile::Create(int folder, std::string path,
+                                                mode_t mode) {
+  // From the kernel, because a generator's state is shared with forks.
+  uint64_t random = 0;
+  if (getentropy(&random, sizeof(random)) != 0) {
+    return SystemError(kFileError, "cannot name a temporary file");
+  }
+  const size_t name_start = path.rfind('/') + 1;  // 0 if there is no slash.
+  std::string temporary = absl::StrCat(path.substr(0, name_start), ".shapejit-",
+                                       absl::Hex(random), ".tmp");
+  File file(openat(folder, temporary.c_str(),
+                   O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!file.is_open()) return SystemError(kFileError, "cannot create a file");
+  return PendingFile(folder, std::move(path), std::move(temporary),
+                     std::move(file));
+}
+
+PendingFile::PendingFile(int folder, std::string path, std::string temporary,
+                         File file)
+    : folder_(folder),
+      path_(std::move(path)),
+      temporary_(std::move(temporary)),
+      file_(std::move(file)) {}
+
+PendingFile::PendingFile(PendingFile&& other) noexcept
+    : folder_(other.folder_),
+      path_(std::move(other.path_)),
+      temporary_(std::exchange(other.temporary_, {})),
+      file_(std::move(other.file_)) {}
+
+PendingFile::~PendingFile() {
+  if (!temporary_.empty()) unlinkat(folder_, temporary_.c_str(), 0);
+}
+
+absl::Status PendingFile::Write(absl::string_view bytes) const {
+  return file_.Write(bytes);
+}
+
+absl::Status PendingFile::Publish() {
+  SJ_RETURN_IF_ERROR(file_.Close());
+  if (renameat(folder_, temporary_.c_str(), folder_, path_.c_str()) != 0) {
+    return SystemError(kFileError, "cannot put the file in place");
+  }
+  temporary_.clear();
+  return absl::OkStatus();
+}
+
+}  // namespace sj

@@ -1,0 +1,26 @@
+// NumPy's broadcasting, on shapes that may be unknown.
+
+#ifndef SHAPEJIT_SHAPE_BROADCAST_H_
+#define SHAPEJIT_SHAPE_BROADCAST_H_
+
+#include "absl/strings/string_view.h"
+#include "base/status.h"
+#include "shape/condition.h"
+#include "shape/guard.h"
+#include "shape/tensor_type.h"
+
+namespace sj {
+
+// Whether a dim of size `from` can be stretched to size `to`.
+inline Condition ExpandsTo(const Dim& from, const Dim& to) {
+  return Eq(from, to) | Eq(from, 1);
+}
+
+// The shape that `a` and `b` broadcast to. The names are for messages.
+absl::StatusOr<Shape> Broadcast(Rules& rules, absl::string_view a_name,
+                                const Shape& a, absl::string_view b_name,
+                                const Shape& b);
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_SHAPE_BROADCAST_H_

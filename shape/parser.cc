@@ -1,0 +1,247 @@
+#include "shape/parser.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "base/text.h"
+#include "shape/condition.h"
+
+namespace sj {
+namespace {
+
+// Products of sums multiply out, so a short text could stand for a huge form.
+constexpr size_t kMaxTerms = 16;
+constexpr size_t kMaxShapeTerms = 4096;
+constexpr int kMaxNesting = 8;
+
+size_t CountTerms(const Dim& dim) {
+  return dim.terms().size() + (dim.offset() != 0 ? 1 : 0);
+}
+
+class Parser {
+ public:
+  Parser(absl::string_view text, const SymbolTable& known)
+      : text_(text), rest_(text), known_(known) {}
+
+  SymbolTable& declared() { return declared_; }
+
+  absl::StatusOr<TensorType> ParseType() {
+    const absl::string_view dtype = TakeName();
+    if (dtype.empty()) return Expected("a dtype, as in f32[n,3]");
+    TensorType type;
+    SJ_ASSIGN_OR_RETURN(type.dtype, ParseDType(dtype));
+    if (!Take("[")) return Expected("'['");
+    size_t terms = 1;
+    while (!Take("]")) {
+      if (!type.shape.empty() && !Take(",")) return Expected("',' or ']'");
+      if (type.rank() == kMaxRank) {
+        return Error(kShapeError, "more than ", kMaxRank, " dims");
+      }
+      SJ_ASSIGN_OR_RETURN(Dim dim, ParseDim());
+      terms *= std::max<size_t>(CountTerms(dim), 1);
+      if (terms > kMaxShapeTerms) return TooComplex();
+      type.shape.push_back(std::move(dim));
+    }
+    if (!Peek().empty()) return Expected("nothing after ']'");
+    if (type.NominalBytes().overflowed()) {
+      return Error(kShapeError, "its size in bytes overflows 64 bits");
+    }
+    return type;
+  }
+
+ private:
+  absl::StatusOr<Dim> ParseDim() {
+    const absl::string_view start = rest_;
+    if (Take("-1") && AtEndOfDim()) return Dim::Symbol();
+    rest_ = start;
+    if (const absl::string_view name = TakeName();
+        !name.empty() && (At("<=") || At(">=") || At("%"))) {
+      return ParseDeclaration(std::string(name));
+    }
+    rest_ = start;
+    SJ_ASSIGN_OR_RETURN(Dim dim, ParseSum(0));
+    if (dim.overflowed()) return Error(kShapeError, "a dim overflows 64 bits");
+    if (Le(0, dim).truth() == Truth::kFalse) {
+      return Error(kShapeError, "the dim ", dim.ToString(),
+                   " is negative; write -1 for an unknown size");
+    }
+    return dim;
+  }
+
+  absl::StatusOr<Dim> ParseDeclaration(const std::string& name) {
+    Range range;
+    int64_t divisor = 1;
+    while (!AtEndOfDim()) {
+      int64_t* field = nullptr;
+      if (Take("<=")) {
+        field = &range.max;
+      } else if (Take(">=")) {
+        field = &range.min;
+      } else if (Take("%")) {
+        field = &divisor;
+      }
+      if (field == nullptr) return Expected("'<=', '>=', '%', ',' or ']'");
+      SJ_ASSIGN_OR_RETURN(*field, ParseInteger());
+    }
+    if (divisor == 0 || range.max - range.max % divisor < range.min) {
+      return Error(kShapeError, "no size meets the bounds of ", name);
+    }
+    const Dim wanted = Dim::Symbol(name, range, divisor);
+    const Dim* earlier = Find(name);
+    if (earlier == nullptr) return declared_[name] = wanted;
+    const Range have = earlier->range();
+    if (!range.Contains(have.min) || !range.Contains(have.max) ||
+        earlier->divisor() % divisor != 0) {
+      return Error(kShapeError, Declaration(*wanted.symbol()),
+                   " says more than the earlier ",
+                   Declaration(*earlier->symbol()),
+                   "; give a symbol's bounds where it first appears");
+    }
+    return *earlier;
+  }
+
+  absl::StatusOr<Dim> ParseSum(int depth) {
+    if (depth > kMaxNesting) return TooComplex();
+    Dim sum = 0;
+    int64_t sign = Take("-") ? -1 : 1;
+    do {
+      SJ_ASSIGN_OR_RETURN(const Dim product, ParseProduct(depth));
+      sum = sum + product * sign;
+      if (CountTerms(sum) > kMaxTerms) return TooComplex();
+      sign = At("-") ? -1 : 1;
+    } while (Take("+") || Take("-"));
+    return sum;
+  }
+
+  absl::StatusOr<Dim> ParseProduct(int depth) {
+    Dim product = 1;
+    do {
+      SJ_ASSIGN_OR_RETURN(const Dim factor, ParseFactor(depth));
+      product = product * factor;
+      if (CountTerms(product) > kMaxTerms) return TooComplex();
+    } while (Take("*"));
+    return product;
+  }
+
+  absl::StatusOr<Dim> ParseFactor(int depth) {
+    if (Take("(")) {
+      SJ_ASSIGN_OR_RETURN(Dim inner, ParseSum(depth + 1));
+      if (!Take(")")) return Expected("')'");
+      return inner;
+    }
+    const std::string name(TakeName());
+    if (name.empty()) {
+      if (Peek().empty() || !absl::ascii_isdigit(Peek().front())) {
+        return Expected("a size, a name or -1");
+      }
+      return ParseInteger();
+    }
+    if (Take("(")) return ParseCall(name, depth + 1);
+    if (const Dim* symbol = Find(name)) return *symbol;
+    return declared_[name] = Dim::Symbol(name);
+  }
+
+  absl::StatusOr<Dim> ParseCall(const std::string& function, int depth) {
+    std::vector<Dim> operands;
+    do {
+      SJ_ASSIGN_OR_RETURN(operands.emplace_back(), ParseSum(depth));
+    } while (Take(","));
+    if (!Take(")")) return Expected("')'");
+    if (function == "max" || function == "broadcast") {
+      return std::accumulate(operands.begin() + 1, operands.end(), operands[0],
+                             function == "max" ? Max : BroadcastOf);
+    }
+    if (function != "floordiv" && function != "ceildiv") {
+      return Error(kValueError, "unknown function ", Quote(function),
+                   "; there are floordiv, ceildiv, max and broadcast");
+    }
+    const int64_t divisor = operands.back().constant().value_or(0);
+    if (operands.size() != 2 || divisor <= 0) {
+      return Error(kValueError, function,
+                   " takes a dim and a positive constant");
+    }
+    return function == "floordiv" ? FloorDiv(operands[0], divisor)
+                                  : CeilDiv(operands[0], divisor);
+  }
+
+  absl::StatusOr<int64_t> ParseInteger() {
+    const absl::string_view digits = TakeWhile(absl::ascii_isdigit);
+    if (digits.empty()) return Expected("an integer");
+    int64_t value = 0;
+    if (!absl::SimpleAtoi(digits, &value)) {
+      return Error(kShapeError, Quote(digits), " overflows 64 bits");
+    }
+    return value;
+  }
+
+  const Dim* Find(const std::string& name) const {
+    for (const SymbolTable* table : {&known_, &declared_}) {
+      if (auto it = table->find(name); it != table->end()) return &it->second;
+    }
+    return nullptr;
+  }
+
+  // The text that is left, from its first character that is not a space.
+  absl::string_view Peek() {
+    return rest_ = absl::StripLeadingAsciiWhitespace(rest_);
+  }
+  bool At(absl::string_view token) { return absl::StartsWith(Peek(), token); }
+  bool AtEndOfDim() { return At(",") || At("]") || Peek().empty(); }
+  bool Take(absl::string_view token) {
+    return At(token) && absl::ConsumePrefix(&rest_, token);
+  }
+
+  absl::string_view TakeWhile(bool (*accept)(unsigned char)) {
+    const absl::string_view text = Peek();
+    rest_.remove_prefix(std::ranges::find_if_not(text, accept) - text.begin());
+    return text.substr(0, text.size() - rest_.size());
+  }
+
+  absl::string_view TakeName() {
+    if (Peek().empty() || absl::ascii_isdigit(Peek().front())) return {};
+    return TakeWhile(
+        [](unsigned char c) { return absl::ascii_isalnum(c) || c == '_'; });
+  }
+
+  absl::Status Expected(absl::string_view what) {
+    if (Peek().empty())
+      return Error(kValueError, "expected ", what, " at the end");
+    return Error(kValueError, "expected ", what, " at character ",
+                 text_.size() - rest_.size() + 1);
+  }
+
+  static absl::Status TooComplex() {
+    return Error(kValueError, "too complex: a dim may have ", kMaxTerms,
+                 " terms, nested ", kMaxNesting,
+                 " deep, and the product of all dims ", kMaxShapeTerms);
+  }
+
+  absl::string_view text_;
+  absl::string_view rest_;
+  const SymbolTable& known_;
+  SymbolTable declared_;
+};
+
+}  // namespace
+
+absl::StatusOr<TensorType> ParseTensorType(absl::string_view text,
+                                           SymbolTable& symbols) {
+  const std::string context = absl::StrCat("bad type ", Quote(text));
+  if (text.size() > kMaxTypeTextBytes) {
+    return Error(kValueError, context, ": longer than ", kMaxTypeTextBytes,
+                 " bytes");
+  }
+  Parser parser(text, symbols);
+  absl::StatusOr<TensorType> type = parser.ParseType();
+  if (!type.ok()) return Annotate(context, type.status());
+  symbols.merge(parser.declared());
+  return type;
+}
+
+}  // namespace sj

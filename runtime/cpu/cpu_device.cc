@@ -1,0 +1,129 @@
+#include "runtime/cpu/cpu_device.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "base/per_process.h"
+#include "runtime/cpu/object_linker.h"
+#include "runtime/cpu/thread_pool.h"
+
+namespace sj {
+namespace {
+
+using CpuKernel = void (*)(const void* args, int64_t task, int64_t tasks);
+
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+
+int UsableCores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof(cores), &cores) != 0) return 1;
+  return CPU_COUNT(&cores);
+}
+
+class CpuStream final : public Stream {
+ public:
+  CpuStream(Device& device, PerProcess<ThreadPool>& pool)
+      : Stream(device, nullptr), pool_(pool) {}
+
+  absl::Status Copy(void* to, const void* from, size_t bytes) override {
+    if (bytes != 0) std::memcpy(to, from, bytes);
+    return absl::OkStatus();
+  }
+
+  absl::Status Fill(void* to, uint8_t byte, size_t bytes) override {
+    if (bytes != 0) std::memset(to, byte, bytes);
+    return absl::OkStatus();
+  }
+
+  absl::Status Launch(const Kernel& kernel, Geometry geometry,
+                      absl::Span<const std::byte> args) override {
+    const auto function = reinterpret_cast<CpuKernel>(kernel.handle);
+    const int64_t tasks = geometry.blocks;
+    if (tasks == 1) {
+      function(args.data(), 0, 1);
+    } else if (tasks > 1) {
+      pool_.Get().ParallelFor(
+          device().info().concurrency, tasks,
+          [&](int64_t task) { function(args.data(), task, tasks); });
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Record(Event& /*event*/) override { return absl::OkStatus(); }
+  absl::Status Wait(Event& /*event*/) override { return absl::OkStatus(); }
+
+  absl::StatusOr<kernel::Fault> Synchronize(
+      std::optional<std::chrono::nanoseconds> /*timeout*/) override {
+    return kernel::Fault{};
+  }
+
+ private:
+  PerProcess<ThreadPool>& pool_;
+};
+
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(DeviceInfo info) : Device(std::move(info)) {}
+
+  absl::StatusOr<Buffer> Allocate(size_t bytes) override {
+    const bool large = bytes >= 2 * kHugePageBytes;
+    void* data = nullptr;
+    if (posix_memalign(&data, large ? kHugePageBytes : kAlignment,
+                       std::max<size_t>(bytes, 1)) != 0) {
+      return Error(kMemoryError, "cannot allocate ", bytes, " bytes on cpu");
+    }
+    if (large) madvise(data, bytes, MADV_HUGEPAGE);
+    return Buffer(*this, data, bytes);
+  }
+
+  void Free(void* data) override { std::free(data); }
+
+  Stream& default_stream() override { return default_stream_; }
+
+  absl::StatusOr<std::unique_ptr<Stream>> CreateStream() override {
+    return std::make_unique<CpuStream>(*this, pool_);
+  }
+
+  absl::StatusOr<std::unique_ptr<Stream>> WrapStream(void* native) override {
+    if (native != nullptr) {
+      return Error(kValueError, "cpu has no native streams; pass null");
+    }
+    return CreateStream();
+  }
+
+  absl::StatusOr<std::unique_ptr<Event>> CreateEvent() override {
+    return std::make_unique<Event>();
+  }
+
+  absl::StatusOr<std::unique_ptr<Module>> Load(
+      absl::string_view binary, absl::Span<const std::string> names) override {
+    return linker_.Link(binary, names);
+  }
+
+ private:
+  ObjectLinker linker_;
+  PerProcess<ThreadPool> pool_;
+  CpuStream default_stream_{*this, pool_};
+};
+
+}  // namespace
+
+std::unique_ptr<Device> MakeCpuDevice(Target target, int num_threads) {
+  const int threads = num_threads > 0 ? num_threads : UsableCores();
+  std::string description = absl::StrCat(target.architecture, ", ", threads,
+                                         threads == 1 ? " thread" : " threads");
+  return std::make_unique<CpuDevice>(
+      DeviceInfo{.name = "cpu",
+                 .description = std::move(description),
+                 .target = std::move(target),
+                 .concurrency = threads,
+                 .max_blocks = std::numeric_limits<int32_t>::max()});
+}
+
+}  // namespace sj

@@ -1,0 +1,39 @@
+#include "runtime/device.h"
+
+#include <utility>
+
+namespace sj {
+namespace {
+
+// A stream keeps no more than this between loans.
+constexpr size_t kMaxSpareBytes = size_t{256} << 20;
+
+}  // namespace
+
+Module::Module(absl::Span<const std::string> names,
+               absl::Span<void* const> handles)
+    : names_(names.begin(), names.end()) {
+  for (size_t i = 0; i < names_.size(); ++i) {
+    kernels_.push_back({handles[i], names_[i].c_str()});
+  }
+}
+
+void Buffer::Deleter::operator()(std::byte* data) const { device->Free(data); }
+
+Stream::~Stream() { delete spare_.load(); }
+
+absl::StatusOr<Stream::Loan> Stream::Borrow(size_t bytes) {
+  std::unique_ptr<Buffer> buffer(spare_.exchange(nullptr));
+  if (buffer == nullptr || buffer->size() < bytes) {
+    buffer = std::make_unique<Buffer>();
+    SJ_ASSIGN_OR_RETURN(*buffer, device_.Allocate(bytes));
+  }
+  return Loan(buffer.release(), Returner{this});
+}
+
+void Stream::Returner::operator()(Buffer* buffer) const {
+  const bool keep = buffer->size() <= kMaxSpareBytes;
+  delete (keep ? stream->spare_.exchange(buffer) : buffer);
+}
+
+}  // namespace sj

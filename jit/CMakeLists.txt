@@ -1,0 +1,25 @@
+file(GLOB_RECURSE templates CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/templates/*.h)
+set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedTemplates.cmake)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/template_texts.cc)
+add_custom_command(OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/templates
+          -DOUTPUT=${embedded} -P ${embed}
+  DEPENDS ${templates} ${embed}
+  COMMENT "Embedding the kernel templates"
+  VERBATIM)
+
+shapejit_add_layer(jit
+  SOURCES embedded_templates.cc jit.cc kernel_spec.cc toolchain.cc worker.cc
+          worker_pool.cc workers/protocol.cc ${embedded}
+  DEPENDS cache runtime templates)
+
+file(RELATIVE_PATH from_bin /${CMAKE_INSTALL_BINDIR} /${SHAPEJIT_WORKER_DIR})
+file(RELATIVE_PATH from_lib /${CMAKE_INSTALL_LIBDIR} /${SHAPEJIT_WORKER_DIR})
+target_compile_definitions(shapejit_jit PRIVATE
+  SJ_HOST_TRIPLE="${SHAPEJIT_HOST_TRIPLE}"
+  SJ_LLVM_VERSION="${SHAPEJIT_LLVM_VERSION}"
+  SJ_WORKERS_FROM_BIN="${from_bin}"
+  SJ_WORKERS_FROM_LIB="${from_lib}")
+
+add_subdirectory(workers)
+add_dependencies(shapejit_jit shapejit_workers)

@@ -1,0 +1,143 @@
+#include "jit/jit.h"
+
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "jit/embedded_templates.h"
+#include "jit/toolchain.h"
+
+namespace sj {
+namespace {
+
+// Changes when the host starts to call kernels in a way that the templates'
+// own text does not show.
+constexpr absl::string_view kKernelAbi = "1";
+
+}  // namespace
+
+// All that decides one binary's bytes.
+struct Jit::Job {
+  Toolchain toolchain;
+  std::string stub;
+  std::vector<const Template*> templates;
+  Digest key;
+  std::string description;
+};
+
+Jit::Jit(JitOptions options)
+    : options_(std::move(options)), cache_(options_.cache_folder) {}
+
+absl::StatusOr<std::shared_ptr<const Module>> Jit::Load(
+    const KernelSpec& spec, Device& device, absl::string_view purpose) {
+  auto module = LoadExactly(spec, device, purpose);
+  if (module.status().code() == kCacheMissError && !spec.IsGeneral()) {
+    return LoadExactly(spec.General(), device, purpose);
+  }
+  return module;
+}
+
+JitStats Jit::stats() const {
+  return {compiles_, disk_hits_, memory_hits_, compile_seconds_};
+}
+
+absl::StatusOr<Jit::Job> Jit::MakeJob(const KernelSpec& spec,
+                                      const Target& target,
+                                      absl::string_view purpose) {
+  Job job = {.stub = spec.Stub(),
+             .description = absl::StrCat(purpose, " on ", target.ToString(),
+                                         " [", spec.ToString(), "]")};
+  SJ_ASSIGN_OR_RETURN(job.toolchain, ToolchainFor(target));
+  SJ_ASSIGN_OR_RETURN(job.templates, TemplatesUsedBy(spec.headers()));
+  // The options spell out the whole target.
+  const std::string options = absl::StrJoin(job.toolchain.options, "\n");
+  std::vector<absl::string_view> fields = {kKernelAbi, job.toolchain.identity,
+                                           options, job.stub};
+  for (const Template* used : job.templates) fields.push_back(used->digest);
+  job.key = Digest::Of(fields);
+  return job;
+}
+
+absl::StatusOr<std::shared_ptr<const Module>> Jit::LoadExactly(
+    const KernelSpec& spec, Device& device, absl::string_view purpose) {
+  SJ_ASSIGN_OR_RETURN(const Job job,
+                      MakeJob(spec, device.info().target, purpose));
+  State& state = state_.Get();
+  bool in_memory = true;
+  const auto fetch = [&] {
+    in_memory = false;
+    return ReadOrCompile(job);
+  };
+  const auto load = [&]() -> absl::StatusOr<std::shared_ptr<const Module>> {
+    SJ_ASSIGN_OR_RETURN(const Binary binary,
+                        state.binaries.Get(job.key, fetch));
+    return device.Load(*binary, spec.Symbols());
+  };
+  auto module = state.modules.Get({&device, job.key}, load);
+  if (!module.ok()) return Annotate(job.description, module.status());
+  if (in_memory) ++memory_hits_;
+  return module;
+}
+
+absl::StatusOr<Jit::Binary> Jit::ReadOrCompile(const Job& job) {
+  absl::StatusOr<std::optional<Entry>> stored = cache_.Read(job.key);
+  if (stored.ok() && stored->has_value()) {
+    ++disk_hits_;
+    options_.logger.Write(LogLevel::kInfo, "loaded ", job.description,
+                          " from the disk cache");
+    return std::make_shared<const std::string>(std::move((*stored)->binary));
+  }
+  std::string reason(stored.status().message());
+  if (stored.ok()) {
+    reason = cache_.folder().empty()
+                 ? "there is no cache folder"
+                 : "not in the cache at " + cache_.folder().string();
+  }
+  if (!options_.allow_compile) {
+    return Error(kCacheMissError, reason,
+                 ", and compiling is off (SHAPEJIT_COMPILE=never)");
+  }
+  Entry entry = {.description = job.description};
+  SJ_ASSIGN_OR_RETURN(entry.binary, Compile(job, reason));
+  const absl::Status written = cache_.Write(job.key, entry);
+  if (!written.ok() && !warned_of_cache_.exchange(true)) {
+    options_.logger.Write(LogLevel::kWarning,
+                          "kernels are not being saved: ", written.message());
+  }
+  // Never read back: on NFS, a new file may not be visible yet.
+  return std::make_shared<const std::string>(std::move(entry.binary));
+}
+
+absl::StatusOr<std::string> Jit::Compile(const Job& job,
+                                         absl::string_view reason) {
+  CompileRequest request = {.source = job.stub,
+                            .options = job.toolchain.options};
+  for (const Template* used : job.templates) {
+    request.headers.push_back(
+        {absl::StrCat("templates/", used->path), std::string(used->text)});
+  }
+  const std::vector<std::string> command = {options_.worker_folder /
+                                            job.toolchain.worker};
+  const auto start = std::chrono::steady_clock::now();
+  SJ_ASSIGN_OR_RETURN(
+      CompileReply reply,
+      state_.Get().workers.Compile(command, request, options_.compile_timeout));
+  const std::chrono::duration<double> time =
+      std::chrono::steady_clock::now() - start;
+  if (reply.identity != job.toolchain.identity) {
+    return Error(kCompileError, "the compiler worker ", command[0], " holds ",
+                 reply.identity, ", but this library expects ",
+                 job.toolchain.identity);
+  }
+  if (reply.binary.empty()) {
+    return Error(kCompileError, reply.identity, " produced no binary:\n",
+                 reply.log);
+  }
+  ++compiles_;
+  compile_seconds_ += time.count();
+  options_.logger.Write(LogLevel::kInfo, "compiled ", job.description, " in ",
+                        std::lround(time.count() * 1e3), " ms: ", reason);
+  return std::move(reply.binary);
+}
+
+}  // namespace sj

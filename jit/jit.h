@@ -1,0 +1,89 @@
+// From a kernel's description to a loaded module, through memory, the disk
+// cache and, failing those, a compiler.
+
+#ifndef SHAPEJIT_JIT_JIT_H_
+#define SHAPEJIT_JIT_JIT_H_
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/strings/string_view.h"
+#include "base/digest.h"
+#include "base/logger.h"
+#include "base/per_process.h"
+#include "base/status.h"
+#include "cache/disk_cache.h"
+#include "jit/kernel_spec.h"
+#include "jit/once_map.h"
+#include "jit/worker_pool.h"
+#include "runtime/device.h"
+
+namespace sj {
+
+struct JitOptions {
+  std::filesystem::path cache_folder;  // Empty for no disk cache.
+  std::filesystem::path worker_folder = DefaultWorkerFolder();
+  bool allow_compile = true;
+  std::chrono::milliseconds compile_timeout = std::chrono::minutes(1);
+  Logger logger;
+};
+
+struct JitStats {
+  int64_t compiles = 0;
+  int64_t disk_hits = 0;
+  int64_t memory_hits = 0;
+  double compile_seconds = 0;
+};
+
+// Thread-safe. The devices that it has loaded on must outlive it.
+class Jit {
+ public:
+  explicit Jit(JitOptions options);
+
+  // `purpose` says who needs the kernel, for the log and for errors.
+  //
+  // Where compiling is off and the kernel is not cached, its general form
+  // stands in. Trouble with the disk cache costs one warning, and no error.
+  absl::StatusOr<std::shared_ptr<const Module>> Load(const KernelSpec& spec,
+                                                     Device& device,
+                                                     absl::string_view purpose);
+
+  JitStats stats() const;
+
+ private:
+  struct Job;
+  using Binary = std::shared_ptr<const std::string>;
+
+  struct State {
+    WorkerPool workers;
+    OnceMap<Digest, Binary> binaries;
+    OnceMap<std::pair<Device*, Digest>, std::shared_ptr<const Module>> modules;
+  };
+
+  static absl::StatusOr<Job> MakeJob(const KernelSpec& spec,
+                                     const Target& target,
+                                     absl::string_view purpose);
+  absl::StatusOr<std::shared_ptr<const Module>> LoadExactly(
+      const KernelSpec& spec, Device& device, absl::string_view purpose);
+  absl::StatusOr<Binary> ReadOrCompile(const Job& job);
+  absl::StatusOr<std::string> Compile(const Job& job, absl::string_view reason);
+
+  const JitOptions options_;
+  const DiskCache cache_;
+  PerProcess<State> state_;
+
+  std::atomic<bool> warned_of_cache_ = false;
+  std::atomic<int64_t> compiles_ = 0;
+  std::atomic<int64_t> disk_hits_ = 0;
+  std::atomic<int64_t> memory_hits_ = 0;
+  std::atomic<double> compile_seconds_ = 0;
+};
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_JIT_JIT_H_

@@ -1,0 +1,35 @@
+#include "jit/toolchain.h"
+
+namespace sj {
+
+absl::StatusOr<Toolchain> ToolchainFor(const Target& target) {
+  // No fast-math and no contraction: results follow IEEE 754 to the bit. Strict
+  // aliasing is off because scratch memory is reused under other types.
+  std::vector<std::string> options = {"--target=" SJ_HOST_TRIPLE,
+                                      "-std=c++20",
+                                      "-O3",
+                                      "-fPIC",
+                                      "-ffp-contract=off",
+                                      "-fno-math-errno",
+                                      "-fno-strict-aliasing",
+                                      "-fno-exceptions",
+                                      "-fno-rtti",
+                                      "-fno-stack-protector",
+                                      "-fno-asynchronous-unwind-tables",
+                                      "-nostdinc"};
+#ifdef __x86_64__
+  options.push_back("-march=" + target.architecture);
+  options.emplace_back("-mprefer-vector-width=512");
+#else
+  options.push_back("-mcpu=" + target.architecture);
+#endif
+  for (const std::string& feature : target.features) {
+    options.insert(options.end(),
+                   {"-Xclang", "-target-feature", "-Xclang", feature});
+  }
+  return Toolchain{.worker = "shapejit-clang",
+                   .identity = "clang " SJ_LLVM_VERSION,
+                   .options = std::move(options)};
+}
+
+}  // namespace sj

@@ -1,0 +1,26 @@
+// Which compiler builds for a target, and with what options.
+
+#ifndef SHAPEJIT_JIT_TOOLCHAIN_H_
+#define SHAPEJIT_JIT_TOOLCHAIN_H_
+
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "runtime/target.h"
+
+namespace sj {
+
+struct Toolchain {
+  // The file name of the program that holds the compiler.
+  std::string worker;
+  // Names the compiler's build, with no path in it. Known without starting it.
+  std::string identity;
+  std::vector<std::string> options;
+};
+
+absl::StatusOr<Toolchain> ToolchainFor(const Target& target);
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_JIT_TOOLCHAIN_H_

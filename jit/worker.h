@@ -1,0 +1,52 @@
+#ifndef SHAPEJIT_JIT_WORKER_H_
+#define SHAPEJIT_JIT_WORKER_H_
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "base/status.h"
+#include "jit/workers/protocol.h"
+
+namespace sj {
+
+// A compiler in a child process, where its crashes, its global state and its
+// hundreds of megabytes stay away from the host. Not thread-safe.
+class Worker {
+ public:
+  // `command` is the program's path, then its arguments.
+  static absl::StatusOr<std::unique_ptr<Worker>> Start(
+      std::vector<std::string> command);
+
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() { Stop(); }
+
+  // An error means that the process crashed or ran out of time, and is gone. It
+  // includes what the process printed.
+  absl::StatusOr<CompileReply> Compile(const CompileRequest& request,
+                                       std::chrono::milliseconds timeout);
+
+  bool IsAlive() const;
+
+ private:
+  Worker(std::string program, pid_t pid, File socket, File output);
+
+  // Ends the process. Returns its wait status, unless the host took that.
+  std::optional<int> Stop();
+  std::string LastOutput() const;
+
+  std::string program_;
+  pid_t pid_;
+  File socket_;
+  File output_;
+};
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_JIT_WORKER_H_

@@ -1,0 +1,60 @@
+#include "jit/worker_pool.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+
+namespace sj {
+
+std::filesystem::path DefaultWorkerFolder() {
+  Dl_info symbol = {};
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&DefaultWorkerFolder), &symbol,
+          reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  // The main program, into which the command line links all this, has no name.
+  const bool in_program = object == nullptr || *object->l_name == '\0';
+  std::error_code ignored;
+  const std::filesystem::path file = std::filesystem::canonical(
+      in_program ? "/proc/self/exe" : object->l_name, ignored);
+  const char* relative = in_program ? SJ_WORKERS_FROM_BIN : SJ_WORKERS_FROM_LIB;
+  return (file.parent_path() / relative).lexically_normal();
+}
+
+absl::StatusOr<CompileReply> WorkerPool::Compile(
+    const std::vector<std::string>& command, const CompileRequest& request,
+    std::chrono::milliseconds timeout) {
+  std::unique_ptr<Worker> worker = BeginTurn(command);
+  const absl::Cleanup end_turn = [&] { EndTurn(command, std::move(worker)); };
+  if (worker == nullptr || !worker->IsAlive()) {
+    SJ_ASSIGN_OR_RETURN(worker, Worker::Start(command));
+  }
+  absl::StatusOr<CompileReply> reply = worker->Compile(request, timeout);
+  // A compiler that has failed may be in any state.
+  if (!reply.ok() || reply->binary.empty()) worker.reset();
+  return reply;
+}
+
+std::unique_ptr<Worker> WorkerPool::BeginTurn(
+    const std::vector<std::string>& command) {
+  const unsigned limit = std::max(std::thread::hardware_concurrency(), 2U);
+  std::unique_lock lock(mutex_);
+  turn_ended_.wait(lock, [&] { return busy_ < limit; });
+  ++busy_;
+  auto node = idle_.extract(command);
+  return node ? std::move(node.mapped()) : nullptr;
+}
+
+void WorkerPool::EndTurn(const std::vector<std::string>& command,
+                         std::unique_ptr<Worker> worker) {
+  const std::lock_guard lock(mutex_);
+  --busy_;
+  turn_ended_.notify_one();
+  if (worker != nullptr) idle_.emplace(command, std::move(worker));
+}
+
+}  // namespace sj

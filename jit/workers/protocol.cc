@@ -1,0 +1,121 @@
+#include "jit/workers/protocol.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+
+namespace sj {
+namespace {
+
+constexpr uint64_t kMaxStringBytes = uint64_t{32} << 20;
+constexpr uint64_t kMaxListItems = 4096;
+
+// Moves values in one direction, so that each message is described only once.
+class Channel {
+ public:
+  enum Direction : int16_t { kSend = POLLOUT, kReceive = POLLIN };
+
+  Channel(int socket, Direction direction, Deadline deadline)
+      : socket_(socket), direction_(direction), deadline_(deadline) {}
+
+  bool Move(CompileRequest& request) {
+    return Move(request.source) && Move(request.options) &&
+           Move(request.headers);
+  }
+
+  bool Move(CompileReply& reply) {
+    return Move(reply.identity) && Move(reply.binary) && Move(reply.log);
+  }
+
+ private:
+  bool Move(CompileRequest::Header& header) {
+    return Move(header.path) && Move(header.text);
+  }
+
+  bool Move(std::string& text) {
+    return MoveSize(text, kMaxStringBytes) &&
+           MoveBytes(text.data(), text.size());
+  }
+
+  template <typename T>
+  bool Move(std::vector<T>& items) {
+    return MoveSize(items, kMaxListItems) &&
+           std::ranges::all_of(items, [this](T& item) { return Move(item); });
+  }
+
+  template <typename Container>
+  bool MoveSize(Container& container, uint64_t limit) {
+    uint64_t size = container.size();
+    if (!MoveBytes(reinterpret_cast<char*>(&size), sizeof(size))) return false;
+    if (size > limit) return false;
+    container.resize(size);
+    return true;
+  }
+
+  bool MoveBytes(char* data, size_t size) {
+    while (size > 0) {
+      const ssize_t count =
+          direction_ == kSend
+              ? send(socket_, data, size, MSG_DONTWAIT | MSG_NOSIGNAL)
+              : recv(socket_, data, size, MSG_DONTWAIT);
+      if (count > 0) {
+        data += count;
+        size -= count;
+      } else if (count == 0 || (errno != EAGAIN && errno != EINTR) || !Wait()) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  // Waits a while for the socket. False once the deadline has passed.
+  bool Wait() {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(
+        deadline_ - std::chrono::steady_clock::now());
+    if (left.count() <= 0) return false;
+    pollfd watched = {.fd = socket_, .events = direction_, .revents = 0};
+    poll(&watched, 1,
+         static_cast<int>(std::min<int64_t>(left.count(), INT32_MAX)));
+    return true;
+  }
+
+  int socket_;
+  Direction direction_;
+  Deadline deadline_;
+};
+
+template <typename Message>
+bool SendCopy(int socket, Message message, Deadline deadline) {
+  return Channel(socket, Channel::kSend, deadline).Move(message);
+}
+
+template <typename Message>
+std::optional<Message> Receive(int socket, Deadline deadline) {
+  Message message;
+  if (Channel(socket, Channel::kReceive, deadline).Move(message))
+    return message;
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool Send(int socket, const CompileRequest& request, Deadline deadline) {
+  return SendCopy(socket, request, deadline);
+}
+
+bool Send(int socket, const CompileReply& reply, Deadline deadline) {
+  return SendCopy(socket, reply, deadline);
+}
+
+std::optional<CompileRequest> ReceiveRequest(int socket, Deadline deadline) {
+  return Receive<CompileRequest>(socket, deadline);
+}
+
+std::optional<CompileReply> ReceiveReply(int socket, Deadline deadline) {
+  return Receive<CompileReply>(socket, deadline);
+}
+
+}  // namespace sj

@@ -1,0 +1,39 @@
+#include "jit/workers/serve.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+namespace sj {
+namespace {
+
+// The socket alone is not enough: the host's forks keep it open.
+[[noreturn]] void ExitWithHost(pid_t host) {
+  pollfd socket = {.fd = kWorkerSocket, .events = POLLRDHUP, .revents = 0};
+  while (getppid() == host && poll(&socket, 1, /*timeout=*/1000) <= 0) {
+  }
+  _exit(EXIT_SUCCESS);
+}
+
+}  // namespace
+
+void Serve(const std::function<CompileReply(const CompileRequest&)>& compile) {
+  ucred host = {};
+  socklen_t size = sizeof(host);
+  if (getsockopt(kWorkerSocket, SOL_SOCKET, SO_PEERCRED, &host, &size) != 0) {
+    (void)std::fputs("This program is started by the shapejit library.\n",
+                     stderr);
+    _exit(2);
+  }
+  std::thread(ExitWithHost, host.pid).detach();
+  while (const auto request = ReceiveRequest(kWorkerSocket, Deadline::max())) {
+    if (!Send(kWorkerSocket, compile(*request), Deadline::max())) break;
+  }
+  _exit(EXIT_SUCCESS);
+}
+
+}  // namespace sj

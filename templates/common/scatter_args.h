@@ -1,0 +1,82 @@
+// Scatter: each value goes to the cell that its position names, with one
+// coordinate replaced by an index.
+//
+// Either the cells of the output are updated where they lie, or the updates are
+// staged: gathered into dense totals, and then merged with the input.
+//
+// Config: the types Element, Index and Total; Reduce (see reductions.h);
+// kIncludeSelf; kCountHits, if totals come with the number of their updates;
+// the fact AxisSize.
+
+#ifndef SHAPEJIT_TEMPLATES_COMMON_SCATTER_ARGS_H_
+#define SHAPEJIT_TEMPLATES_COMMON_SCATTER_ARGS_H_
+
+#include "templates/common/fault.h"
+#include "templates/common/nest.h"
+#include "templates/common/reductions.h"
+
+namespace sj::kernel {
+
+struct ScatterCheckArgs {
+  const void* indices;
+  int64_t axis_size;
+  FaultSink fault;
+  Nest nest;  // Over the indices alone.
+};
+
+struct ScatterArgs {
+  // The nest's operands. The cells' stride along the axis is 0 there.
+  enum : uint8_t { kCells, kIndices, kValues, kOperands };
+
+  // How CPU tasks keep out of each other's way.
+  enum class Sharing : uint8_t {
+    kLoop,      // Each takes a part of `shared_loop`, which is not the axis.
+    kAxis,      // Each reads all updates, and owns a part of the axis.
+    kPartials,  // Each takes a part of `shared_loop`, into totals of its own.
+  };
+
+  void* cells;
+  int64_t* hits;
+  const void* indices;
+  Source values;
+  int64_t axis_size;
+  int64_t axis_stride;  // Of the cells.
+  Sharing sharing;
+  int32_t shared_loop;
+  int64_t partial_stride;
+  FaultSink fault;
+  Nest nest;  // Has at least two loops.
+};
+
+struct ScatterStageArgs {
+  enum : uint8_t { kTotals, kInput, kOutput, kOperands };
+
+  void* totals;
+  int64_t* hits;
+  const void* input;
+  void* output;
+  int64_t partial_count;
+  int64_t partial_stride;
+  Nest nest;  // Over all cells.
+};
+
+// -size..-1 counts from the end. The result may be out of range.
+SJ_INLINE int64_t WrapIndex(int64_t index, int64_t size) {
+  return index < 0 ? index + size : index;
+}
+
+// The final value of a staged cell.
+template <typename C, typename Element, typename Total>
+SJ_INLINE Element FinishCell(Element self, Total total, int64_t hits) {
+  using Reduce = typename C::Reduce;
+  if (C::kCountHits && hits == 0) return self;
+  if (C::kIncludeSelf) total = Combine<Reduce>(total, self);
+  if constexpr (kSame<Reduce, Mean>) {
+    total = DivideTotal(total, hits + (C::kIncludeSelf ? 1 : 0));
+  }
+  return Convert<Element>(total);
+}
+
+}  // namespace sj::kernel
+
+#endif  // SHAPEJIT_TEMPLATES_COMMON_SCATTER_ARGS_H_

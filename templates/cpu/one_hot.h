@@ -1,0 +1,86 @@
+// One-hot encoding: fill with the off value, then set the few cells that are
+// on.
+//
+// Config: the types Index, On, Off and Output; kWrapNegative; the facts Classes
+// and Inner.
+
+#ifndef SHAPEJIT_TEMPLATES_CPU_ONE_HOT_H_
+#define SHAPEJIT_TEMPLATES_CPU_ONE_HOT_H_
+
+#include "templates/common/numeric.h"
+#include "templates/common/one_hot_args.h"
+#include "templates/cpu/memory.h"
+#include "templates/cpu/task.h"
+
+namespace sj::kernel {
+
+// Sets the cells that are on among `lines`, each of which is one class of one
+// outer position. `piece` is where the first of these lines is.
+template <typename C, typename Output>
+SJ_INLINE void SetOnCells(const OneHotArgs& args, Interval lines, Output on,
+                          Output* piece) {
+  const int64_t classes = Max<int64_t>(C::Classes::Of(args.classes), 1);
+  const int64_t inner = C::Inner::Of(args.inner);
+  const int64_t first = lines.begin / classes;
+  const auto* index =
+      static_cast<const typename C::Index*>(args.indices) + first * inner;
+  const auto set = [&](int64_t plane, int64_t i) {
+    const int64_t hot = ClassOf<C>(*index++, classes);
+    if (Interval{0, classes}.Contains(hot) && lines.Contains(plane + hot)) {
+      piece[(plane + hot - lines.begin) * inner + i] = on;
+    }
+  };
+  for (int64_t plane = first * classes; plane < lines.end; plane += classes) {
+    set(plane, 0);
+    for (int64_t i = 1; i < inner; ++i) set(plane, i);
+  }
+}
+
+template <typename C>
+void OneHot(const OneHotArgs& shared_args, Task task) {
+  using Output = typename C::Output;
+  const OneHotArgs args = shared_args;  // No store can alias a copy.
+  const auto on = Convert<Output>(args.on.Read<typename C::On>(0));
+  const auto off = Convert<Output>(args.off.Read<typename C::Off>(0));
+  const int64_t classes = Max<int64_t>(C::Classes::Of(args.classes), 1);
+  const int64_t inner = Max<int64_t>(C::Inner::Of(args.inner), 1);
+
+  // A piece is whole planes, so that each index is read once, and if possible
+  // still in the first-level cache when its cells are set.
+  constexpr int64_t kPieceElements = 16384 / sizeof(Output);
+  const int64_t piece_lines =
+      Max<int64_t>(kPieceElements / (classes * inner), 1) * classes;
+  // Setting a cell fetches its cache line again, so few lines may have one.
+  const bool stream =
+      args.stream && classes * sizeof(Output) >= 16 * kLineBytes;
+
+  const Interval share = task.Share(args.outer * classes);
+  for (int64_t line = share.begin; line < share.end;) {
+    const Interval lines = {
+        line, Min(line - line % classes + piece_lines, share.end)};
+    Output* piece = static_cast<Output*>(args.output) + line * inner;
+    if (stream) {
+      StreamFill(piece, off, lines.size() * inner);
+    } else {
+      Fill(piece, off, lines.size() * inner);
+    }
+    SetOnCells<C>(args, lines, on, piece);
+    line = lines.end;
+  }
+  if (stream) FinishStreaming();
+}
+
+template <typename C>
+void LargestIndex(const LargestIndexArgs& args, Task task) {
+  const auto* indices = static_cast<const typename C::Index*>(args.indices);
+  const Interval share = task.Share(args.count);
+  typename C::Index largest = -1;
+  for (int64_t i = share.begin; i < share.end; ++i) {
+    largest = Max(largest, indices[i]);
+  }
+  __atomic_fetch_max(args.largest, int64_t{largest}, __ATOMIC_RELAXED);
+}
+
+}  // namespace sj::kernel
+
+#endif  // SHAPEJIT_TEMPLATES_CPU_ONE_HOT_H_

@@ -1,0 +1,251 @@
+// The scatter kernels; common/scatter_args.h has the plan and the Config.
+//
+// A cell is only ever updated by one task, in the order of the indices, so the
+// last assignment wins and there are no atomics.
+
+#ifndef SHAPEJIT_TEMPLATES_CPU_SCATTER_H_
+#define SHAPEJIT_TEMPLATES_CPU_SCATTER_H_
+
+#include "templates/common/scatter_args.h"
+#include "templates/cpu/memory.h"
+#include "templates/cpu/task.h"
+
+namespace sj::kernel {
+
+template <typename C>
+void ScatterCheck(const ScatterCheckArgs& args, Task task) {
+  const Nest& nest = args.nest;
+  const int64_t size = C::AxisSize::Of(args.axis_size);
+  const auto check_row = [&](const Cursor<1>& row, Interval columns) {
+    const auto* indices =
+        static_cast<const typename C::Index*>(args.indices) + row[0];
+    const int64_t stride = nest.strides[0][0];
+    // Negative for an index outside -size..size-1, and needs no comparison.
+    const auto margin = [size](int64_t index) {
+      return size - 1 - (index < 0 ? ~index : index);
+    };
+    if (stride == 1) {
+      int64_t margins = 0;
+#pragma clang loop interleave_count(2) unroll(disable)
+      for (int64_t i = columns.begin; i < columns.end; ++i) {
+        margins |= margin(indices[i]);
+      }
+      if (margins >= 0) return;
+    }
+    for (int64_t i = columns.begin; i < columns.end; ++i) {
+      const int64_t index = indices[i * stride];
+      if (margin(index) < 0) return Report(args.fault, index, size);
+    }
+  };
+  ForEachRow<1>(nest, nest.rank, nest.sizes[0], task.Share(nest.count),
+                check_row);
+}
+
+// One task's updates, taken a plane of loops 0 and 1 at a time.
+template <typename C>
+class Scatterer {
+ public:
+  SJ_INLINE Scatterer(const ScatterArgs& args, Task task)
+      : nest_(args.nest),
+        cells_(static_cast<Total*>(args.cells)),
+        hits_(args.hits),
+        indices_(static_cast<const Index*>(args.indices)),
+        values_(Elements<Element>(args.values)),
+        axis_size_(C::AxisSize::Of(args.axis_size)),
+        axis_stride_(args.axis_stride),
+        owned_{0, axis_size_},
+        fault_(args.fault) {
+    if (args.sharing == ScatterArgs::Sharing::kAxis) {
+      owned_ = task.Share(axis_size_);
+      return;
+    }
+    const Interval share = task.Share(nest_.sizes[args.shared_loop]);
+    const int64_t* strides = nest_.strides[args.shared_loop];
+    nest_.sizes[args.shared_loop] = share.size();
+    first_cell_ = share.begin * strides[kCells];
+    indices_ += share.begin * strides[kIndices];
+    values_ += share.begin * strides[kValues];
+    if (args.sharing == ScatterArgs::Sharing::kPartials) {
+      first_cell_ += task.index * args.partial_stride;
+    }
+  }
+
+  // With kForget, cells that are hit become neutral instead.
+  template <bool kForget>
+  SJ_INLINE void Run() const {
+    int64_t planes = 1;
+    for (int loop = 2; loop < nest_.rank; ++loop) planes *= nest_.sizes[loop];
+    const int64_t* step = nest_.strides[0];
+    const bool whole_rows =
+        step[kIndices] == 0 && step[kCells] == 1 && step[kValues] == 1;
+    Cursor<ScatterArgs::kOperands> plane(nest_, nest_.rank, 2, 0);
+    for (; planes > 0; --planes, plane.Advance()) {
+      const Row first = {first_cell_ + plane[kCells], values_ + plane[kValues]};
+      if (whole_rows) {
+        UpdateRows<kForget>(first, indices_ + plane[kIndices]);
+      } else {
+        UpdateElements<kForget>(first, indices_ + plane[kIndices]);
+      }
+    }
+  }
+
+ private:
+  using Element = typename C::Element;
+  using Index = typename C::Index;
+  using Total = typename C::Total;
+  static constexpr int kCells = ScatterArgs::kCells;
+  static constexpr int kIndices = ScatterArgs::kIndices;
+  static constexpr int kValues = ScatterArgs::kValues;
+
+  struct Row {
+    int64_t cell;
+    const Element* values;
+  };
+
+  template <bool kForget>
+  SJ_INLINE void Update(int64_t cell, Element value) const {
+    if constexpr (kForget) {
+      cells_[cell] = NeutralElement<typename C::Reduce, Total>();
+    } else {
+      cells_[cell] = Combine<typename C::Reduce>(cells_[cell], value);
+      if (C::kCountHits) ++hits_[cell];
+    }
+  }
+
+  SJ_INLINE void ReportIfOutside(int64_t index) const {
+    if (index < -axis_size_ || index >= axis_size_) [[unlikely]] {
+      Report(fault_, index, axis_size_);
+    }
+  }
+
+  template <bool kForget>
+  SJ_INLINE void UpdateElements(Row row, const Index* indices) const {
+    const int64_t width = nest_.sizes[0];
+    const int64_t cell_step = nest_.strides[0][kCells];
+    const int64_t index_step = nest_.strides[0][kIndices];
+    const int64_t value_step = nest_.strides[0][kValues];
+    for (int64_t rows = nest_.sizes[1]; rows > 0; --rows) {
+#pragma clang loop unroll(disable)
+      for (int64_t i = 0; i < width; ++i) {
+        int64_t index = indices[i * index_step];
+        if (!owned_.Contains(index)) [[unlikely]] {
+          ReportIfOutside(index);
+          index = WrapIndex(index, axis_size_);
+          if (!owned_.Contains(index)) continue;
+        }
+        Update<kForget>(row.cell + i * cell_step + index * axis_stride_,
+                        row.values[i * value_step]);
+      }
+      row.cell += nest_.strides[1][kCells];
+      row.values += nest_.strides[1][kValues];
+      indices += nest_.strides[1][kIndices];
+    }
+  }
+
+  // One index stands for a contiguous row. Listing this task's rows first takes
+  // the unpredictable branch out, and says what to prefetch.
+  template <bool kForget>
+  SJ_INLINE void UpdateRows(Row first, const Index* indices) const {
+    constexpr int64_t kBatch = 512;
+    constexpr int64_t kAhead = 8;
+    const int64_t width = nest_.sizes[0];
+    const int64_t* step = nest_.strides[1];
+    for (int64_t begin = 0; begin < nest_.sizes[1]; begin += kBatch) {
+      Row rows[kBatch];
+      int64_t count = 0;
+      const int64_t end = Min(begin + kBatch, nest_.sizes[1]);
+#pragma clang loop unroll(disable)
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t raw = indices[i * step[kIndices]];
+        ReportIfOutside(raw);
+        const int64_t index = WrapIndex(raw, axis_size_);
+        rows[count] = {
+            Add(first.cell + i * step[kCells], Multiply(index, axis_stride_)),
+            first.values + i * step[kValues]};
+        count += owned_.Contains(index) ? 1 : 0;
+      }
+      for (int64_t r = 0; r < count; ++r) {
+        Prefetch(rows[Min(r + kAhead, count - 1)], width);
+        const Row row = rows[r];
+#pragma clang loop vectorize(assume_safety) interleave(disable) unroll(disable)
+        for (int64_t i = 0; i < width; ++i) {
+          Update<kForget>(row.cell + i, row.values[i]);
+        }
+      }
+    }
+  }
+
+  // The hardware takes over within longer rows.
+  SJ_INLINE void Prefetch(Row row, int64_t width) const {
+    constexpr int64_t kLine = kLineBytes / sizeof(Total);
+    const int64_t places[] = {0, Min(kLine, width - 1), width - 1};
+    for (const int64_t i : places) {
+      __builtin_prefetch(cells_ + row.cell + i, /*rw=*/1);
+      __builtin_prefetch(row.values + i);
+    }
+  }
+
+  Nest nest_;
+  Total* cells_;
+  int64_t* hits_;
+  const Index* indices_;
+  const Element* values_;
+  int64_t axis_size_;
+  int64_t axis_stride_;
+  int64_t first_cell_ = 0;
+  Interval owned_;
+  FaultSink fault_;
+};
+
+template <typename C>
+void ScatterUpdate(const ScatterArgs& args, Task task) {
+  const Scatterer<C> scatterer(args, task);
+  if constexpr (!C::kIncludeSelf && !C::kCountHits) {
+    scatterer.template Run</*kForget=*/true>();
+  }
+  scatterer.template Run</*kForget=*/false>();
+}
+
+template <typename C>
+void ScatterClear(const ScatterStageArgs& args, Task task) {
+  using Total = typename C::Total;
+  const Interval share = task.Share(args.partial_count * args.partial_stride);
+  Fill(static_cast<Total*>(args.totals) + share.begin,
+       NeutralElement<typename C::Reduce, Total>(), share.size());
+  if (C::kCountHits) Fill(args.hits + share.begin, int64_t{0}, share.size());
+}
+
+template <typename C>
+void ScatterFinish(const ScatterStageArgs& args, Task task) {
+  using Args = ScatterStageArgs;
+  using Element = typename C::Element;
+  const Nest& nest = args.nest;
+  const auto* totals = static_cast<const typename C::Total*>(args.totals);
+  const auto* input = static_cast<const Element*>(args.input);
+  auto* output = static_cast<Element*>(args.output);
+  const auto finish_row = [&](const auto& row, Interval columns) {
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (int64_t i = columns.begin; i < columns.end; ++i) {
+      const auto at = [&](int operand) {
+        return row[operand] + i * nest.strides[0][operand];
+      };
+      int64_t cell = at(Args::kTotals);
+      auto total = totals[cell];
+      int64_t hits = C::kCountHits ? args.hits[cell] : 0;
+#pragma clang loop vectorize(disable) unroll(disable)
+      for (int64_t p = 1; p < args.partial_count; ++p) {
+        cell += args.partial_stride;
+        total = Combine<typename C::Reduce>(total, totals[cell]);
+        if (C::kCountHits) hits += args.hits[cell];
+      }
+      output[at(Args::kOutput)] =
+          FinishCell<C>(input[at(Args::kInput)], total, hits);
+    }
+  };
+  ForEachRow<Args::kOperands>(nest, nest.rank, nest.sizes[0],
+                              task.Share(nest.count), finish_row);
+}
+
+}  // namespace sj::kernel
+
+#endif  // SHAPEJIT_TEMPLATES_CPU_SCATTER_H_

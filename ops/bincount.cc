@@ -1,0 +1,253 @@
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "ops/dense.h"
+#include "ops/inference.h"
+#include "ops/launch.h"
+#include "ops/op.h"
+#include "templates/common/bincount_args.h"
+
+namespace sj {
+namespace {
+
+absl::Status CheckWeights(const TensorType& x, const TensorType& weights,
+                          Inference& inference) {
+  if (weights.rank() != x.rank()) {
+    return inference.Refuse(kShapeError, "weights must have the shape of x");
+  }
+  for (int d = 0; d < x.rank(); ++d) {
+    SJ_RETURN_IF_ERROR(inference.Require(
+        Eq(weights.shape[d], x.shape[d]), "weights dim ", d, " (",
+        weights.shape[d], ") must equal x dim ", d, " (", x.shape[d], ")"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Infer(const Call& call, Inference& inference) {
+  for (const char* name : {"minlength", "length"}) {
+    if (call.Has(name) && call.Int(name) < 0) {
+      return inference.Refuse(kValueError, name, " (", call.Int(name),
+                              ") must not be negative");
+    }
+  }
+  const TensorType& x = call.Tensor("x").type;
+  if (x.rank() == 0 || (x.rank() > 1 && !call.Has("length"))) {
+    return inference.Refuse(kShapeError, "x has ", x.rank(),
+                            " dims but must have 1, or with length at least 1");
+  }
+  TensorType result = {DType::kI64, x.shape};
+  if (const Operand* weights = call.FindTensor("weights")) {
+    SJ_RETURN_IF_ERROR(CheckWeights(x, weights->type, inference));
+    result.dtype =
+        weights->type.dtype == DType::kF32 ? DType::kF32 : DType::kF64;
+  }
+  result.shape.back() =
+      call.Has("length")
+          ? call.Int("length")
+          : inference.MeasuredSize({.min = call.Int("minlength")});
+  return inference.AddOutput(std::move(result));
+}
+
+// The tensors of a call, made contiguous.
+class Tensors {
+ public:
+  Tensors(const Call& call, Lowering& lowering)
+      : ids_(lowering, call.Tensor("x")), output_(lowering, lowering.output()) {
+    if (const Operand* weights = call.FindTensor("weights")) {
+      weights_.emplace(lowering, *weights);
+    }
+  }
+
+  absl::Status LoadInputs(Launch& launch) const {
+    SJ_RETURN_IF_ERROR(ids_.Load(launch));
+    return weights_ ? weights_->Load(launch) : absl::OkStatus();
+  }
+
+  absl::Status StoreOutput(Launch& launch) const {
+    return output_.Store(launch);
+  }
+
+  kernel::BincountArgs InputArgs(Launch& launch) const {
+    const TensorView& ids = ids_.View(launch);
+    return {.ids = ids.data,
+            .weights = weights_ ? weights_->View(launch).data : nullptr,
+            .count = ids.shape().back(),
+            .fault = launch.fault_sink()};
+  }
+
+  // `rows` is 0 if the output is empty.
+  kernel::BincountArgs AllArgs(Launch& launch) const {
+    const TensorView& output = output_.View(launch);
+    kernel::BincountArgs args = InputArgs(launch);
+    args.output = output.data;
+    args.bins = output.shape().back();
+    args.rows = output.count / std::max<int64_t>(args.bins, 1);
+    return args;
+  }
+
+ private:
+  Dense ids_;
+  std::optional<Dense> weights_;
+  Dense output_;
+};
+
+KernelSpec Configure(KernelSpec spec, const Call& call,
+                     const Lowering& lowering) {
+  const TensorType& x = call.Tensor("x").type;
+  const TensorType& output = lowering.output().type;
+  const Operand* weights = call.FindTensor("weights");
+  spec.SetType("Id", x.dtype)
+      .SetBool("kWeighted", weights != nullptr)
+      .SetType("Weight", weights != nullptr ? weights->type.dtype : DType::kI64)
+      .SetType("Output", output.dtype)
+      .SetBool("kSkipOutside", call.Has("length"))
+      .SetFact("Count", lowering.FactOf(x.shape.back()))
+      .SetFact("Bins", lowering.FactOf(output.shape.back()));
+  return spec;
+}
+
+absl::StatusOr<int64_t> LengthFor(int64_t largest_id, int64_t minlength) {
+  if (largest_id == kUnbounded) {
+    return Error(kShapeError, "bincount: x holds ", largest_id,
+                 ", so the length of the result overflows 64 bits");
+  }
+  return std::max(largest_id + 1, minlength);
+}
+
+class CpuBincount {
+ public:
+  CpuBincount(const Call& call, Lowering& lowering)
+      : tensors_(call, lowering),
+        measured_(!call.Has("length")),
+        minlength_(call.Int("minlength")),
+        kernels_(lowering.AddKernels(
+            Configure({"cpu/bincount.h",
+                       {"BincountPartial", "BincountMerge", "BincountDirect"}},
+                      call, lowering))) {
+    const Dim& count = call.Tensor("x").type.shape.back();
+    const Dim partials =
+        Min(FloorDiv(count, kIdsPerPartial) + 1, lowering.concurrency());
+    // More bins than ids would take longer to merge than to count.
+    const int64_t most =
+        measured_ ? kMaxBins : std::min(call.Int("length"), kMaxBins);
+    // Padded, so that two partials never share a cache line.
+    const Dim capacity = Min(Max(count, kMinBins), most) + kAlignment / 8;
+    partials_ = lowering.AddScratch({DType::kI64, {partials, capacity}});
+    largest_ = lowering.AddScratch({DType::kI64, {partials}});
+  }
+
+  absl::StatusOr<int64_t> Measure(Launch& launch) const {
+    SJ_RETURN_IF_ERROR(tensors_.LoadInputs(launch));
+    const auto args = WithPartials(launch, tensors_.InputArgs(launch));
+    SJ_RETURN_IF_ERROR(
+        launch.Run(kernels_[kPartial], {args.partial_count}, args));
+    return LengthFor(LargestId(args), minlength_);
+  }
+
+  absl::Status operator()(Launch& launch) const {
+    const auto args = WithPartials(launch, tensors_.AllArgs(launch));
+    if (args.rows == 0) return absl::OkStatus();
+    if (!measured_) SJ_RETURN_IF_ERROR(tensors_.LoadInputs(launch));
+    const int64_t bins_used = measured_ ? LargestId(args) + 1 : args.bins;
+    if (args.rows == 1 && bins_used <= args.capacity) {
+      if (!measured_) {
+        SJ_RETURN_IF_ERROR(
+            launch.Run(kernels_[kPartial], {args.partial_count}, args));
+      }
+      SJ_RETURN_IF_ERROR(
+          launch.Run(kernels_[kMerge], {launch.TasksFor(args.bins, 8)}, args));
+    } else {
+      SJ_RETURN_IF_ERROR(
+          launch.Run(kernels_[kDirect], {DirectTasks(launch, args)}, args));
+    }
+    return tensors_.StoreOutput(launch);
+  }
+
+ private:
+  enum : uint8_t { kPartial, kMerge, kDirect };
+  static constexpr int64_t kIdsPerPartial = 24'000;
+  static constexpr int64_t kMinBins = 1 << 12;
+  static constexpr int64_t kMaxBins = 1 << 18;
+
+  kernel::BincountArgs WithPartials(const Launch& launch,
+                                    kernel::BincountArgs args) const {
+    args.partials = launch[partials_].data;
+    args.partial_count = launch[partials_].sizes[0];
+    args.capacity = launch[partials_].sizes[1];
+    args.largest = DataOf<int64_t>(launch[largest_]);
+    return args;
+  }
+
+  static int64_t LargestId(const kernel::BincountArgs& args) {
+    return *std::max_element(args.largest, args.largest + args.partial_count);
+  }
+
+  // Tasks that share a row each read all of it, which pays only if clearing the
+  // bins is the larger job.
+  static int64_t DirectTasks(const Launch& launch,
+                             const kernel::BincountArgs& args) {
+    if (args.rows > 1) {
+      return launch.TasksFor(
+          args.rows,
+          8 * std::min<int64_t>(std::max(args.count, args.bins), INT32_MAX));
+    }
+    return args.bins / 16 > args.count ? launch.TasksFor(args.bins, 8) : 1;
+  }
+
+  Tensors tensors_;
+  bool measured_;
+  int64_t minlength_;
+  KernelSet kernels_;
+  Operand partials_;
+  Operand largest_;
+};
+
+absl::StatusOr<Launcher> Lower(const Call& call, Lowering& lowering) {
+  const CpuBincount bincount(call, lowering);
+  if (!call.Has("length")) {
+    lowering.SetMeasure(std::bind_front(&CpuBincount::Measure, bincount));
+  }
+  return bincount;
+}
+
+std::vector<Op> Define() {
+  using Kind = Param::Kind;
+  return {{
+      .name = "bincount",
+      .summary = "Counts how often each id occurs, or sums its weights.",
+      .params = {{.name = "x",
+                  .kind = Kind::kTensor,
+                  .dtypes = kIntegerDTypes,
+                  .doc =
+                      "The ids. 1-D; with length, leading dims are a batch."},
+                 {.name = "weights",
+                  .kind = Kind::kTensor,
+                  .fallback = None(),
+                  .doc = "Has the shape of x."},
+                 {.name = "minlength",
+                  .kind = Kind::kInt,
+                  .fallback = int64_t{0},
+                  .doc = "The least number of bins, if there is no length."},
+                 {.name = "length",
+                  .kind = Kind::kInt,
+                  .fallback = None(),
+                  .keyword_only = true,
+                  .doc = "Fixes the number of bins, so that nothing waits for "
+                         "the device. Ids outside 0..length-1 are skipped."}},
+      .result = "The shape of x, with the last dim replaced by length or else "
+                "by max(max(x)+1, minlength), which depends on the data. The "
+                "dtype is i64; with f32 weights f32; with other weights f64.",
+      .errors = "Without length, a negative id is a value error.",
+      .example = {{"i64:[0,1,1,3]", "minlength=5"}, "i64:[1,2,0,1,0]"},
+      .fault = {kValueError, "x holds $0, but ids must not be negative"},
+      .infer = Infer,
+      .lower = Lower,
+  }};
+}
+
+const OpRegistration kRegistration(Define);
+
+}  // namespace
+}  // namespace sj

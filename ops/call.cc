@@ -1,0 +1,205 @@
+#include "ops/call.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace sj {
+namespace {
+
+size_t IndexOfParam(const Op& op, absl::string_view name) {
+  return std::ranges::find_if(
+             op.params,
+             [&](const Param& param) { return param.name == name; }) -
+         op.params.begin();
+}
+
+// The argument for each parameter, or null.
+absl::StatusOr<std::vector<const Argument*>> Match(
+    const Op& op, absl::Span<const NamedArgument> arguments) {
+  std::vector<const Argument*> matched(op.params.size());
+  for (const auto& [name, value] : arguments) {
+    if (name.empty()) continue;
+    const size_t index = IndexOfParam(op, name);
+    if (index == matched.size()) {
+      return Error(kValueError, "unknown argument ", Quote(name));
+    }
+    if (matched[index] != nullptr) {
+      return Error(kValueError, name, " is given twice");
+    }
+    matched[index] = &value;
+  }
+  size_t next = 0;
+  for (const auto& [name, value] : arguments) {
+    if (!name.empty()) continue;
+    const bool is_tensor = std::holds_alternative<TensorArgument>(value);
+    const auto fits = [&](const Param& param) {
+      return is_tensor ? param.TakesTensor() : !param.keyword_only;
+    };
+    while (next < matched.size() &&
+           (matched[next] != nullptr || !fits(op.params[next]))) {
+      ++next;
+    }
+    if (next == matched.size()) {
+      return Error(kValueError, "too many ",
+                   is_tensor ? "tensors" : "arguments");
+    }
+    matched[next] = &value;
+  }
+  for (size_t i = 0; i < matched.size(); ++i) {
+    if (matched[i] != nullptr) continue;
+    const std::optional<Argument>& fallback = op.params[i].fallback;
+    if (!fallback) return Error(kValueError, op.params[i].name, " is missing");
+    matched[i] = &*fallback;
+  }
+  return matched;
+}
+
+bool HasKind(const Param& param, const Argument& value) {
+  if (std::holds_alternative<None>(value)) {
+    return param.fallback && std::holds_alternative<None>(*param.fallback);
+  }
+  if (std::holds_alternative<TensorArgument>(value)) return param.TakesTensor();
+  switch (param.kind) {
+    case Param::Kind::kTensor:
+      return false;
+    case Param::Kind::kTensorOrScalar:
+      return IsScalar(value);
+    case Param::Kind::kInt:
+      return std::holds_alternative<int64_t>(value);
+    case Param::Kind::kBool:
+      return std::holds_alternative<bool>(value);
+    case Param::Kind::kChoice:
+    case Param::Kind::kDType:
+      break;
+  }
+  return std::holds_alternative<std::string>(value);
+}
+
+absl::Status CheckDType(const Param& param, DType dtype) {
+  if (param.dtypes.Contains(dtype)) return absl::OkStatus();
+  return Error(kTypeError, param.name, " (", NameOf(dtype), ") must be one of ",
+               param.dtypes.ToString());
+}
+
+absl::Status CheckValue(const Param& param, const Argument& value) {
+  const auto* text = std::get_if<std::string>(&value);
+  const auto refuse = [&](absl::StatusCode kind) {
+    return Error(kind, param.name, " must be ", param.Accepts(), ", not ",
+                 text != nullptr ? Quote(*text) : ToString(value));
+  };
+  if (!HasKind(param, value)) return refuse(kTypeError);
+  if (text == nullptr) return absl::OkStatus();
+  if (param.kind == Param::Kind::kChoice) {
+    const bool listed = std::ranges::count(param.choices, *text) != 0;
+    return listed ? absl::OkStatus() : refuse(kValueError);
+  }
+  SJ_ASSIGN_OR_RETURN(const DType dtype, ParseDType(*text));
+  return CheckDType(param, dtype);
+}
+
+absl::StatusOr<std::vector<Argument>> MatchAndCheck(
+    const Op& op, absl::Span<const NamedArgument> arguments) {
+  const auto matched = Match(op, arguments);
+  if (!matched.ok()) {
+    return Error(kValueError, op.name, ": ", matched.status().message(),
+                 "; the signature is ", op.Signature());
+  }
+  std::vector<Argument> values;
+  for (const Argument* value : *matched) {
+    SJ_RETURN_IF_ERROR(
+        Annotate(op.name, CheckValue(op.params[values.size()], *value)));
+    values.push_back(*value);
+  }
+  return values;
+}
+
+}  // namespace
+
+absl::Status Call::CheckSignature(const Op& op,
+                                  absl::Span<const NamedArgument> arguments) {
+  return MatchAndCheck(op, arguments).status();
+}
+
+absl::StatusOr<Call> Call::Bind(const Op& op,
+                                absl::Span<const NamedArgument> arguments,
+                                absl::Span<const TensorType> tensors,
+                                std::optional<DType> out_dtype) {
+  Call call(op);
+  SJ_ASSIGN_OR_RETURN(call.arguments_, MatchAndCheck(op, arguments));
+  call.out_dtype_ = out_dtype;
+  for (const TensorType& type : tensors) {
+    call.inputs_.push_back({static_cast<int>(call.inputs_.size()), type});
+  }
+  for (const Param& param : op.params) {
+    const Operand* tensor = call.FindTensor(param.name);
+    if (tensor == nullptr) continue;
+    const absl::Status status = CheckDType(param, tensor->type.dtype);
+    if (!status.ok()) {
+      return Error(kTypeError,
+                   call.Describe().Explain(Message(status.message())));
+    }
+  }
+  return call;
+}
+
+const Argument& Call::operator[](absl::string_view name) const {
+  return arguments_.at(IndexOfParam(*op_, name));
+}
+
+bool Call::Has(absl::string_view name) const {
+  return !std::holds_alternative<None>((*this)[name]);
+}
+
+int64_t Call::Int(absl::string_view name) const {
+  return std::get<int64_t>((*this)[name]);
+}
+
+bool Call::Bool(absl::string_view name) const {
+  return std::get<bool>((*this)[name]);
+}
+
+const std::string& Call::Choice(absl::string_view name) const {
+  return std::get<std::string>((*this)[name]);
+}
+
+std::optional<DType> Call::DTypeNamedBy(absl::string_view name) const {
+  if (!Has(name)) return std::nullopt;
+  return ParseDType(Choice(name)).value();
+}
+
+const Operand& Call::Tensor(absl::string_view name) const {
+  return inputs_[std::get<TensorArgument>((*this)[name]).index];
+}
+
+const Operand* Call::FindTensor(absl::string_view name) const {
+  const auto* tensor = std::get_if<TensorArgument>(&(*this)[name]);
+  return tensor == nullptr ? nullptr : &inputs_[tensor->index];
+}
+
+absl::StatusOr<Operand> Call::TensorOrScalar(absl::string_view name,
+                                             DType scalar_dtype) const {
+  if (const Operand* tensor = FindTensor(name)) return *tensor;
+  const absl::StatusOr<uint64_t> bits =
+      EncodeScalar((*this)[name], scalar_dtype);
+  if (!bits.ok()) {
+    return Error(kValueError, Describe().Explain(
+                                  Message(name, " ", bits.status().message())));
+  }
+  return Operand{.type = {.dtype = scalar_dtype}, .scalar = *bits};
+}
+
+Subject Call::Describe() const {
+  Subject subject = {op_->name, Message()};
+  absl::string_view separator;
+  for (const Param& param : op_->params) {
+    const Operand* tensor = FindTensor(param.name);
+    if (tensor == nullptr) continue;
+    subject.operands.Append(absl::StrCat(separator, param.name, " "));
+    subject.operands.Append(tensor->type);
+    separator = ", ";
+  }
+  return subject;
+}
+
+}  // namespace sj

@@ -1,0 +1,82 @@
+#ifndef SHAPEJIT_OPS_CALL_H_
+#define SHAPEJIT_OPS_CALL_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "base/status.h"
+#include "ops/argument.h"
+#include "ops/op.h"
+#include "shape/guard.h"
+#include "shape/tensor_type.h"
+
+namespace sj {
+
+// Something that a node's kernels read or write: an input, an output, scratch
+// memory, or a scalar, which acts as a 0-d tensor.
+struct Operand {
+  static constexpr int kScalar = -1;
+
+  int index = kScalar;  // Among the node's tensors.
+  TensorType type;
+  bool strided = false;  // If false, it is contiguous in every run.
+  uint64_t scalar = 0;   // As EncodeScalar gives it.
+
+  bool is_scalar() const { return index == kScalar; }
+};
+
+// An operator with arguments that fit its parameters.
+class Call {
+ public:
+  // A positional tensor goes to the next parameter that takes one, and any
+  // other positional argument to the next parameter; parameters that are given
+  // by name are passed over.
+  static absl::StatusOr<Call> Bind(const Op& op,
+                                   absl::Span<const NamedArgument> arguments,
+                                   absl::Span<const TensorType> tensors,
+                                   std::optional<DType> out_dtype = {});
+
+  // The part of Bind that does not depend on the tensors' types.
+  static absl::Status CheckSignature(const Op& op,
+                                     absl::Span<const NamedArgument> arguments);
+
+  const Op& op() const { return *op_; }
+  absl::Span<const Operand> inputs() const { return inputs_; }
+  void MarkStrided(int input) { inputs_[input].strided = true; }
+
+  // The dtype of the tensor that an eager caller gave for the result.
+  std::optional<DType> out_dtype() const { return out_dtype_; }
+
+  // `name` is one of the operator's parameters, of the matching kind.
+  const Argument& operator[](absl::string_view name) const;
+  bool Has(absl::string_view name) const;
+  int64_t Int(absl::string_view name) const;
+  bool Bool(absl::string_view name) const;
+  const std::string& Choice(absl::string_view name) const;
+  std::optional<DType> DTypeNamedBy(absl::string_view name) const;
+  const Operand& Tensor(absl::string_view name) const;
+  // Null for a scalar or None.
+  const Operand* FindTensor(absl::string_view name) const;
+  // A scalar is converted to `scalar_dtype`; a tensor keeps its own.
+  absl::StatusOr<Operand> TensorOrScalar(absl::string_view name,
+                                         DType scalar_dtype) const;
+
+  // The operator and its tensors, for messages.
+  Subject Describe() const;
+
+ private:
+  explicit Call(const Op& op) : op_(&op) {}
+
+  const Op* op_;
+  std::vector<Argument> arguments_;  // One for each parameter.
+  std::vector<Operand> inputs_;
+  std::optional<DType> out_dtype_;
+};
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_OPS_CALL_H_

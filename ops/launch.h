@@ -1,0 +1,102 @@
+// What an operator's launcher works with when a plan runs.
+
+#ifndef SHAPEJIT_OPS_LAUNCH_H_
+#define SHAPEJIT_OPS_LAUNCH_H_
+
+#include <algorithm>
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "base/status.h"
+#include "ops/call.h"
+#include "ops/lowering.h"
+#include "ops/tensor_view.h"
+#include "runtime/device.h"
+#include "templates/common/fault.h"
+#include "templates/common/nest.h"
+
+namespace sj {
+
+// Outputs from this size on are written past a CPU's caches, which they would
+// only flush.
+inline constexpr int64_t kStreamingBytes = int64_t{8} << 20;
+
+class Launch {
+ public:
+  // Where one node's declarations are found among those of the whole plan.
+  struct Tables {
+    const TensorView* views;
+    const int* view_of_operand;
+    const int64_t* sizes;
+    const Kernel* kernels;
+    uint32_t fault_source;
+  };
+
+  Launch(Stream& stream, const Tables& tables)
+      : stream_(stream), tables_(tables) {}
+
+  Stream& stream() const { return stream_; }
+  const DeviceInfo& device() const { return stream_.device().info(); }
+
+  // A scalar is a 0-d tensor with no data.
+  const TensorView& operator[](const Operand& operand) const {
+    static constexpr TensorView kScalarView = {.count = 1};
+    if (operand.is_scalar()) return kScalarView;
+    return tables_.views[tables_.view_of_operand[operand.index]];
+  }
+  int64_t operator[](SizeId size) const { return tables_.sizes[size.index]; }
+
+  kernel::Source SourceOf(const Operand& operand) const {
+    return {(*this)[operand].data, operand.scalar};
+  }
+
+  kernel::FaultSink fault_sink() {
+    kernel::Fault* const record = stream_.fault_record();
+    return {record != nullptr ? record : &fault_, tables_.fault_source};
+  }
+
+  // How many CPU tasks to cut a job into, given about how many bytes' worth of
+  // work each item is. One task runs on the calling thread and wakes no other.
+  int64_t TasksFor(int64_t items, int64_t bytes_per_item) const {
+    constexpr int64_t kBytesPerTask = int64_t{256} << 10;
+    // Several for each thread, so that one that starts late holds nobody up.
+    constexpr int64_t kTasksPerThread = 4;
+    const int64_t bytes = std::min(items, int64_t{1} << 32) *
+                          std::min(bytes_per_item, int64_t{1} << 30);
+    if (bytes < 2 * kBytesPerTask || device().concurrency == 1) return 1;
+    return std::min(
+        {bytes / kBytesPerTask, items, kTasksPerThread * device().concurrency});
+  }
+
+  // On a CPU, bad data that the kernel found is the error.
+  template <typename Args>
+  absl::Status Run(KernelSet::Id kernel, Geometry geometry, const Args& args) {
+    SJ_RETURN_IF_ERROR(stream_.Launch(
+        tables_.kernels[kernel.index], geometry,
+        {reinterpret_cast<const std::byte*>(&args), sizeof(args)}));
+    return fault_.source == 0 ? absl::OkStatus() : ToStatus(fault_);
+  }
+
+  // Waits for the device. Only a Measure may call this.
+  absl::StatusOr<int64_t> ReadBack(const int64_t* on_device) {
+    int64_t value = 0;
+    SJ_RETURN_IF_ERROR(stream_.Copy(&value, on_device, sizeof(value)));
+    SJ_ASSIGN_OR_RETURN(const kernel::Fault fault, stream_.Synchronize({}));
+    SJ_RETURN_IF_ERROR(ToStatus(fault));
+    return value;
+  }
+
+ private:
+  Stream& stream_;
+  Tables tables_;
+  kernel::Fault fault_ = {};
+};
+
+template <typename T>
+T* DataOf(const TensorView& view) {
+  return reinterpret_cast<T*>(view.data);
+}
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_OPS_LAUNCH_H_

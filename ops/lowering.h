@@ -1,0 +1,90 @@
+// What an operator declares when a plan is prepared.
+
+#ifndef SHAPEJIT_OPS_LOWERING_H_
+#define SHAPEJIT_OPS_LOWERING_H_
+
+#include <cstdint>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "jit/kernel_spec.h"
+#include "ops/call.h"
+#include "runtime/target.h"
+#include "shape/dim.h"
+
+namespace sj {
+
+struct LoweringOptions {
+  Target target;
+  // DeviceInfo::concurrency. It may shape scratch memory, but never a kernel.
+  int concurrency = 1;
+  // Whether what is known of sizes and layouts is compiled in.
+  bool specialize = true;
+};
+
+// The kernels of one KernelSpec. `kernels[i]` is its i-th.
+struct KernelSet {
+  struct Id {
+    int index;
+  };
+
+  int first = 0;
+
+  Id operator[](int i) const { return {first + i}; }
+};
+
+struct SizeId {
+  int index = 0;
+};
+
+// Finds the value of a node's measured size, and so waits for the device. The
+// node's outputs do not exist yet.
+using Measure = std::function<absl::StatusOr<int64_t>(Launch&)>;
+
+// All that a node needs in order to run.
+struct Needs {
+  std::vector<KernelSpec> kernels;
+  std::vector<TensorType> scratch;
+  std::vector<Dim> sizes;
+  std::vector<int> in_place_inputs;
+  Measure measure;
+};
+
+// A node's tensors are numbered in this order: inputs, outputs, scratch.
+class Lowering {
+ public:
+  Lowering(const LoweringOptions& options, std::vector<Operand> outputs)
+      : options_(options), outputs_(std::move(outputs)) {}
+
+  const Target& target() const { return options_.target; }
+  int concurrency() const { return options_.concurrency; }
+  bool specialize() const { return options_.specialize; }
+  const Operand& output(int index = 0) const { return outputs_[index]; }
+
+  // What is worth compiling in about a size.
+  Fact FactOf(const Dim& size) const;
+
+  KernelSet AddKernels(KernelSpec spec);
+  // Uninitialised memory that lasts while the node runs.
+  Operand AddScratch(TensorType type);
+  // Makes a dim's value available to the launcher.
+  SizeId AddSize(Dim size);
+
+  // The node's one output may be the very same elements as `input`.
+  void AllowInPlace(const Operand& input);
+  void SetMeasure(Measure measure) { needs_.measure = std::move(measure); }
+
+  Needs TakeNeeds() && { return std::move(needs_); }
+
+ private:
+  const LoweringOptions& options_;
+  std::vector<Operand> outputs_;
+  Needs needs_;
+  int kernel_count_ = 0;
+};
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_OPS_LOWERING_H_

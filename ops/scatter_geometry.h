@@ -1,0 +1,55 @@
+// The loops of a scatter, for any device.
+
+#ifndef SHAPEJIT_OPS_SCATTER_GEOMETRY_H_
+#define SHAPEJIT_OPS_SCATTER_GEOMETRY_H_
+
+#include "jit/kernel_spec.h"
+#include "ops/launch.h"
+#include "ops/scatter.h"
+#include "ops/tensor_view.h"
+#include "templates/common/scatter_args.h"
+
+namespace sj {
+
+// Sets the members of Config that common/scatter_args.h lists.
+void ConfigureScatter(KernelSpec& spec, const Scatter& scatter, DType total,
+                      bool count_hits, const Lowering& lowering);
+
+// Whether a running total needs a wider type or a count beside it.
+bool NeedsStaging(const Scatter& scatter);
+
+// One run's tensors, with 0-d ones seen as 1-d.
+class ScatterGeometry {
+ public:
+  ScatterGeometry(const Scatter& scatter, const Operand& output,
+                  Launch& launch);
+
+  const TensorView& input() const { return input_; }
+  const TensorView& output() const { return output_; }
+  // The output's shape with contiguous strides, as staged totals have it.
+  TensorView DenseCells() const;
+
+  // If this is 0, only StageArgs may be called.
+  int64_t updates() const { return updates_; }
+
+  // Visits each index once, however far the indices are expanded.
+  void CheckArgs(kernel::ScatterCheckArgs& args) const;
+  // All but `hits` and how the work is shared. The loops are in row-major
+  // order.
+  void UpdateArgs(const TensorView& cells, kernel::ScatterArgs& args) const;
+  // All but the totals and their hits.
+  void StageArgs(kernel::ScatterStageArgs& args) const;
+
+ private:
+  const Scatter& scatter_;
+  Launch& launch_;
+  TensorView input_;
+  TensorView indices_;
+  TensorView output_;
+  DimArray positions_;
+  int64_t updates_ = 1;
+};
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_OPS_SCATTER_GEOMETRY_H_

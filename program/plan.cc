@@ -1,0 +1,283 @@
+#include "program/plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/fixed_array.h"
+#include "ops/launch.h"
+#include "program/frame.h"
+#include "program/overlap.h"
+
+namespace sj {
+namespace {
+
+absl::Status CheckCount(absl::string_view what, size_t given, size_t expected) {
+  if (given == expected) return absl::OkStatus();
+  return Error(kValueError, "the number of ", what, " is ", given,
+               " but must be ", expected);
+}
+
+absl::Status Admit(const Schedule::Tensor& tensor, TensorView& view) {
+  if (absl::Status status = Normalize(view); !status.ok()) [[unlikely]] {
+    return Annotate(tensor.name, status);
+  }
+  if (view.contiguous() || tensor.strided) return absl::OkStatus();
+  return Error(kValueError, tensor.name,
+               " is not contiguous, and the plan was not prepared for strided "
+               "tensors");
+}
+
+absl::StatusOr<int64_t> WorkspaceBytes(const Schedule& schedule,
+                                       const Frame& frame) {
+  const int64_t bytes = frame[schedule.workspace_bytes];
+  if (bytes != kOverflow) return bytes;
+  return Error(kShapeError, "the workspace's size overflows 64 bits");
+}
+
+}  // namespace
+
+// The state of one run, on the caller's stack.
+class Plan::Execution {
+ public:
+  Execution(const Plan& plan, const RunArguments& arguments, Stream& stream)
+      : plan_(plan),
+        schedule_(plan.schedule_),
+        arguments_(arguments),
+        stream_(stream),
+        frame_(schedule_),
+        views_(schedule_.view_count) {}
+
+  absl::Status Run() {
+    SJ_RETURN_IF_ERROR(AdmitArguments());
+    SJ_RETURN_IF_ERROR(frame_.BindInputs(views_.data()));
+    if (!schedule_.region_offsets.empty()) SJ_RETURN_IF_ERROR(FindWorkspace());
+    const Schedule::Stage* stage = schedule_.stages.data();
+    SJ_RETURN_IF_ERROR(SettleOutputs(*stage));
+
+    const std::vector<Kernel>* kernels = plan_.kernels_of_step_.data();
+    for (const Schedule::Step& step : schedule_.steps) {
+      Launch launch(stream_, {.views = views_.data(),
+                              .view_of_operand = step.view_of_operand.data(),
+                              .sizes = frame_.Array(step.sizes),
+                              .kernels = (kernels++)->data(),
+                              .fault_source = step.fault_source});
+      SJ_RETURN_IF_ERROR(Place(step, step.temporaries));
+      if (step.measure) {
+        SJ_ASSIGN_OR_RETURN(const int64_t size, step.measure(launch));
+        SJ_RETURN_IF_ERROR(frame_.BindMeasured(step.measured, size, *++stage));
+        SJ_RETURN_IF_ERROR(SettleOutputs(*stage));
+        SJ_RETURN_IF_ERROR(Place(step, step.measured_temporaries));
+      }
+      SJ_RETURN_IF_ERROR(step.launcher(launch));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  TensorView& output_view(size_t index) {
+    return views_.data()[schedule_.inputs.size() + index];
+  }
+
+  absl::Status AdmitArguments() {
+    const size_t inputs = schedule_.inputs.size();
+    const size_t outputs = schedule_.outputs.size();
+    SJ_RETURN_IF_ERROR(CheckCount("inputs", arguments_.inputs.size(), inputs));
+    SJ_RETURN_IF_ERROR(
+        CheckCount("outputs", arguments_.outputs.size(), outputs));
+    for (size_t i = 0; i < inputs; ++i) {
+      views_[i] = arguments_.inputs[i];
+      SJ_RETURN_IF_ERROR(Admit(schedule_.inputs[i], views_[i]));
+    }
+    for (size_t i = 0; i < outputs; ++i) {
+      output_view(i) = arguments_.outputs[i];
+      if (output_view(i).rank == kUnallocated) continue;
+      SJ_RETURN_IF_ERROR(Admit(schedule_.outputs[i], output_view(i)));
+      SJ_RETURN_IF_ERROR(CheckAgainstOutputs(i));
+      SJ_RETURN_IF_ERROR(CheckAgainstInputs(i));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckAgainstOutputs(size_t index) {
+    const std::string& name = schedule_.outputs[index].name;
+    const TensorView& view = output_view(index);
+    if (!view.contiguous() && MayOverlapItself(view)) {
+      return Error(kValueError, name,
+                   " has strides under which its elements may overlap");
+    }
+    for (size_t i = 0; i < index; ++i) {
+      if (output_view(i).rank != kUnallocated &&
+          MayOverlap(view, output_view(i))) {
+        return Error(kValueError, name, " overlaps ",
+                     schedule_.outputs[i].name);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // The result must be as if all inputs had been read first.
+  absl::Status CheckAgainstInputs(size_t index) {
+    const Schedule::Output& output = schedule_.outputs[index];
+    const TensorView& view = output_view(index);
+    for (size_t i = 0; i < schedule_.inputs.size(); ++i) {
+      const Schedule::Input& input = schedule_.inputs[i];
+      if (input.last_reader < output.writer || !MayOverlap(view, views_[i]) ||
+          (input.last_reader == output.writer && input.in_place &&
+           AreSameElements(view, views_[i]))) {
+        continue;
+      }
+      if (!arguments_.eager) {
+        return Error(kValueError, output.name, " overlaps ", input.name,
+                     " in a way that needs a copy, which a plan does not make");
+      }
+      SJ_RETURN_IF_ERROR(CopyAside(views_[i]));
+    }
+    return absl::OkStatus();
+  }
+
+  // Copies the whole extent, so the strides still hold and no kernel is needed.
+  absl::Status CopyAside(TensorView& view) {
+    const Extent extent = ExtentOf(view);
+    const size_t bytes = extent.end - extent.begin;
+    const size_t offset = reinterpret_cast<uintptr_t>(view.data) - extent.begin;
+    SJ_ASSIGN_OR_RETURN(std::byte* const copy,
+                        Borrow(bytes, "a copy of an input"));
+    const std::byte* const original = view.data - offset;
+    view.data = copy + offset;
+    return stream_.Copy(copy, original, bytes);
+  }
+
+  absl::StatusOr<std::byte*> Borrow(size_t bytes, absl::string_view purpose) {
+    absl::StatusOr<Stream::Loan> loan = stream_.Borrow(bytes);
+    if (!loan.ok()) return Annotate(purpose, loan.status());
+    return loans_.emplace_back(*std::move(loan))->data();
+  }
+
+  absl::Status FindWorkspace() {
+    SJ_ASSIGN_OR_RETURN(const int64_t bytes, WorkspaceBytes(schedule_, frame_));
+    workspace_ = arguments_.workspace.data();
+    if (arguments_.eager) {
+      SJ_ASSIGN_OR_RETURN(workspace_,
+                          Borrow(bytes, schedule_.steps.front().op->name));
+    } else if (std::cmp_less(arguments_.workspace.size(), bytes)) {
+      return Error(kValueError, "the workspace has ",
+                   arguments_.workspace.size(),
+                   " bytes, but these inputs need ", bytes);
+    }
+    workspace_ += -reinterpret_cast<uintptr_t>(workspace_) % kAlignment;
+    return absl::OkStatus();
+  }
+
+  absl::Status SettleOutputs(const Schedule::Stage& stage) {
+    for (const int index : stage.outputs) {
+      const Schedule::Output& output = schedule_.outputs[index];
+      TensorView& view = output_view(index);
+      SJ_RETURN_IF_ERROR(view.rank == kUnallocated
+                             ? Allocate(index, output, view)
+                             : frame_.Match(output, view));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Allocate(int index, const Schedule::Output& output,
+                        TensorView& view) {
+    view = {.sizes = frame_.Array(output.shape),
+            .count = 1,
+            .rank = output.type.rank(),
+            .dtype = output.type.dtype};
+    for (const int64_t size : view.shape()) view.count *= size;
+    const absl::StatusOr<void*> data = arguments_.allocate_output(index, view);
+    if (!data.ok()) {
+      return Annotate(absl::StrCat(output.name, ", ", view.Type().ToString()),
+                      data.status());
+    }
+    view.data = static_cast<std::byte*>(*data);
+    return Admit(output, view);
+  }
+
+  absl::Status Place(const Schedule::Step& step,
+                     const std::vector<Schedule::Temporary>& temporaries) {
+    for (const Schedule::Temporary& temporary : temporaries) {
+      TensorView& view = views_[temporary.view];
+      view = {.sizes = frame_.Array(temporary.shape),
+              .count = frame_[temporary.count],
+              .rank = temporary.rank,
+              .dtype = temporary.dtype};
+      if (temporary.region) {
+        view.data =
+            workspace_ + frame_[schedule_.region_offsets[*temporary.region]];
+        continue;
+      }
+      if (CheckedMul(view.count, SizeOf(view.dtype)) == kOverflow) {
+        return Error(kShapeError, step.op->name,
+                     ": the size of its scratch memory overflows 64 bits");
+      }
+      SJ_ASSIGN_OR_RETURN(view.data, Borrow(view.Bytes(), step.op->name));
+    }
+    return absl::OkStatus();
+  }
+
+  const Plan& plan_;
+  const Schedule& schedule_;
+  const RunArguments& arguments_;
+  Stream& stream_;
+  std::byte* workspace_ = nullptr;
+  std::vector<Stream::Loan> loans_;
+  Frame frame_;
+  absl::FixedArray<TensorView, kInlineViews> views_;
+};
+
+absl::StatusOr<Plan> Plan::Prepare(const Program& program, Device& device,
+                                   Jit& jit, const PlanOptions& options) {
+  SJ_ASSIGN_OR_RETURN(
+      Schedule schedule,
+      Schedule::Build(
+          program, {.lowering = {device.info().target,
+                                 device.info().concurrency, options.specialize},
+                    .strided = options.strided}));
+  Plan plan(std::move(schedule), device);
+  for (const Schedule::Step& step : plan.schedule_.steps) {
+    std::vector<Kernel>& kernels = plan.kernels_of_step_.emplace_back();
+    for (const KernelSpec& spec : step.kernels) {
+      SJ_ASSIGN_OR_RETURN(const auto module,
+                          jit.Load(spec, device, step.description));
+      std::ranges::copy(module->kernels(), std::back_inserter(kernels));
+      plan.modules_.push_back(module);
+    }
+  }
+  return plan;
+}
+
+absl::Status Plan::Run(const RunArguments& arguments) const {
+  Stream& stream = arguments.stream != nullptr ? *arguments.stream
+                                               : device_->default_stream();
+  if (&stream.device() != device_) {
+    return Error(kValueError,
+                 "the stream belongs to another device or runtime");
+  }
+  return Execution(*this, arguments, stream).Run();
+}
+
+absl::StatusOr<Plan::Sizes> Plan::SizesFor(
+    absl::Span<const TensorView> inputs) const {
+  SJ_RETURN_IF_ERROR(
+      CheckCount("inputs", inputs.size(), schedule_.inputs.size()));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    SJ_RETURN_IF_ERROR(
+        Annotate(schedule_.inputs[i].name, CountElements(inputs[i]).status()));
+  }
+  Frame frame(schedule_);
+  SJ_RETURN_IF_ERROR(frame.BindInputs(inputs.data()));
+  Sizes sizes;
+  SJ_ASSIGN_OR_RETURN(sizes.workspace_bytes, WorkspaceBytes(schedule_, frame));
+  for (const Schedule::Output& output : schedule_.outputs) {
+    TensorType& type = sizes.outputs.emplace_back(output.type);
+    for (int d = 0; d < type.rank(); ++d) {
+      const int64_t size = frame[output.shape + d];
+      if (size != kOverflow) type.shape[d] = size;
+    }
+  }
+  return sizes;
+}
+
+}  // namespace sj

@@ -1,0 +1,60 @@
+#include "program/program.h"
+
+#include <utility>
+
+namespace sj {
+
+absl::StatusOr<ValueId> Program::AddInput(absl::string_view type_text) {
+  SJ_ASSIGN_OR_RETURN(TensorType type, ParseTensorType(type_text, symbols_));
+  return AddInput(std::move(type));
+}
+
+ValueId Program::AddInput(TensorType type) {
+  return inputs_.emplace_back(AddValue(std::move(type)));
+}
+
+absl::StatusOr<std::vector<ValueId>> Program::AddCall(
+    absl::string_view op_name, absl::Span<const NamedArgument> arguments,
+    absl::Span<const ValueId> tensors, std::optional<DType> out_dtype) {
+  SJ_ASSIGN_OR_RETURN(const Op* op, FindOp(op_name));
+  std::vector<TensorType> types;
+  for (const ValueId value : tensors) {
+    SJ_RETURN_IF_ERROR(Annotate(op_name, CheckValue(value)));
+    types.push_back(type(value));
+  }
+  SJ_ASSIGN_OR_RETURN(Call call, Call::Bind(*op, arguments, types, out_dtype));
+  SJ_ASSIGN_OR_RETURN(Inferred inferred, Inference::Run(call));
+  std::vector<ValueId> results;
+  for (const TensorType& output : inferred.outputs) {
+    possible_outputs_.insert(results.emplace_back(AddValue(output)));
+  }
+  nodes_.push_back({std::move(call),
+                    std::move(inferred),
+                    {tensors.begin(), tensors.end()},
+                    results});
+  return results;
+}
+
+absl::Status Program::AddOutput(ValueId value) {
+  SJ_RETURN_IF_ERROR(CheckValue(value));
+  if (possible_outputs_.erase(value) == 0) {
+    return Error(kValueError, "value ", value,
+                 " is an input or already an output; each output must be a "
+                 "different result of an operator");
+  }
+  outputs_.push_back(value);
+  return absl::OkStatus();
+}
+
+absl::Status Program::CheckValue(ValueId value) const {
+  if (value >= 0 && std::cmp_less(value, types_.size()))
+    return absl::OkStatus();
+  return Error(kValueError, "the program has no value ", value);
+}
+
+ValueId Program::AddValue(TensorType type) {
+  types_.push_back(std::move(type));
+  return static_cast<ValueId>(types_.size() - 1);
+}
+
+}  // namespace sj

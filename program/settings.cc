@@ -1,0 +1,102 @@
+#include "program/settings.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <initializer_list>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "base/text.h"
+
+namespace sj {
+namespace {
+
+// Empty if unset. A set-user-id program ignores its environment, which here
+// could choose the code that it runs.
+absl::string_view Variable(const char* name) {
+  const char* value = secure_getenv(name);
+  return value != nullptr ? value : "";
+}
+
+template <typename T>
+absl::StatusOr<T> ChoiceVariable(
+    const char* name, T fallback,
+    std::initializer_list<std::pair<const char*, T>> choices) {
+  const absl::string_view value = absl::StripAsciiWhitespace(Variable(name));
+  if (value.empty()) return fallback;
+  std::vector<absl::string_view> words;
+  for (const auto& [word, meaning] : choices) {
+    if (absl::EqualsIgnoreCase(value, word)) return meaning;
+    words.emplace_back(word);
+  }
+  return Error(kValueError, name, " is ", Quote(value), " but must be one of ",
+               absl::StrJoin(words, ", "));
+}
+
+absl::StatusOr<int> NumThreads(const Options& options) {
+  const absl::string_view text = Variable("SHAPEJIT_NUM_THREADS");
+  int count = options.num_threads.value_or(0);
+  const bool valid =
+      options.num_threads || text.empty() || absl::SimpleAtoi(text, &count);
+  if (valid && count >= 0 && count <= kMaxThreads) return count;
+  return Error(kValueError,
+               options.num_threads ? absl::StrCat("num_threads is ", count)
+                                   : "SHAPEJIT_NUM_THREADS is " + Quote(text),
+               " but must be a number from 0 to ", kMaxThreads);
+}
+
+std::filesystem::path DefaultCacheFolder() {
+  const auto path_in = [](const char* name) {
+    return std::filesystem::path(std::string(Variable(name)));
+  };
+  if (auto own = path_in("SHAPEJIT_CACHE_DIR"); !own.empty()) return own;
+  // The XDG specification says to ignore relative paths.
+  if (auto xdg = path_in("XDG_CACHE_HOME"); xdg.is_absolute()) {
+    return xdg / "shapejit";
+  }
+  const std::filesystem::path home = path_in("HOME");
+  return home.is_absolute() ? home / ".cache" / "shapejit" : "";
+}
+
+void WriteToStderr(LogLevel level, const std::string& line) {
+  (void)std::fprintf(stderr, "shapejit: %s%s\n",
+                     level == LogLevel::kWarning ? "warning: " : "",
+                     line.c_str());
+}
+
+}  // namespace
+
+absl::StatusOr<Settings> Settings::Resolve(const Options& options) {
+  Settings settings;
+  SJ_ASSIGN_OR_RETURN(settings.devices.num_threads, NumThreads(options));
+
+  // Absolute, in case the host changes its working directory later.
+  std::error_code ignored;
+  settings.jit.cache_folder = std::filesystem::absolute(
+      options.cache_folder.value_or(DefaultCacheFolder()), ignored);
+
+  SJ_ASSIGN_OR_RETURN(settings.jit.allow_compile,
+                      options.allow_compile
+                          ? *options.allow_compile
+                          : ChoiceVariable("SHAPEJIT_COMPILE", true,
+                                           {{"auto", true}, {"never", false}}));
+
+  SJ_ASSIGN_OR_RETURN(
+      const LogLevel level,
+      options.log_level
+          ? *options.log_level
+          : ChoiceVariable("SHAPEJIT_LOG", options.default_log_level,
+                           {{"off", LogLevel::kOff},
+                            {"warning", LogLevel::kWarning},
+                            {"info", LogLevel::kInfo}}));
+  settings.jit.logger =
+      Logger(level, options.log_sink ? options.log_sink : WriteToStderr);
+  return settings;
+}
+
+}  // namespace sj

@@ -1,0 +1,119 @@
+// What the C API's opaque types hold, and the boundary that no exception
+// crosses.
+
+#ifndef SHAPEJIT_API_HANDLES_H_
+#define SHAPEJIT_API_HANDLES_H_
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <exception>
+#include <map>
+#include <memory>
+#include <new>
+#include <string>
+#include <utility>
+
+#include "base/status.h"
+#include "program/context.h"
+#include "program/plan.h"
+#include "program/program.h"
+#include "shapejit/shapejit.h"
+
+// NOLINTBEGIN(readability-identifier-naming): the C API names these.
+
+struct sj_runtime {
+  std::shared_ptr<sj::Context> context;
+};
+
+struct sj_device {
+  std::shared_ptr<sj::Context> context;
+  sj::Device* device;
+};
+
+// Where a handle has an `owner`, that comes first so as to be destroyed last.
+struct sj_stream {
+  sj_device owner;
+  std::unique_ptr<sj::Stream> stream;
+};
+
+struct sj_event {
+  sj_device owner;
+  std::unique_ptr<sj::Event> event;
+};
+
+struct sj_plan {
+  sj_device owner;
+  sj::Plan plan;
+};
+
+struct sj_program {
+  sj::Program program;
+  // Texts that have been handed out, and so must never move.
+  std::deque<std::string> guards;
+  std::map<sj_value, std::string> type_texts;
+};
+
+// NOLINTEND(readability-identifier-naming)
+
+namespace sj {
+
+// Never null: if memory is short, it is an error that says so.
+sj_error* NewError(absl::StatusCode kind, absl::string_view message) noexcept;
+
+// Runs the body of an API function, which returns a Status.
+template <typename Body>
+sj_error* Guarded(Body body) noexcept {
+  try {
+    const absl::Status status = body();
+    return status.ok() ? nullptr : NewError(status.code(), status.message());
+  } catch (const std::bad_alloc&) {
+    return NewError(kMemoryError, "out of memory");
+  } catch (const std::exception& exception) {
+    return NewError(kInternalError, exception.what());
+  } catch (...) {
+    return NewError(kInternalError, "a callback threw an exception");
+  }
+}
+
+// A caller's struct in this release's layout; zeros if `given` is null. Fields
+// that the caller does not know are zero, and those that it knows and this
+// release does not must be.
+template <typename Struct>
+absl::Status ReadSized(const Struct* given, Struct& known) {
+  if (given != nullptr && given->struct_size == sizeof(Struct)) [[likely]] {
+    known = *given;
+    return absl::OkStatus();
+  }
+  known = {};
+  if (given == nullptr) return absl::OkStatus();
+  constexpr size_t kMaxSize = 4096;
+  const size_t size = given->struct_size;
+  if (size == 0 || size % sizeof(size_t) != 0 || size > kMaxSize) {
+    return Error(kValueError, "struct_size is ", size,
+                 " but must be sizeof the struct");
+  }
+  const size_t shared = std::min(size, sizeof(Struct));
+  std::memcpy(&known, given, shared);
+  const char* bytes = reinterpret_cast<const char*>(given);
+  if (std::any_of(bytes + shared, bytes + size,
+                  [](char c) { return c != 0; })) {
+    return Error(kValueError,
+                 "an option is set that this release does not know");
+  }
+  return absl::OkStatus();
+}
+
+// The stream to use on `device`: its default if `stream` is null.
+absl::StatusOr<Stream*> StreamOn(const sj_device& device,
+                                 const sj_stream* stream);
+
+}  // namespace sj
+
+#define SJ_REQUIRE_POINTER(pointer)                               \
+  do {                                                            \
+    if ((pointer) == nullptr) [[unlikely]]                        \
+      return ::sj::Error(::sj::kValueError, #pointer " is NULL"); \
+  } while (false)
+
+#endif  // SHAPEJIT_API_HANDLES_H_

@@ -1,0 +1,318 @@
+/* shapejit: tensor operators for sizes that are known only at run time.
+ *
+ * Errors. A function that can fail returns an sj_error*, which is NULL on
+ * success. Nothing aborts, and nothing is printed unless logging is turned on.
+ *
+ * Lifetimes. Each handle keeps alive whatever it depends on, so handles may be
+ * destroyed in any order. Destroying NULL does nothing. No pointer that is
+ * passed in is kept after the call, except where that is stated.
+ *
+ * Threads. Every handle but an sj_program may be used by many threads at once.
+ *
+ * Structs that begin with struct_size can grow in later releases. Zero them and
+ * set struct_size to sizeof the struct; a field that is zero has its default.
+ */
+
+#ifndef SHAPEJIT_SHAPEJIT_H_
+#define SHAPEJIT_SHAPEJIT_H_
+
+/* NOLINTBEGIN(modernize-*,readability-identifier-naming,performance-enum-size):
+ * this is C. */
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define SJ_API __attribute__((visibility("default")))
+#define SJ_CHECKED SJ_API __attribute__((warn_unused_result))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The library's version, as in "0.1.0". */
+SJ_API const char* sj_version(void);
+
+/* ---- Errors ---- */
+
+typedef struct sj_error sj_error;
+
+typedef enum sj_error_code {
+  SJ_OK = 0,
+  SJ_ERROR_VALUE = 1,      /* Bad data, a bad attribute, or a wrong call. */
+  SJ_ERROR_SHAPE = 2,      /* Sizes that do not fit, or that overflow. */
+  SJ_ERROR_TYPE = 3,       /* A wrong dtype or kind of argument. */
+  SJ_ERROR_INDEX = 4,      /* An index or an axis out of range. */
+  SJ_ERROR_MEMORY = 5,     /* Memory could not be allocated. */
+  SJ_ERROR_CACHE_MISS = 6, /* A kernel is not cached, and compiling is off. */
+  SJ_ERROR_COMPILE = 7,    /* The compiler is missing, or failed. */
+  SJ_ERROR_DEVICE = 8,     /* The device is missing, or failed. */
+  SJ_ERROR_TIMEOUT = 9,    /* A wait ran out. */
+  SJ_ERROR_INTERNAL = 10   /* A bug in shapejit. */
+} sj_error_code;
+
+SJ_API sj_error_code sj_error_get_code(const sj_error* error);
+/* Valid until the error is destroyed. */
+SJ_API const char* sj_error_get_message(const sj_error* error);
+SJ_API void sj_error_destroy(sj_error* error);
+
+/* ---- Tensors ---- */
+
+#define SJ_MAX_RANK 8
+
+/* Values of sj_dtype.code and sj_location.type. They are DLPack's. */
+enum { SJ_INT = 0, SJ_UINT = 1, SJ_FLOAT = 2, SJ_BFLOAT = 4, SJ_BOOL = 6 };
+enum { SJ_HOST = 1, SJ_CUDA = 2, SJ_HIP = 10 };
+
+/* bool u8 i8 i16 i32 i64 f16 bf16 f32 f64: f32 is {SJ_FLOAT, 32, 1}. */
+typedef struct sj_dtype {
+  uint8_t code;
+  uint8_t bits;
+  uint16_t lanes;
+} sj_dtype;
+
+typedef struct sj_location {
+  int32_t type;
+  int32_t index;
+} sj_location;
+
+/* Laid out as DLPack's DLTensor, so a pointer to one may be cast to this. */
+typedef struct sj_tensor {
+  void* data; /* With byte_offset, aligned to the size of an element. */
+  sj_location device;
+  int32_t ndim;
+  sj_dtype dtype;
+  const int64_t* shape;
+  const int64_t* strides; /* In elements. NULL for row-major contiguous. */
+  uint64_t byte_offset;
+} sj_tensor;
+
+/* A dtype and shape, in which -1 is a size that is not known yet. */
+typedef struct sj_type {
+  sj_dtype dtype;
+  int32_t ndim;
+  int64_t shape[SJ_MAX_RANK];
+} sj_type;
+
+/* ---- Runtimes ---- */
+
+/* Devices, compiled kernels and caches. Runtimes share only the disk cache. */
+typedef struct sj_runtime sj_runtime;
+
+enum { SJ_COMPILE_AUTO = 1, SJ_COMPILE_NEVER = 2 };
+enum { SJ_LOG_OFF = 1, SJ_LOG_WARNING = 2, SJ_LOG_INFO = 3 };
+
+/* A field that is zero takes its value from the variable named beside it. */
+typedef struct sj_runtime_options {
+  size_t struct_size;
+  const char* cache_dir; /* SHAPEJIT_CACHE_DIR. "" for no disk cache. */
+  int32_t compile;       /* SHAPEJIT_COMPILE */
+  int32_t num_threads;   /* SHAPEJIT_NUM_THREADS */
+  int64_t log_level;     /* SHAPEJIT_LOG */
+  /* Takes log lines in place of standard error, on any thread, for as long as
+   * the runtime lives. With it, the default level is SJ_LOG_WARNING. It must
+   * not call back into the runtime. */
+  void (*log)(void* context, int32_t level, const char* line);
+  void* log_context;
+} sj_runtime_options;
+
+typedef struct sj_stats {
+  size_t struct_size;
+  int64_t compiles;
+  int64_t disk_hits;
+  int64_t memory_hits;
+  double compile_seconds;
+} sj_stats;
+
+/* `options` may be NULL. Starts no thread and no process. */
+SJ_CHECKED sj_error* sj_runtime_create(const sj_runtime_options* options,
+                                       sj_runtime** runtime);
+SJ_API void sj_runtime_destroy(sj_runtime* runtime);
+SJ_CHECKED sj_error* sj_runtime_get_stats(const sj_runtime* runtime,
+                                          sj_stats* stats);
+
+/* ---- Devices, memory, streams and events ---- */
+
+typedef struct sj_device sj_device;
+/* A queue of work that runs in order. Where a function takes both a device and
+ * a stream, a NULL stream is the device's default. On the CPU, work is done
+ * before the call that queues it returns. */
+typedef struct sj_stream sj_stream;
+typedef struct sj_event sj_event;
+
+/* `name` is as `shapejit devices` lists it. */
+SJ_CHECKED sj_error* sj_device_open(sj_runtime* runtime, const char* name,
+                                    sj_device** device);
+SJ_API void sj_device_destroy(sj_device* device);
+/* What sj_tensor.device must be for this device's tensors. */
+SJ_API sj_location sj_device_get_location(const sj_device* device);
+
+/* The memory is uninitialised, and must be freed before the last of the
+ * runtime's handles is destroyed. Freeing waits for work that still uses it. */
+SJ_CHECKED sj_error* sj_device_allocate(sj_device* device, size_t bytes,
+                                        void** data);
+SJ_API void sj_device_free(sj_device* device, void* data);
+
+/* Either side may be host memory, which must stay valid until the stream has
+ * been synchronised. */
+SJ_CHECKED sj_error* sj_device_copy(sj_device* device, sj_stream* stream,
+                                    void* to, const void* from, size_t bytes);
+
+/* Waits for the stream's work. Where kernels run later than the call that
+ * queues them, this is what reports the bad data that they found; the stream
+ * stays usable. A negative timeout is none. */
+SJ_CHECKED sj_error* sj_device_synchronize(sj_device* device, sj_stream* stream,
+                                           double timeout_seconds);
+
+SJ_CHECKED sj_error* sj_stream_create(sj_device* device, sj_stream** stream);
+/* Queues work on a stream of the vendor's API, which must outlive the result.
+ */
+SJ_CHECKED sj_error* sj_stream_wrap(sj_device* device, void* native,
+                                    sj_stream** stream);
+SJ_API void sj_stream_destroy(sj_stream* stream);
+
+SJ_CHECKED sj_error* sj_event_create(sj_device* device, sj_event** event);
+SJ_API void sj_event_destroy(sj_event* event);
+/* Marks the stream's work so far. NULL is the default stream. */
+SJ_CHECKED sj_error* sj_event_record(sj_event* event, sj_stream* stream);
+/* Makes the stream's later work wait for the marked work. */
+SJ_CHECKED sj_error* sj_event_wait(sj_event* event, sj_stream* stream);
+
+/* ---- Calling operators ---- */
+
+/* An input of a program, or the result of one of its operators. */
+typedef int32_t sj_value;
+
+typedef enum sj_arg_kind {
+  SJ_ARG_NONE = 0,
+  SJ_ARG_BOOL = 1,   /* as.integer */
+  SJ_ARG_INT = 2,    /* as.integer */
+  SJ_ARG_FLOAT = 3,  /* as.number */
+  SJ_ARG_STRING = 4, /* as.string: a choice, or the name of a dtype */
+  SJ_ARG_TENSOR = 5, /* as.tensor: for sj_call */
+  SJ_ARG_VALUE = 6   /* as.value: for sj_program_add_call */
+} sj_arg_kind;
+
+/* Arguments follow the signatures that `shapejit ops` shows. One with a NULL
+ * name is positional: a tensor or value goes to the next parameter that takes a
+ * tensor, anything else to the next parameter, and those given by name are
+ * passed over. */
+typedef struct sj_arg {
+  const char* name;
+  int32_t kind;
+  union {
+    int64_t integer;
+    double number;
+    const char* string;
+    const sj_tensor* tensor;
+    sj_value value;
+  } as;
+} sj_arg;
+
+/* As an output's ndim: get this output from sj_run_options.allocate_output. */
+#define SJ_ALLOCATE (-1)
+
+typedef struct sj_run_options {
+  size_t struct_size;
+  sj_stream* stream;
+  /* For sj_plan_run: device memory of the size that sj_plan_get_sizes gives, at
+   * any alignment, which overlaps no tensor. One run may use it at a time. */
+  void* workspace;
+  size_t workspace_bytes;
+  /* Called on the calling thread, once an output's shape is known. `wanted` is
+   * valid during the call, and has no data. Returns `bytes` of device memory,
+   * or NULL if there is none. The memory is the caller's even if the run then
+   * fails. */
+  void* (*allocate_output)(void* context, size_t index, const sj_tensor* wanted,
+                           size_t bytes);
+  void* allocate_context;
+} sj_run_options;
+
+/* Runs one operator now, on tensors with any strides. The first call for some
+ * dtypes and attributes may compile; another size never does.
+ *
+ * If `outputs` is NULL, all are allocated. An output may overlap inputs in any
+ * way: the result is as if they had been read first. `options` may be NULL. */
+SJ_CHECKED sj_error* sj_call(sj_device* device, const char* op,
+                             const sj_arg* args, size_t arg_count,
+                             const sj_tensor* outputs, size_t output_count,
+                             const sj_run_options* options);
+
+/* ---- Programs ---- */
+
+/* A computation over tensors whose sizes may be unknown. Shapes are inferred as
+ * it is built. A call that fails leaves it as it was. */
+typedef struct sj_program sj_program;
+
+SJ_CHECKED sj_error* sj_program_create(sj_program** program);
+SJ_API void sj_program_destroy(sj_program* program);
+
+/* `type` is as in "f32[2,3]", "i64[-1]" or "bf16[batch,seq<=4096,768]". A name
+ * stands for one size in all of a program's inputs. */
+SJ_CHECKED sj_error* sj_program_add_input(sj_program* program, const char* type,
+                                          sj_value* value);
+/* `result_count` is the number of the operator's results. */
+SJ_CHECKED sj_error* sj_program_add_call(sj_program* program, const char* op,
+                                         const sj_arg* args, size_t arg_count,
+                                         sj_value* results,
+                                         size_t result_count);
+SJ_CHECKED sj_error* sj_program_add_output(sj_program* program, sj_value value);
+
+/* Either of `type` and `text` may be NULL. The text, as in "f32[n,3]", is valid
+ * until the program is destroyed. */
+SJ_CHECKED sj_error* sj_program_get_type(sj_program* program, sj_value value,
+                                         sj_type* type, const char** text);
+/* A rule that could not be decided yet, and that each run will check, in words.
+ * NULL past the last. Valid until the program is destroyed. */
+SJ_API const char* sj_program_get_guard(const sj_program* program,
+                                        size_t index);
+
+/* ---- Plans ---- */
+
+/* A program that is ready to run on one device, at any size. */
+typedef struct sj_plan sj_plan;
+
+typedef struct sj_plan_options {
+  size_t struct_size;
+  /* If not 0, tensors may have any strides. Otherwise all are contiguous. */
+  int64_t strided;
+} sj_plan_options;
+
+/* Does all the compiling and loading that any run can need. The program may be
+ * changed or destroyed afterwards. `options` may be NULL. */
+SJ_CHECKED sj_error* sj_plan_create(sj_device* device,
+                                    const sj_program* program,
+                                    const sj_plan_options* options,
+                                    sj_plan** plan);
+SJ_API void sj_plan_destroy(sj_plan* plan);
+
+SJ_API size_t sj_plan_get_output_count(const sj_plan* plan);
+
+/* Whether a size in the program depends on data. A run of such a plan waits for
+ * the device to find it, and allocates what depends on it. */
+SJ_API int32_t sj_plan_has_data_dependent_size(const sj_plan* plan);
+
+/* What a run on inputs of these shapes needs; their data may be NULL. So may
+ * either of `workspace_bytes` and `output_types`. */
+SJ_CHECKED sj_error* sj_plan_get_sizes(
+    const sj_plan* plan, const sj_tensor* inputs, size_t input_count,
+    size_t* workspace_bytes, sj_type* output_types, size_t output_count);
+
+/* Checks the shapes, and queues the kernels. It never compiles, loads or
+ * touches the disk, and unless a size depends on data it neither allocates nor
+ * waits.
+ *
+ * If `outputs` is NULL, all are allocated. An output may be the very same
+ * elements as an input where the operator works in place; overlap that would
+ * need a copy is refused. `options` may be NULL. */
+SJ_CHECKED sj_error* sj_plan_run(const sj_plan* plan, const sj_tensor* inputs,
+                                 size_t input_count, const sj_tensor* outputs,
+                                 size_t output_count,
+                                 const sj_run_options* options);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND(modernize-*,readability-identifier-naming,performance-enum-size) */
+
+#endif /* SHAPEJIT_SHAPEJIT_H_ */

@@ -1,0 +1,14 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+
+shapejit_add_layer(tools
+  SOURCES commands.cc host_array.cc literal.cc npy.cc reference.cc words.cc
+  DEPENDS program)
+target_link_libraries(shapejit_tools PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(shapejit_cli main.cc)
+set_target_properties(shapejit_cli PROPERTIES OUTPUT_NAME shapejit)
+target_link_libraries(shapejit_cli PRIVATE shapejit_tools CLI11::CLI11)
+target_compile_definitions(shapejit_cli PRIVATE
+  SJ_DESCRIPTION="${PROJECT_DESCRIPTION}"
+  SJ_VERSION="${PROJECT_VERSION}")

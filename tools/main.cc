@@ -1,0 +1,163 @@
+// The shapejit command.
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <exception>
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "program/context.h"
+#include "tools/commands.h"
+#include "tools/reference.h"
+#include "tools/words.h"
+
+namespace sj {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongCall = 2;
+
+struct Flags {
+  std::string op;
+  std::vector<std::string> words;
+  std::vector<std::string> outputs;
+  std::string device = "cpu";
+  bool stats = false;
+  bool all = false;
+};
+
+int Fail(int exit_status, absl::string_view message) {
+  std::cerr << "shapejit: " << message << '\n';
+  return exit_status;
+}
+
+int Print(const absl::StatusOr<std::string>& text) {
+  if (!text.ok()) return Fail(kFailure, text.status().message());
+  if (std::cout << *text << std::flush) return 0;
+  return Fail(kFailure, "cannot write to standard output");
+}
+
+// Calls command(Context&), which returns the exit status.
+template <typename Command>
+int WithContext(Command command) {
+  auto settings = Settings::Resolve({.default_log_level = LogLevel::kWarning});
+  if (!settings.ok()) return Fail(kWrongCall, settings.status().message());
+  Context context(*std::move(settings));
+  return command(context);
+}
+
+// Calls command(const Op&, const ParsedWords&), which returns the exit status.
+template <typename Command>
+int WithCall(const Flags& flags, Command command) {
+  const absl::StatusOr<const Op*> op = FindOp(flags.op);
+  if (!op.ok()) return Fail(kWrongCall, op.status().message());
+  const absl::StatusOr<ParsedWords> words = ParseWords(**op, flags.words);
+  if (!words.ok()) return Fail(kWrongCall, words.status().message());
+  return command(**op, *words);
+}
+
+int Run(const Flags& flags) {
+  return WithCall(flags, [&](const Op& op, const ParsedWords& words) {
+    if (!flags.outputs.empty() && flags.outputs.size() != op.result_count) {
+      return Fail(kWrongCall,
+                  absl::StrCat(op.name, ": the number of -o must be ",
+                               op.result_count, ", one for each result"));
+    }
+    return WithContext([&](Context& context) {
+      const int exit_status =
+          Print(RunOperator(context, flags.device, op, words, flags.outputs));
+      if (flags.stats) {
+        const JitStats stats = context.stats();
+        std::cerr << absl::StrFormat(
+            "compiles=%d disk_hits=%d memory_hits=%d compile_seconds=%.3f\n",
+            stats.compiles, stats.disk_hits, stats.memory_hits,
+            stats.compile_seconds);
+      }
+      return exit_status;
+    });
+  });
+}
+
+int Infer(const Flags& flags) {
+  return WithCall(flags, [](const Op& op, const ParsedWords& words) {
+    return Print(InferOperator(op, words));
+  });
+}
+
+int Ops(const Flags& flags) {
+  if (flags.all) return Print(DescribeAllOperators());
+  if (flags.op.empty()) return Print(ListOperators());
+  const absl::StatusOr<const Op*> op = FindOp(flags.op);
+  if (!op.ok()) return Fail(kWrongCall, op.status().message());
+  return Print(DescribeOperator(**op));
+}
+
+int Devices(const Flags& /*flags*/) {
+  return WithContext(
+      [](Context& context) { return Print(ListDevices(context)); });
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app(SJ_DESCRIPTION, "shapejit");
+  app.set_version_flag("--version", SJ_VERSION);
+  app.require_subcommand(0, 1);
+  Flags flags;
+  int exit_status = 0;
+  const auto add = [&](const char* name, int (*command)(const Flags&),
+                       const char* help) {
+    return app.add_subcommand(name, help)->callback([&, command] {
+      exit_status = command(flags);
+    });
+  };
+
+  CLI::App* run = add("run", Run, "Run an operator on .npy files");
+  run->add_option("op", flags.op, "The operator")->required();
+  run->add_option("arguments", flags.words,
+                  "Tensors in the operator's order (x.npy, 'f32:[1,2]' or a "
+                  "scalar), and attributes as name=value");
+  run->add_option("-o,--output", flags.outputs,
+                  "The .npy file for a result; without it, results are printed")
+      ->allow_extra_args(false);
+  run->add_option("--device", flags.device, "As `shapejit devices` lists it")
+      ->capture_default_str();
+  run->add_flag("--stats", flags.stats, "Report compiles and cache hits");
+
+  CLI::App* infer =
+      add("infer", Infer, "Show an operator's result types and guards");
+  infer->add_option("op", flags.op, "The operator")->required();
+  infer->add_option(
+      "arguments", flags.words,
+      "Types in the operator's order ('f32[n,-1,3]' or a scalar), "
+      "and attributes as name=value");
+
+  CLI::App* ops = add("ops", Ops, "List the operators, or describe one");
+  ops->add_flag("--all", flags.all, "Describe every operator")
+      ->excludes(ops->add_option("op", flags.op, "The operator"));
+
+  add("devices", Devices,
+      "Show which devices are usable, and why others are not");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongCall;
+  }
+  if (!app.get_subcommands().empty()) return exit_status;
+  std::cerr << app.help();
+  return kWrongCall;
+}
+
+}  // namespace
+}  // namespace sj
+
+int main(int argc, char** argv) {
+  // A file size limit then fails the write, and the partial file is removed.
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return sj::Main(argc, argv);
+  } catch (const std::exception& exception) {
+    return sj::Fail(sj::kFailure, exception.what());
+  }
+}

@@ -1,0 +1,29 @@
+// An operator's arguments as they are typed on the command line.
+
+#ifndef SHAPEJIT_TOOLS_WORDS_H_
+#define SHAPEJIT_TOOLS_WORDS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "base/status.h"
+#include "ops/argument.h"
+#include "ops/op.h"
+
+namespace sj {
+
+struct ParsedWords {
+  std::vector<NamedArgument> arguments;
+  // What each TensorArgument stands for: a file, a literal or a type.
+  std::vector<std::string> tensors;
+};
+
+// A word is name=value, or else a tensor or scalar in the operator's order. An
+// error means that the words do not fit the operator's signature.
+absl::StatusOr<ParsedWords> ParseWords(const Op& op,
+                                       absl::Span<const std::string> words);
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_TOOLS_WORDS_H_

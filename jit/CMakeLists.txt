@@ -9,9 +9,13 @@ add_custom_command(OUTPUT ${embedded}
   VERBATIM)
 
 shapejit_add_layer(jit
-  SOURCES embedded_templates.cc jit.cc kernel_spec.cc toolchain.cc worker.cc
-          worker_pool.cc workers/protocol.cc ${embedded}
+  SOURCES embedded_templates.cc gpu_toolchains.cc jit.cc kernel_spec.cc
+          toolchain.cc vendor_library.cc worker.cc worker_pool.cc
+          workers/protocol.cc ${embedded}
   DEPENDS cache runtime templates)
+target_link_libraries(shapejit_jit PRIVATE shapejit_llvm)
+# So that a change to a template does not recompile the rest.
+set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 file(RELATIVE_PATH from_bin /${CMAKE_INSTALL_BINDIR} /${SHAPEJIT_WORKER_DIR})
 file(RELATIVE_PATH from_lib /${CMAKE_INSTALL_LIBDIR} /${SHAPEJIT_WORKER_DIR})

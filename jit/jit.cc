@@ -37,6 +37,15 @@ absl::StatusOr<std::shared_ptr<const Module>> Jit::Load(
   return module;
 }
 
+absl::Status Jit::Store(const KernelSpec& spec, const Target& target,
+                        absl::string_view purpose) {
+  SJ_ASSIGN_OR_RETURN(const Job job, MakeJob(spec, target, purpose));
+  absl::Status saved;
+  SJ_RETURN_IF_ERROR(
+      Annotate(job.description, ReadOrCompile(job, saved).status()));
+  return saved;
+}
+
 JitStats Jit::stats() const {
   return {compiles_, disk_hits_, memory_hits_, compile_seconds_};
 }
@@ -66,7 +75,13 @@ absl::StatusOr<std::shared_ptr<const Module>> Jit::LoadExactly(
   bool in_memory = true;
   const auto fetch = [&] {
     in_memory = false;
-    return ReadOrCompile(job);
+    absl::Status saved;
+    absl::StatusOr<Binary> binary = ReadOrCompile(job, saved);
+    if (!saved.ok() && !warned_of_cache_.exchange(true)) {
+      options_.logger.Write(LogLevel::kWarning,
+                            "kernels are not being saved: ", saved.message());
+    }
+    return binary;
   };
   const auto load = [&]() -> absl::StatusOr<std::shared_ptr<const Module>> {
     SJ_ASSIGN_OR_RETURN(const Binary binary,
@@ -79,7 +94,8 @@ absl::StatusOr<std::shared_ptr<const Module>> Jit::LoadExactly(
   return module;
 }
 
-absl::StatusOr<Jit::Binary> Jit::ReadOrCompile(const Job& job) {
+absl::StatusOr<Jit::Binary> Jit::ReadOrCompile(const Job& job,
+                                               absl::Status& saved) {
   absl::StatusOr<std::optional<Entry>> stored = cache_.Read(job.key);
   if (stored.ok() && stored->has_value()) {
     ++disk_hits_;
@@ -99,11 +115,7 @@ absl::StatusOr<Jit::Binary> Jit::ReadOrCompile(const Job& job) {
   }
   Entry entry = {.description = job.description};
   SJ_ASSIGN_OR_RETURN(entry.binary, Compile(job, reason));
-  const absl::Status written = cache_.Write(job.key, entry);
-  if (!written.ok() && !warned_of_cache_.exchange(true)) {
-    options_.logger.Write(LogLevel::kWarning,
-                          "kernels are not being saved: ", written.message());
-  }
+  saved = cache_.Write(job.key, entry);
   // Never read back: on NFS, a new file may not be visible yet.
   return std::make_shared<const std::string>(std::move(entry.binary));
 }
@@ -116,8 +128,9 @@ absl::StatusOr<std::string> Jit::Compile(const Job& job,
     request.headers.push_back(
         {absl::StrCat("templates/", used->path), std::string(used->text)});
   }
-  const std::vector<std::string> command = {options_.worker_folder /
-                                            job.toolchain.worker};
+  std::vector<std::string> command = job.toolchain.worker_arguments;
+  command.insert(command.begin(),
+                 options_.worker_folder / job.toolchain.worker);
   const auto start = std::chrono::steady_clock::now();
   SJ_ASSIGN_OR_RETURN(
       CompileReply reply,

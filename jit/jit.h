@@ -53,6 +53,11 @@ class Jit {
                                                      Device& device,
                                                      absl::string_view purpose);
 
+  // Makes sure that the disk cache holds the kernel. Needs no device. Here a
+  // cache that cannot be written is an error.
+  absl::Status Store(const KernelSpec& spec, const Target& target,
+                     absl::string_view purpose);
+
   JitStats stats() const;
 
  private:
@@ -70,7 +75,8 @@ class Jit {
                                      absl::string_view purpose);
   absl::StatusOr<std::shared_ptr<const Module>> LoadExactly(
       const KernelSpec& spec, Device& device, absl::string_view purpose);
-  absl::StatusOr<Binary> ReadOrCompile(const Job& job);
+  // `saved` is set if a kernel is compiled, to whether it reached the disk.
+  absl::StatusOr<Binary> ReadOrCompile(const Job& job, absl::Status& saved);
   absl::StatusOr<std::string> Compile(const Job& job, absl::string_view reason);
 
   const JitOptions options_;

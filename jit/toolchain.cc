@@ -1,8 +1,13 @@
 #include "jit/toolchain.h"
 
+#include "jit/gpu_toolchains.h"
+
 namespace sj {
 
 absl::StatusOr<Toolchain> ToolchainFor(const Target& target) {
+  if (target.backend == Backend::kCuda) return NvrtcToolchain(target);
+  if (target.backend == Backend::kHip) return HiprtcToolchain(target);
+
   // No fast-math and no contraction: results follow IEEE 754 to the bit. Strict
   // aliasing is off because scratch memory is reused under other types.
   std::vector<std::string> options = {"--target=" SJ_HOST_TRIPLE,

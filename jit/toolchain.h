@@ -14,11 +14,15 @@ namespace sj {
 struct Toolchain {
   // The file name of the program that holds the compiler.
   std::string worker;
+  // For a vendor's worker: `identity`, so that a new build gets new workers,
+  // and then the paths of the libraries to load.
+  std::vector<std::string> worker_arguments;
   // Names the compiler's build, with no path in it. Known without starting it.
   std::string identity;
   std::vector<std::string> options;
 };
 
+// Starts and loads nothing. An error means that the compiler is not installed.
 absl::StatusOr<Toolchain> ToolchainFor(const Target& target);
 
 }  // namespace sj

@@ -2,9 +2,9 @@
 add_compile_options(-fno-sanitize=all)
 add_link_options(-fno-sanitize=all)
 
-add_library(shapejit_serve STATIC protocol.cc serve.cc)
+add_library(shapejit_serve STATIC protocol.cc rtc.cc serve.cc)
 shapejit_export_folder(shapejit_serve PUBLIC jit)
-target_link_libraries(shapejit_serve PUBLIC Threads::Threads)
+target_link_libraries(shapejit_serve PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 add_custom_target(shapejit_workers)
 
@@ -21,3 +21,5 @@ function(shapejit_add_worker compiler)
 endfunction()
 
 shapejit_add_worker(clang shapejit_libclang)
+shapejit_add_worker(hiprtc)
+shapejit_add_worker(nvrtc)

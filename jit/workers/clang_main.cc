@@ -67,8 +67,7 @@ CompileReply Compile(const CompileRequest& request) {
 }  // namespace sj
 
 int main() {
-  // The driver would add these to options that the cache's key has fixed.
-  for (const char* name : {"CPATH", "CPLUS_INCLUDE_PATH"}) unsetenv(name);
+  sj::ResetEnvironment();
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();

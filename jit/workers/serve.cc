@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 #include <thread>
 
 namespace sj {
@@ -21,13 +22,24 @@ namespace {
 
 }  // namespace
 
+void Quit(const char* message) {
+  (void)std::fprintf(stderr, "%s\n", message);
+  _exit(2);
+}
+
+void ResetEnvironment() {
+  const char* const value = std::getenv("TMPDIR");
+  const std::string temporary_folder = value != nullptr ? value : "";
+  clearenv();
+  setenv("TMPDIR", temporary_folder.empty() ? "/tmp" : temporary_folder.c_str(),
+         /*replace=*/1);
+}
+
 void Serve(const std::function<CompileReply(const CompileRequest&)>& compile) {
   ucred host = {};
   socklen_t size = sizeof(host);
   if (getsockopt(kWorkerSocket, SOL_SOCKET, SO_PEERCRED, &host, &size) != 0) {
-    (void)std::fputs("This program is started by the shapejit library.\n",
-                     stderr);
-    _exit(2);
+    Quit(kNotForUsers);
   }
   std::thread(ExitWithHost, host.pid).detach();
   while (const auto request = ReceiveRequest(kWorkerSocket, Deadline::max())) {

@@ -7,6 +7,16 @@
 
 namespace sj {
 
+inline constexpr const char* kNotForUsers =
+    "This program is started by the shapejit library.";
+
+// Prints the message and ends the process with status 2.
+[[noreturn]] void Quit(const char* message);
+
+// Drops every variable but TMPDIR. Compilers take options from many, and the
+// cache's key would know nothing of those.
+void ResetEnvironment();
+
 // A worker's main loop. Ends the process when the host closes the socket or
 // dies, even in the middle of a compile.
 [[noreturn]] void Serve(

@@ -2,7 +2,8 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 
 shapejit_add_layer(tools
-  SOURCES commands.cc host_array.cc literal.cc npy.cc reference.cc words.cc
+  SOURCES commands.cc host_array.cc literal.cc manifest.cc npy.cc
+          precompile_command.cc reference.cc strict_json.cc words.cc
   DEPENDS program)
 target_link_libraries(shapejit_tools PRIVATE nlohmann_json::nlohmann_json)
 

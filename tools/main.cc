@@ -5,11 +5,13 @@
 #include <exception>
 #include <iostream>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/str_format.h"
 #include "program/context.h"
 #include "tools/commands.h"
+#include "tools/precompile_command.h"
 #include "tools/reference.h"
 #include "tools/words.h"
 
@@ -26,6 +28,9 @@ struct Flags {
   std::string device = "cpu";
   bool stats = false;
   bool all = false;
+  std::string manifest;
+  std::vector<std::string> targets;
+  int jobs = static_cast<int>(std::thread::hardware_concurrency());
 };
 
 int Fail(int exit_status, absl::string_view message) {
@@ -99,6 +104,27 @@ int Devices(const Flags& /*flags*/) {
       [](Context& context) { return Print(ListDevices(context)); });
 }
 
+int Precompile(const Flags& flags) {
+  std::vector<Target> targets;
+  for (const std::string& text : flags.targets) {
+    absl::StatusOr<Target> target = ParseTarget(text);
+    if (!target.ok()) return Fail(kWrongCall, target.status().message());
+    targets.push_back(*std::move(target));
+  }
+  // SHAPEJIT_COMPILE=never is meant for the programs that use the cache.
+  const auto settings = Settings::Resolve({.allow_compile = true});
+  if (!settings.ok()) return Fail(kWrongCall, settings.status().message());
+  Jit jit(settings->jit);
+  const std::vector<absl::Status> failures =
+      PrecompileManifest(flags.manifest, targets, jit, flags.jobs);
+  for (const absl::Status& failure : failures)
+    Fail(kFailure, failure.message());
+  if (!failures.empty()) return kFailure;
+  return Print(absl::StrFormat("%d compiled, %d already in %s\n",
+                               jit.stats().compiles, jit.stats().disk_hits,
+                               settings->jit.cache_folder.native()));
+}
+
 int Main(int argc, char** argv) {
   CLI::App app(SJ_DESCRIPTION, "shapejit");
   app.set_version_flag("--version", SJ_VERSION);
@@ -138,6 +164,19 @@ int Main(int argc, char** argv) {
 
   add("devices", Devices,
       "Show which devices are usable, and why others are not");
+
+  CLI::App* precompile = add("precompile", Precompile,
+                             "Compile a manifest's kernels into the cache");
+  precompile->add_option("manifest", flags.manifest, "A JSON file")->required();
+  precompile
+      ->add_option("--target", flags.targets,
+                   "As in cpu, cuda:sm_90 or hip:gfx90a; may be repeated")
+      ->required()
+      ->allow_extra_args(false);
+  precompile
+      ->add_option("-j,--jobs", flags.jobs,
+                   "How many compiles run at once; by default, one a core")
+      ->check(CLI::Range(1, kMaxThreads));
 
   try {
     app.parse(argc, argv);

@@ -5,8 +5,7 @@ shapejit_export_folder(shapejit PRIVATE api)
 target_include_directories(shapejit PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_compile_features(shapejit INTERFACE
-  $<$<COMPILE_LANGUAGE:CXX>:cxx_std_20>)
+target_compile_features(shapejit INTERFACE cxx_std_20)
 target_compile_definitions(shapejit PRIVATE SJ_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shapejit PRIVATE shapejit_program)
 

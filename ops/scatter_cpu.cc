@@ -1,0 +1,162 @@
+#include "ops/scatter.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "ops/launch.h"
+#include "ops/map.h"
+#include "ops/scatter_geometry.h"
+
+namespace sj {
+namespace {
+
+using kernel::ScatterArgs;
+
+DType TotalDType(const Scatter& scatter) {
+  const DType dtype = scatter.input.type.dtype;
+  if (!NeedsStaging(scatter)) return dtype;
+  return KindOf(dtype) == DTypeKind::kFloat ? Promote(dtype, DType::kF32)
+                                            : DType::kI64;
+}
+
+class CpuScatter {
+ public:
+  CpuScatter(const Scatter& scatter, Lowering& lowering)
+      : scatter_(scatter),
+        output_(lowering.output()),
+        copier_(lowering, output_.type.dtype),
+        always_staged_(NeedsStaging(scatter)),
+        count_hits_(scatter.reduce == Reduce::kMean ||
+                    (always_staged_ && !scatter.include_self)),
+        can_stage_(always_staged_ || (scatter.reduce != Reduce::kAssign &&
+                                      scatter.include_self)) {
+    std::vector<std::string> kernels = {"ScatterCheck", "ScatterUpdate"};
+    const DType total = TotalDType(scatter);
+    if (can_stage_) {
+      kernels.insert(kernels.end(), {"ScatterClear", "ScatterFinish"});
+      const Dim cells = output_.type.Count();
+      const Dim partials =
+          (Min(cells, kMaxPartialCells) + kAlignment) * lowering.concurrency();
+      const Dim count = always_staged_ ? Max(cells, partials) : partials;
+      totals_ = lowering.AddScratch({total, {count}});
+      if (count_hits_) hits_ = lowering.AddScratch({DType::kI64, {count}});
+    }
+    KernelSpec spec("cpu/scatter.h", std::move(kernels));
+    ConfigureScatter(spec, scatter, total, count_hits_, lowering);
+    kernels_ = lowering.AddKernels(std::move(spec));
+  }
+
+  absl::Status operator()(Launch& launch) const {
+    const ScatterGeometry geometry(scatter_, output_, launch);
+    if (geometry.updates() == 0) return CopyInput(launch, geometry);
+    if (geometry.output().count == 0) return Check(launch, geometry);
+
+    ScatterArgs args;
+    geometry.UpdateArgs(
+        always_staged_ ? geometry.DenseCells() : geometry.output(), args);
+    const int64_t tasks = Share(launch, geometry, args);
+    if (always_staged_ || args.sharing == ScatterArgs::Sharing::kPartials) {
+      return RunStaged(launch, geometry, tasks, args);
+    }
+    SJ_RETURN_IF_ERROR(Check(launch, geometry));
+    SJ_RETURN_IF_ERROR(CopyInput(launch, geometry));
+    return launch.Run(kernels_[kUpdate], {tasks}, args);
+  }
+
+ private:
+  enum : uint8_t { kCheck, kUpdate, kClear, kFinish };
+  static constexpr int64_t kMaxPartialCells = 1 << 14;
+
+  absl::Status Check(Launch& launch, const ScatterGeometry& geometry) const {
+    kernel::ScatterCheckArgs args;
+    geometry.CheckArgs(args);
+    return launch.Run(kernels_[kCheck], {launch.TasksFor(args.nest.count, 8)},
+                      args);
+  }
+
+  absl::Status CopyInput(Launch& launch,
+                         const ScatterGeometry& geometry) const {
+    if (geometry.input().data == geometry.output().data)
+      return absl::OkStatus();
+    return copier_.Run(launch, geometry.input(), geometry.output());
+  }
+
+  // Sets how tasks share the updates, and returns how many there are.
+  int64_t Share(const Launch& launch, const ScatterGeometry& geometry,
+                ScatterArgs& args) const {
+    const kernel::Nest& nest = args.nest;
+    const int64_t element_bytes = SizeOf(geometry.output().dtype);
+    const bool whole_rows =
+        nest.strides[0][ScatterArgs::kIndices] == 0 && nest.sizes[0] >= 4;
+    const int64_t tasks =
+        launch.TasksFor(nest.count, 2 * element_bytes + (whole_rows ? 0 : 16));
+    const int64_t threads =
+        std::min<int64_t>(tasks, launch.device().concurrency);
+    args.sharing = ScatterArgs::Sharing::kLoop;
+    // Tasks should not take turns at a cache line.
+    constexpr int64_t kMinShareBytes = 1024;
+    for (int loop = nest.rank - 1; loop >= 0; --loop) {
+      args.shared_loop = loop;
+      const int64_t bytes = nest.sizes[loop] * element_bytes *
+                            std::abs(nest.strides[loop][ScatterArgs::kCells]);
+      const int64_t shares =
+          std::min({tasks, nest.sizes[loop], bytes / kMinShareBytes});
+      if (shares >= threads) return shares;
+    }
+    if (whole_rows) {
+      args.sharing = ScatterArgs::Sharing::kAxis;
+      return threads;
+    }
+    const int64_t cells = geometry.output().count;
+    // Partials are dense, so the nest must be for dense cells.
+    const bool dense = always_staged_ || geometry.output().contiguous();
+    if (!can_stage_ || !dense || cells > kMaxPartialCells ||
+        4 * cells * threads > nest.count) {
+      return 1;
+    }
+    args.sharing = ScatterArgs::Sharing::kPartials;
+    args.shared_loop = static_cast<int32_t>(
+        std::max_element(nest.sizes, nest.sizes + nest.rank) - nest.sizes);
+    return threads;
+  }
+
+  // Needs no separate check, since the output is written only at the end.
+  absl::Status RunStaged(Launch& launch, const ScatterGeometry& geometry,
+                         int64_t tasks, ScatterArgs& args) const {
+    const bool partials = args.sharing == ScatterArgs::Sharing::kPartials;
+    const int64_t cells = geometry.output().count;
+    kernel::ScatterStageArgs stage;
+    geometry.StageArgs(stage);
+    args.cells = stage.totals = launch[totals_].data;
+    args.hits = stage.hits = DataOf<int64_t>(launch[hits_]);
+    args.partial_stride = stage.partial_stride =
+        cells + (partials ? kAlignment : 0);
+    stage.partial_count = partials ? tasks : 1;
+    const Geometry over_cells = {launch.TasksFor(cells, 32)};
+    SJ_RETURN_IF_ERROR(launch.Run(kernels_[kClear], over_cells, stage));
+    SJ_RETURN_IF_ERROR(launch.Run(kernels_[kUpdate], {tasks}, args));
+    return launch.Run(kernels_[kFinish], over_cells, stage);
+  }
+
+  Scatter scatter_;
+  Operand output_;
+  Copier copier_;
+  bool always_staged_;
+  bool count_hits_;
+  bool can_stage_;
+  Operand totals_;
+  Operand hits_;
+  KernelSet kernels_;
+};
+
+}  // namespace
+
+Launcher LowerScatter(const Scatter& scatter, Lowering& lowering) {
+  lowering.AllowInPlace(scatter.input);
+  Scatter simplified = scatter;
+  if (scatter.reduce == Reduce::kAssign) simplified.include_self = true;
+  return CpuScatter(simplified, lowering);
+}
+
+}  // namespace sj

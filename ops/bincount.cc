@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <limits>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "ops/dense.h"
 #include "ops/inference.h"
+#include "ops/largest.h"
 #include "ops/launch.h"
 #include "ops/op.h"
 #include "templates/common/bincount_args.h"
@@ -65,12 +68,16 @@ class Tensors {
     return weights_ ? weights_->Load(launch) : absl::OkStatus();
   }
 
+  const TensorView& Ids(const Launch& launch) const {
+    return ids_.View(launch);
+  }
+
   absl::Status StoreOutput(Launch& launch) const {
     return output_.Store(launch);
   }
 
   kernel::BincountArgs InputArgs(Launch& launch) const {
-    const TensorView& ids = ids_.View(launch);
+    const TensorView& ids = Ids(launch);
     return {.ids = ids.data,
             .weights = weights_ ? weights_->View(launch).data : nullptr,
             .count = ids.shape().back(),
@@ -204,12 +211,86 @@ class CpuBincount {
   Operand largest_;
 };
 
-absl::StatusOr<Launcher> Lower(const Call& call, Lowering& lowering) {
-  const CpuBincount bincount(call, lowering);
+class GpuBincount {
+ public:
+  GpuBincount(const Call& call, Lowering& lowering)
+      : tensors_(call, lowering),
+        minlength_(call.Int("minlength")),
+        output_bytes_(SizeOf(lowering.output().type.dtype)),
+        increment_bytes_(call.Has("weights") ? output_bytes_ : 4),
+        has_atomics_(increment_bytes_ == 4 ||
+                     lowering.target().has_64bit_atomics) {
+    std::vector<std::string> names = {"BincountSerial"};
+    if (has_atomics_)
+      names.insert(names.end(), {"BincountGlobal", "BincountShared"});
+    kernels_ = lowering.AddKernels(
+        Configure({"gpu/bincount.h", std::move(names)}, call, lowering));
+    if (!call.Has("length")) {
+      largest_.emplace(lowering, call.Tensor("x").type.dtype,
+                       /*refuse_negative=*/true);
+    }
+  }
+
+  absl::StatusOr<int64_t> Measure(Launch& launch) const {
+    SJ_RETURN_IF_ERROR(tensors_.LoadInputs(launch));
+    SJ_ASSIGN_OR_RETURN(const int64_t largest,
+                        largest_.value().Find(launch, tensors_.Ids(launch)));
+    return LengthFor(largest, minlength_);
+  }
+
+  absl::Status operator()(Launch& launch) const {
+    const kernel::BincountArgs args = tensors_.AllArgs(launch);
+    if (args.rows == 0) return absl::OkStatus();
+    if (!largest_) SJ_RETURN_IF_ERROR(tensors_.LoadInputs(launch));
+    SJ_RETURN_IF_ERROR(launch.stream().Fill(
+        args.output, 0, args.rows * args.bins * output_bytes_));
+    if (args.count > 0) SJ_RETURN_IF_ERROR(Count(launch, args));
+    return tensors_.StoreOutput(launch);
+  }
+
+ private:
+  enum : uint8_t { kSerial, kGlobal, kShared };
+
+  absl::Status Count(Launch& launch, const kernel::BincountArgs& args) const {
+    const TensorView& ids = tensors_.Ids(launch);
+    if (!has_atomics_ || args.count > std::numeric_limits<uint32_t>::max()) {
+      return launch.Run(kernels_[kSerial], launch.GridFor(args.rows), args);
+    }
+    Geometry grid = launch.Spread(ids.count, SizeOf(ids.dtype));
+    const int64_t bins = args.rows * args.bins;
+    if (bins > kernel::kSharedHistogramBytes / increment_bytes_) {
+      return launch.Run(kernels_[kGlobal], grid, args);
+    }
+    // Each block clears and adds up all bins, so it should count more ids than
+    // that, and one wave of blocks is enough.
+    constexpr int64_t kIdsPerBin = 4;
+    constexpr int64_t kResidentBlocks = 8;
+    grid.blocks = std::min({grid.blocks, ids.count / (kIdsPerBin * bins) + 1,
+                            kResidentBlocks * launch.device().concurrency});
+    return launch.Run(kernels_[kShared], grid, args);
+  }
+
+  Tensors tensors_;
+  int64_t minlength_;
+  int output_bytes_;
+  int increment_bytes_;
+  bool has_atomics_;
+  KernelSet kernels_;
+  std::optional<Largest> largest_;  // If the length is measured.
+};
+
+template <typename Bincount>
+Launcher LowerAs(const Call& call, Lowering& lowering) {
+  const Bincount bincount(call, lowering);
   if (!call.Has("length")) {
-    lowering.SetMeasure(std::bind_front(&CpuBincount::Measure, bincount));
+    lowering.SetMeasure(std::bind_front(&Bincount::Measure, bincount));
   }
   return bincount;
+}
+
+absl::StatusOr<Launcher> Lower(const Call& call, Lowering& lowering) {
+  return lowering.target().is_gpu() ? LowerAs<GpuBincount>(call, lowering)
+                                    : LowerAs<CpuBincount>(call, lowering);
 }
 
 std::vector<Op> Define() {

@@ -68,6 +68,24 @@ class Launch {
         {bytes / kBytesPerTask, items, kTasksPerThread * device().concurrency});
   }
 
+  // A GPU grid for kernels that loop over their items: a thread for each, up to
+  // a few times what the device holds at once.
+  Geometry GridFor(int64_t items) const {
+    constexpr int64_t kBlocksPerMultiprocessor = 32;
+    const int64_t most = std::min(
+        device().max_blocks, kBlocksPerMultiprocessor * device().concurrency);
+    return {
+        std::clamp<int64_t>(
+            kernel::CeilDiv<int64_t>(items, kernel::kBlockThreads), 1, most),
+        kernel::kBlockThreads};
+  }
+
+  // For one pass over contiguous elements, on any device.
+  Geometry Spread(int64_t elements, int element_bytes) const {
+    if (!device().target.is_gpu()) return {TasksFor(elements, element_bytes)};
+    return GridFor(elements / (kernel::kPackBytes / element_bytes));
+  }
+
   // On a CPU, bad data that the kernel found is the error.
   template <typename Args>
   absl::Status Run(KernelSet::Id kernel, Geometry geometry, const Args& args) {

@@ -59,4 +59,15 @@ void BuildNest(absl::Span<const int64_t> shape,
   nest.rank = std::max(loop + 1, 1);
 }
 
+bool IsNarrow(const kernel::Nest& nest, size_t operands) {
+  for (size_t i = 0; i < operands; ++i) {
+    int64_t reach = 0;
+    for (int loop = 0; loop < nest.rank; ++loop) {
+      reach += std::abs(nest.strides[loop][i]) * (nest.sizes[loop] - 1);
+    }
+    if (reach > kernel::kInt32Max) return false;
+  }
+  return nest.count <= kernel::kInt32Max;
+}
+
 }  // namespace sj

@@ -25,6 +25,10 @@ void BuildNest(absl::Span<const int64_t> shape,
                absl::Span<const DimArray> strides, LoopOrder order,
                kernel::Nest& nest);
 
+// Whether 32 bits hold every position, and every offset of the first
+// `operands`.
+bool IsNarrow(const kernel::Nest& nest, size_t operands);
+
 }  // namespace sj
 
 #endif  // SHAPEJIT_OPS_LOOP_NEST_H_

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -62,6 +63,11 @@ class Lowering {
   int concurrency() const { return options_.concurrency; }
   bool specialize() const { return options_.specialize; }
   const Operand& output(int index = 0) const { return outputs_[index]; }
+
+  // The path of this target's version of a template, as in "cpu/map.h".
+  std::string Template(absl::string_view name) const {
+    return absl::StrCat(target().is_gpu() ? "gpu/" : "cpu/", name);
+  }
 
   // What is worth compiling in about a size.
   Fact FactOf(const Dim& size) const;

@@ -70,7 +70,7 @@ NestFacts ProveNestFacts(const Lowering& lowering,
 KernelSet AddMapKernel(Lowering& lowering, const MapFunction& function,
                        absl::Span<const DType> inputs, DType operand,
                        DType result, DType output, const NestFacts& facts) {
-  return lowering.AddKernels(KernelSpec("cpu/map.h", {"Map"})
+  return lowering.AddKernels(KernelSpec(lowering.Template("map.h"), {"Map"})
                                  .Include(function.header)
                                  .SetClass("Function", function.name)
                                  .SetTypes("Inputs", inputs)
@@ -82,10 +82,29 @@ KernelSet AddMapKernel(Lowering& lowering, const MapFunction& function,
                                  .SetFacts("Strides", facts.strides));
 }
 
-// `views` is the output, then the inputs. `args` holds the inputs' sources.
+// Whether a GPU can take loop 0 in aligned packs of `lanes` elements.
+bool IsPackable(const kernel::Nest& nest,
+                absl::Span<const TensorView* const> views, int lanes) {
+  if (nest.rank > 1 && nest.sizes[0] % lanes != 0) return false;
+  for (size_t i = 0; i < views.size(); ++i) {
+    if (i > 0 && nest.strides[0][i] == 0) continue;
+    const auto address = reinterpret_cast<uintptr_t>(views[i]->data);
+    if (nest.strides[0][i] != 1 ||
+        address % (lanes * SizeOf(views[i]->dtype)) != 0) {
+      return false;
+    }
+    for (int loop = 1; loop < nest.rank; ++loop) {
+      if (nest.strides[loop][i] % lanes != 0) return false;
+    }
+  }
+  return true;
+}
+
+// `views` is the output, then the inputs. `args` holds the inputs' sources
+// and `skip`.
 absl::Status LaunchMap(Launch& launch, KernelSet kernels,
-                       absl::Span<const TensorView* const> views,
-                       int64_t bytes_per_element, kernel::MapArgs& args) {
+                       absl::Span<const TensorView* const> views, MapCost cost,
+                       kernel::MapArgs& args) {
   const TensorView& output = *views[0];
   if (output.count == 0) return absl::OkStatus();
   kernel::Nest& nest = args.nest;
@@ -109,9 +128,17 @@ absl::Status LaunchMap(Launch& launch, KernelSet kernels,
               LoopOrder::kFirstOperand, nest);
   }
   args.output = output.data;
-  args.stream = output.Bytes() >= kStreamingBytes && !in_place;
-  return launch.Run(kernels[0],
-                    {launch.TasksFor(nest.count, bytes_per_element)}, args);
+  if (!launch.device().target.is_gpu()) {
+    args.stream = output.Bytes() >= kStreamingBytes && !in_place;
+    return launch.Run(kernels[0], {launch.TasksFor(nest.count, cost.bytes)},
+                      args);
+  }
+  const int lanes = kernel::kPackBytes / cost.widest;
+  args.narrow = IsNarrow(nest, views.size());
+  args.packed = nest.count >= lanes && IsPackable(nest, views, lanes);
+  return launch.Run(
+      kernels[0], launch.GridFor(args.packed ? nest.count / lanes : nest.count),
+      args);
 }
 
 // One kernel moves all dtypes of a size.
@@ -129,14 +156,15 @@ Map::Map(Lowering& lowering, const MapFunction& function,
          Operand output)
     : inputs_(std::move(inputs)),
       output_(std::move(output)),
-      bytes_per_element_(SizeOf(output_.type.dtype)) {
+      cost_{SizeOf(output_.type.dtype), SizeOf(output_.type.dtype)} {
   std::vector<DType> dtypes;
   for (const Operand& input : inputs_) {
     dtypes.push_back(input.type.dtype);
-    bytes_per_element_ += SizeOf(input.type.dtype);
+    cost_.bytes += SizeOf(input.type.dtype);
+    cost_.widest = std::max(cost_.widest, SizeOf(input.type.dtype));
     lowering.AllowInPlace(input);
   }
-  bytes_per_element_ *= function.cost;
+  cost_.bytes *= function.cost;
   kernels_ = AddMapKernel(lowering, function, dtypes, operand_dtype,
                           result_dtype, output_.type.dtype,
                           ProveNestFacts(lowering, inputs_, output_));
@@ -146,13 +174,13 @@ absl::Status Map::operator()(Launch& launch) const {
   kernel::MapArgs args;
   std::array<const TensorView*, kernel::kMaxOperands> views = {
       &launch[output_]};
+  args.skip = nullptr;
   size_t count = 0;
   for (const Operand& input : inputs_) {
     args.inputs[count] = launch.SourceOf(input);
     views[++count] = &launch[input];
   }
-  return LaunchMap(launch, kernels_, {views.data(), count + 1},
-                   bytes_per_element_, args);
+  return LaunchMap(launch, kernels_, {views.data(), count + 1}, cost_, args);
 }
 
 Copier::Copier(Lowering& lowering, DType dtype) {
@@ -162,11 +190,12 @@ Copier::Copier(Lowering& lowering, DType dtype) {
 }
 
 absl::Status Copier::Run(Launch& launch, const TensorView& from,
-                         const TensorView& to) const {
+                         const TensorView& to, const uint32_t* skip) const {
   kernel::MapArgs args;
   args.inputs[0] = {from.data, 0};
+  args.skip = skip;
   return LaunchMap(launch, kernels_, {&to, &from},
-                   int64_t{2} * SizeOf(to.dtype), args);
+                   {2 * SizeOf(to.dtype), SizeOf(to.dtype)}, args);
 }
 
 }  // namespace sj

@@ -24,6 +24,12 @@ struct MapFunction {
   int cost = 1;
 };
 
+// What decides how a launch is cut up.
+struct MapCost {
+  int bytes;   // The work for one element, as in Launch::TasksFor.
+  int widest;  // The size of the largest dtype.
+};
+
 class Map {
  public:
   // Each input is converted to `operand_dtype`. The function's value is rounded
@@ -37,7 +43,7 @@ class Map {
  private:
   std::vector<Operand> inputs_;
   Operand output_;
-  int64_t bytes_per_element_;
+  MapCost cost_;
   KernelSet kernels_;
 };
 
@@ -46,9 +52,10 @@ class Copier {
  public:
   Copier(Lowering& lowering, DType dtype);
 
-  // `from` broadcasts to the shape of `to`, and they do not overlap.
-  absl::Status Run(Launch& launch, const TensorView& from,
-                   const TensorView& to) const;
+  // `from` broadcasts to the shape of `to`, and they do not overlap. A GPU
+  // copies nothing if `skip` points to anything but 0.
+  absl::Status Run(Launch& launch, const TensorView& from, const TensorView& to,
+                   const uint32_t* skip = nullptr) const;
 
  private:
   KernelSet kernels_;

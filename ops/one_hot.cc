@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
 #include "ops/dense.h"
 #include "ops/inference.h"
+#include "ops/largest.h"
 #include "ops/launch.h"
 #include "ops/op.h"
 #include "templates/common/one_hot_args.h"
@@ -63,13 +63,12 @@ class OneHot {
     classes_ = lowering.AddSize(shape[axis]);
     inner_ = lowering.AddSize(inner);
 
-    std::vector<std::string> kernels = {"OneHot"};
     if (IsMeasured(call)) {
-      kernels.emplace_back("LargestIndex");
-      largest_ = lowering.AddScratch({.dtype = DType::kI64});
+      largest_.emplace(lowering, call.Tensor("indices").type.dtype,
+                       /*refuse_negative=*/false);
     }
     kernels_ = lowering.AddKernels(
-        KernelSpec("cpu/one_hot.h", std::move(kernels))
+        KernelSpec(lowering.Template("one_hot.h"), {"OneHot"})
             .SetType("Index", call.Tensor("indices").type.dtype)
             .SetType("On", on_.type.dtype)
             .SetType("Off", off_.type.dtype)
@@ -81,14 +80,8 @@ class OneHot {
 
   absl::StatusOr<int64_t> Measure(Launch& launch) const {
     SJ_RETURN_IF_ERROR(indices_.Load(launch));
-    const TensorView& indices = indices_.View(launch);
-    const kernel::LargestIndexArgs args = {
-        indices.data, indices.count, DataOf<int64_t>(launch[largest_.value()])};
-    SJ_RETURN_IF_ERROR(
-        launch.stream().Fill(args.largest, 0xff, sizeof(int64_t)));
-    SJ_RETURN_IF_ERROR(
-        launch.Run(kernels_[1], {launch.TasksFor(args.count, 8)}, args));
-    SJ_ASSIGN_OR_RETURN(const int64_t largest, launch.ReadBack(args.largest));
+    SJ_ASSIGN_OR_RETURN(const int64_t largest,
+                        largest_.value().Find(launch, indices_.View(launch)));
     if (largest == kUnbounded) {
       return Error(kShapeError, "one_hot: indices holds ", largest,
                    ", so the number of classes overflows 64 bits");
@@ -109,9 +102,8 @@ class OneHot {
         .on = launch.SourceOf(on_),
         .off = launch.SourceOf(off_),
         .stream = output.Bytes() >= kStreamingBytes};
-    const int64_t tasks = launch.TasksFor(args.outer * args.classes,
-                                          args.inner * SizeOf(output.dtype));
-    SJ_RETURN_IF_ERROR(launch.Run(kernels_[0], {tasks}, args));
+    SJ_RETURN_IF_ERROR(launch.Run(
+        kernels_[0], launch.Spread(output.count, SizeOf(output.dtype)), args));
     return output_.Store(launch);
   }
 
@@ -120,7 +112,7 @@ class OneHot {
   Dense output_;
   Operand on_;
   Operand off_;
-  std::optional<Operand> largest_;  // If the classes are measured.
+  std::optional<Largest> largest_;  // If the classes are measured.
   SizeId outer_;
   SizeId classes_;
   SizeId inner_;

@@ -14,18 +14,17 @@
 namespace sj {
 namespace {
 
-// What an operator calls its parameters. Null for one that it lacks.
+// What an operator calls its parameters.
 struct Names {
   const char* input;
   const char* indices;
   const char* values;
   const char* axis;
-  const char* broadcast;
+  bool has_options;  // Whether it has `broadcast` and `unique_indices`.
 };
 
-constexpr Names kPutAlongAxis = {"arr", "indices", "values", "axis",
-                                 "broadcast"};
-constexpr Names kScatterReduce = {"input", "index", "src", "dim", nullptr};
+constexpr Names kPutAlongAxis = {"arr", "indices", "values", "axis", true};
+constexpr Names kScatterReduce = {"input", "index", "src", "dim", false};
 
 constexpr std::array<std::pair<const char*, Reduce>, 9> kReductions = {{
     {"assign", Reduce::kAssign},
@@ -48,7 +47,8 @@ absl::StatusOr<Scatter> Describe(const Names& names, const Call& call) {
       .input = call.Tensor(names.input),
       .indices = call.Tensor(names.indices),
       .include_self = call.Bool("include_self"),
-      .broadcast = names.broadcast != nullptr && call.Bool(names.broadcast)};
+      .broadcast = names.has_options && call.Bool("broadcast"),
+      .unique_indices = names.has_options && call.Bool("unique_indices")};
   const TensorType& input = scatter.input.type;
   SJ_ASSIGN_OR_RETURN(scatter.values,
                       call.TensorOrScalar(names.values, input.dtype));

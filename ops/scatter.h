@@ -28,10 +28,20 @@ struct Scatter {
   // Whether the indices expand to the input's shape off the axis. The values
   // always expand to the shape of the positions, or else cover it.
   bool broadcast = false;
+  // A promise that no cell is hit twice.
+  bool unique_indices = false;
 };
 
-// An index out of range is reported as a fault before the output is touched.
-Launcher LowerScatter(const Scatter& scatter, Lowering& lowering);
+Launcher LowerCpuScatter(const Scatter& scatter, Lowering& lowering);
+Launcher LowerGpuScatter(const Scatter& scatter, Lowering& lowering);
+
+// An index out of range is reported as a fault, and the output is not touched.
+inline Launcher LowerScatter(Scatter scatter, Lowering& lowering) {
+  lowering.AllowInPlace(scatter.input);
+  if (scatter.reduce == Reduce::kAssign) scatter.include_self = true;
+  return lowering.target().is_gpu() ? LowerGpuScatter(scatter, lowering)
+                                    : LowerCpuScatter(scatter, lowering);
+}
 
 }  // namespace sj
 

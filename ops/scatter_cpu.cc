@@ -1,24 +1,16 @@
-#include "ops/scatter.h"
-
 #include <algorithm>
 #include <string>
 #include <vector>
 
 #include "ops/launch.h"
 #include "ops/map.h"
+#include "ops/scatter.h"
 #include "ops/scatter_geometry.h"
 
 namespace sj {
 namespace {
 
-using kernel::ScatterArgs;
-
-DType TotalDType(const Scatter& scatter) {
-  const DType dtype = scatter.input.type.dtype;
-  if (!NeedsStaging(scatter)) return dtype;
-  return KindOf(dtype) == DTypeKind::kFloat ? Promote(dtype, DType::kF32)
-                                            : DType::kI64;
-}
+using kernel::CpuScatterArgs;
 
 class CpuScatter {
  public:
@@ -49,18 +41,23 @@ class CpuScatter {
 
   absl::Status operator()(Launch& launch) const {
     const ScatterGeometry geometry(scatter_, output_, launch);
-    if (geometry.updates() == 0) return CopyInput(launch, geometry);
+    if (geometry.updates() == 0) return geometry.CopyInput(copier_);
     if (geometry.output().count == 0) return Check(launch, geometry);
 
-    ScatterArgs args;
+    CpuScatterArgs args;
     geometry.UpdateArgs(
         always_staged_ ? geometry.DenseCells() : geometry.output(), args);
+    args.fault = launch.fault_sink();
+    if (kernel::Nest& nest = args.nest; nest.rank == 1) {
+      nest.sizes[nest.rank++] = 1;
+      std::ranges::fill(nest.strides[1], 0);
+    }
     const int64_t tasks = Share(launch, geometry, args);
-    if (always_staged_ || args.sharing == ScatterArgs::Sharing::kPartials) {
+    if (always_staged_ || args.sharing == CpuScatterArgs::Sharing::kPartials) {
       return RunStaged(launch, geometry, tasks, args);
     }
     SJ_RETURN_IF_ERROR(Check(launch, geometry));
-    SJ_RETURN_IF_ERROR(CopyInput(launch, geometry));
+    SJ_RETURN_IF_ERROR(geometry.CopyInput(copier_));
     return launch.Run(kernels_[kUpdate], {tasks}, args);
   }
 
@@ -75,37 +72,31 @@ class CpuScatter {
                       args);
   }
 
-  absl::Status CopyInput(Launch& launch,
-                         const ScatterGeometry& geometry) const {
-    if (geometry.input().data == geometry.output().data)
-      return absl::OkStatus();
-    return copier_.Run(launch, geometry.input(), geometry.output());
-  }
-
   // Sets how tasks share the updates, and returns how many there are.
   int64_t Share(const Launch& launch, const ScatterGeometry& geometry,
-                ScatterArgs& args) const {
+                CpuScatterArgs& args) const {
     const kernel::Nest& nest = args.nest;
     const int64_t element_bytes = SizeOf(geometry.output().dtype);
     const bool whole_rows =
-        nest.strides[0][ScatterArgs::kIndices] == 0 && nest.sizes[0] >= 4;
+        nest.strides[0][CpuScatterArgs::kIndices] == 0 && nest.sizes[0] >= 4;
     const int64_t tasks =
         launch.TasksFor(nest.count, 2 * element_bytes + (whole_rows ? 0 : 16));
     const int64_t threads =
         std::min<int64_t>(tasks, launch.device().concurrency);
-    args.sharing = ScatterArgs::Sharing::kLoop;
+    args.sharing = CpuScatterArgs::Sharing::kLoop;
     // Tasks should not take turns at a cache line.
     constexpr int64_t kMinShareBytes = 1024;
     for (int loop = nest.rank - 1; loop >= 0; --loop) {
       args.shared_loop = loop;
-      const int64_t bytes = nest.sizes[loop] * element_bytes *
-                            std::abs(nest.strides[loop][ScatterArgs::kCells]);
+      const int64_t bytes =
+          nest.sizes[loop] * element_bytes *
+          std::abs(nest.strides[loop][CpuScatterArgs::kCells]);
       const int64_t shares =
           std::min({tasks, nest.sizes[loop], bytes / kMinShareBytes});
       if (shares >= threads) return shares;
     }
     if (whole_rows) {
-      args.sharing = ScatterArgs::Sharing::kAxis;
+      args.sharing = CpuScatterArgs::Sharing::kAxis;
       return threads;
     }
     const int64_t cells = geometry.output().count;
@@ -115,7 +106,7 @@ class CpuScatter {
         4 * cells * threads > nest.count) {
       return 1;
     }
-    args.sharing = ScatterArgs::Sharing::kPartials;
+    args.sharing = CpuScatterArgs::Sharing::kPartials;
     args.shared_loop = static_cast<int32_t>(
         std::max_element(nest.sizes, nest.sizes + nest.rank) - nest.sizes);
     return threads;
@@ -123,10 +114,10 @@ class CpuScatter {
 
   // Needs no separate check, since the output is written only at the end.
   absl::Status RunStaged(Launch& launch, const ScatterGeometry& geometry,
-                         int64_t tasks, ScatterArgs& args) const {
-    const bool partials = args.sharing == ScatterArgs::Sharing::kPartials;
+                         int64_t tasks, CpuScatterArgs& args) const {
+    const bool partials = args.sharing == CpuScatterArgs::Sharing::kPartials;
     const int64_t cells = geometry.output().count;
-    kernel::ScatterStageArgs stage;
+    kernel::CpuScatterStageArgs stage;
     geometry.StageArgs(stage);
     args.cells = stage.totals = launch[totals_].data;
     args.hits = stage.hits = DataOf<int64_t>(launch[hits_]);
@@ -152,11 +143,8 @@ class CpuScatter {
 
 }  // namespace
 
-Launcher LowerScatter(const Scatter& scatter, Lowering& lowering) {
-  lowering.AllowInPlace(scatter.input);
-  Scatter simplified = scatter;
-  if (scatter.reduce == Reduce::kAssign) simplified.include_self = true;
-  return CpuScatter(simplified, lowering);
+Launcher LowerCpuScatter(const Scatter& scatter, Lowering& lowering) {
+  return CpuScatter(scatter, lowering);
 }
 
 }  // namespace sj

@@ -43,6 +43,13 @@ bool NeedsStaging(const Scatter& scatter) {
          (rounds && (dtype == DType::kF16 || dtype == DType::kBF16));
 }
 
+DType TotalDType(const Scatter& scatter) {
+  const DType dtype = scatter.input.type.dtype;
+  if (!NeedsStaging(scatter)) return dtype;
+  return KindOf(dtype) == DTypeKind::kFloat ? Promote(dtype, DType::kF32)
+                                            : DType::kI64;
+}
+
 ScatterGeometry::ScatterGeometry(const Scatter& scatter, const Operand& output,
                                  Launch& launch)
     : scatter_(scatter),
@@ -64,6 +71,12 @@ TensorView ScatterGeometry::DenseCells() const {
   return cells;
 }
 
+absl::Status ScatterGeometry::CopyInput(const Copier& copier,
+                                        const uint32_t* skip) const {
+  if (input_.data == output_.data) return absl::OkStatus();
+  return copier.Run(launch_, input_, output_, skip);
+}
+
 void ScatterGeometry::CheckArgs(kernel::ScatterCheckArgs& args) const {
   const DimArray strides = BroadcastStrides(indices_, indices_.rank);
   DimArray sizes;
@@ -77,26 +90,25 @@ void ScatterGeometry::CheckArgs(kernel::ScatterCheckArgs& args) const {
   args.fault = launch_.fault_sink();
 }
 
-void ScatterGeometry::UpdateArgs(const TensorView& cells,
-                                 kernel::ScatterArgs& args) const {
+int64_t ScatterGeometry::UpdateArgs(const TensorView& cells,
+                                    kernel::ScatterArgs& args,
+                                    bool with_dense) const {
   const int rank = input_.rank;
-  DimArray cell_strides = BroadcastStrides(cells, rank);
-  args.axis_stride = std::exchange(cell_strides[scatter_.axis], 0);
-  kernel::Nest& nest = args.nest;
+  std::array strides = {BroadcastStrides(cells, rank),
+                        BroadcastStrides(indices_, rank),
+                        BroadcastStrides(launch_[scatter_.values], rank),
+                        BroadcastStrides(DenseCells(), rank)};
+  args.axis_stride = std::exchange(strides.front()[scatter_.axis], 0);
+  const int64_t dense_axis_stride =
+      std::exchange(strides.back()[scatter_.axis], 0);
   BuildNest(absl::MakeConstSpan(positions_).first(rank),
-            {cell_strides, BroadcastStrides(indices_, rank),
-             BroadcastStrides(launch_[scatter_.values], rank)},
-            LoopOrder::kRowMajor, nest);
-  if (nest.rank == 1) {
-    nest.rank = 2;
-    nest.sizes[1] = 1;
-    std::ranges::fill(nest.strides[1], 0);
-  }
+            absl::MakeSpan(strides).first(with_dense ? 4 : 3),
+            LoopOrder::kRowMajor, args.nest);
   args.cells = cells.data;
   args.indices = indices_.data;
   args.values = launch_.SourceOf(scatter_.values);
   args.axis_size = input_.sizes[scatter_.axis];
-  args.fault = launch_.fault_sink();
+  return dense_axis_stride;
 }
 
 void ScatterGeometry::StageArgs(kernel::ScatterStageArgs& args) const {

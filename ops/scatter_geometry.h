@@ -5,6 +5,7 @@
 
 #include "jit/kernel_spec.h"
 #include "ops/launch.h"
+#include "ops/map.h"
 #include "ops/scatter.h"
 #include "ops/tensor_view.h"
 #include "templates/common/scatter_args.h"
@@ -17,6 +18,7 @@ void ConfigureScatter(KernelSpec& spec, const Scatter& scatter, DType total,
 
 // Whether a running total needs a wider type or a count beside it.
 bool NeedsStaging(const Scatter& scatter);
+DType TotalDType(const Scatter& scatter);
 
 // One run's tensors, with 0-d ones seen as 1-d.
 class ScatterGeometry {
@@ -29,14 +31,20 @@ class ScatterGeometry {
   // The output's shape with contiguous strides, as staged totals have it.
   TensorView DenseCells() const;
 
-  // If this is 0, only StageArgs may be called.
+  // Copies the input to the output, unless it is the output. `skip` is
+  // Copier's.
+  absl::Status CopyInput(const Copier& copier,
+                         const uint32_t* skip = nullptr) const;
+
+  // If this is 0, there are no arguments to fill in.
   int64_t updates() const { return updates_; }
 
   // Visits each index once, however far the indices are expanded.
   void CheckArgs(kernel::ScatterCheckArgs& args) const;
-  // All but `hits` and how the work is shared. The loops are in row-major
-  // order.
-  void UpdateArgs(const TensorView& cells, kernel::ScatterArgs& args) const;
+  // All but `hits`. The loops are in row-major order. `with_dense` adds the
+  // dense cells as a fourth operand. Returns their stride along the axis.
+  int64_t UpdateArgs(const TensorView& cells, kernel::ScatterArgs& args,
+                     bool with_dense = false) const;
   // All but the totals and their hits.
   void StageArgs(kernel::ScatterStageArgs& args) const;
 

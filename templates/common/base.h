@@ -31,8 +31,14 @@ using uint32_t = unsigned int;
 using uint64_t = unsigned long;
 // NOLINTEND(google-runtime-int)
 
+constexpr int64_t kInt32Max = 0x7fffffff;
 constexpr int64_t kInt64Max = 0x7fffffffffffffff;
 constexpr int kMaxRank = 8;
+
+// The most threads in a GPU block.
+constexpr int kBlockThreads = 256;
+// The widest access that a GPU thread makes.
+constexpr int kPackBytes = 16;
 
 template <typename A, typename B>
 constexpr bool kSame = false;

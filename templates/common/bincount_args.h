@@ -1,9 +1,18 @@
+// Histograms.
+//
+// Config: the types Id, Weight and Output; kWeighted; kSkipOutside, for ids
+// that are padding; the facts Count and Bins.
+
 #ifndef SHAPEJIT_TEMPLATES_COMMON_BINCOUNT_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_BINCOUNT_ARGS_H_
 
 #include "templates/common/fault.h"
+#include "templates/common/numeric.h"
 
 namespace sj::kernel {
+
+// The shared memory of a GPU block that counts there.
+constexpr int kSharedHistogramBytes = 16 << 10;
 
 // All tensors are contiguous.
 struct BincountArgs {
@@ -14,7 +23,7 @@ struct BincountArgs {
   int64_t count;
   int64_t bins;
 
-  // Private histograms, each of `capacity` 8-byte bins.
+  // For CPUs: private histograms, each of `capacity` 8-byte bins.
   void* partials;
   int64_t partial_count;
   int64_t capacity;
@@ -22,6 +31,16 @@ struct BincountArgs {
 
   FaultSink fault;
 };
+
+template <typename C, typename Bin>
+SJ_INLINE Bin WeightAt(const BincountArgs& args, int64_t i) {
+  if constexpr (C::kWeighted) {
+    return Convert<Bin>(
+        static_cast<const typename C::Weight*>(args.weights)[i]);
+  } else {
+    return 1;
+  }
+}
 
 }  // namespace sj::kernel
 

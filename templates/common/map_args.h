@@ -1,16 +1,43 @@
+// The elementwise kernel's arguments.
+//
+// Config: Function (see functors.h); the types Inputs, Operand, Result and
+// Output; the facts Rank, Width and Strides, about the nest and its loop 0.
+
 #ifndef SHAPEJIT_TEMPLATES_COMMON_MAP_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_MAP_ARGS_H_
 
 #include "templates/common/nest.h"
+#include "templates/common/numeric.h"
 
 namespace sj::kernel {
 
 struct MapArgs {
   void* output;
-  bool stream;  // Whether a CPU writes past its caches.
   Source inputs[kMaxOperands - 1];
   Nest nest;  // Operand 0 is the output, and the inputs follow.
+
+  // For CPUs.
+  bool stream;  // Whether to write past the caches.
+
+  // For GPUs.
+  bool narrow;  // Whether 32 bits hold every position and offset.
+  // Whether loop 0 can be taken in aligned packs, as wide as kPackBytes of the
+  // widest operand. Each stride there is then 1, or for an input 0.
+  bool packed;
+  const uint32_t* skip;  // If this points to anything but 0, do nothing.
 };
+
+// An input element as the function takes it.
+template <typename C, typename T>
+SJ_INLINE auto ToOperand(T element) {
+  return Widen(Convert<typename C::Operand>(element));
+}
+
+// The function's value as the output holds it.
+template <typename C, typename T>
+SJ_INLINE typename C::Output ToOutput(T value) {
+  return Convert<typename C::Output>(Convert<typename C::Result>(value));
+}
 
 }  // namespace sj::kernel
 

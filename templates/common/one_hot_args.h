@@ -1,3 +1,8 @@
+// One-hot encoding.
+//
+// Config: the types Index, On, Off and Output; kWrapNegative; the facts Classes
+// and Inner.
+
 #ifndef SHAPEJIT_TEMPLATES_COMMON_ONE_HOT_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_ONE_HOT_ARGS_H_
 
@@ -15,12 +20,6 @@ struct OneHotArgs {
   Source on;
   Source off;
   bool stream;  // Whether a CPU writes past its caches.
-};
-
-struct LargestIndexArgs {
-  const void* indices;
-  int64_t count;
-  int64_t* largest;  // Holds -1 at the start.
 };
 
 // The class that an index names. It may be out of range.

@@ -26,14 +26,7 @@ struct ScatterCheckArgs {
 
 struct ScatterArgs {
   // The nest's operands. The cells' stride along the axis is 0 there.
-  enum : uint8_t { kCells, kIndices, kValues, kOperands };
-
-  // How CPU tasks keep out of each other's way.
-  enum class Sharing : uint8_t {
-    kLoop,      // Each takes a part of `shared_loop`, which is not the axis.
-    kAxis,      // Each reads all updates, and owns a part of the axis.
-    kPartials,  // Each takes a part of `shared_loop`, into totals of its own.
-  };
+  enum : uint8_t { kCells, kIndices, kValues };
 
   void* cells;
   int64_t* hits;
@@ -41,11 +34,7 @@ struct ScatterArgs {
   Source values;
   int64_t axis_size;
   int64_t axis_stride;  // Of the cells.
-  Sharing sharing;
-  int32_t shared_loop;
-  int64_t partial_stride;
-  FaultSink fault;
-  Nest nest;  // Has at least two loops.
+  Nest nest;
 };
 
 struct ScatterStageArgs {
@@ -55,9 +44,58 @@ struct ScatterStageArgs {
   int64_t* hits;
   const void* input;
   void* output;
+  Nest nest;  // Over all cells, in row-major order.
+};
+
+// The nest has at least two loops.
+struct CpuScatterArgs : ScatterArgs {
+  static constexpr int kOperands = 3;
+
+  // How tasks keep out of each other's way.
+  enum class Sharing : uint8_t {
+    kLoop,      // Each takes a part of `shared_loop`, which is not the axis.
+    kAxis,      // Each reads all updates, and owns a part of the axis.
+    kPartials,  // Each takes a part of `shared_loop`, into totals of its own.
+  };
+
+  Sharing sharing;
+  int32_t shared_loop;
+  int64_t partial_stride;
+  FaultSink fault;
+};
+
+struct CpuScatterStageArgs : ScatterStageArgs {
   int64_t partial_count;
   int64_t partial_stride;
-  Nest nest;  // Over all cells.
+};
+
+// In these three, `failed` is not 0 once a bad index has been found, and
+// `narrow` says that 32 bits hold the nest's positions and offsets.
+struct GpuScatterCheckArgs : ScatterCheckArgs {
+  uint32_t* failed;
+  bool narrow;
+};
+
+struct GpuScatterArgs : ScatterArgs {
+  static constexpr int kWinners = 3;
+  static constexpr int kOperands = 4;
+
+  const uint32_t* failed;
+  bool narrow;
+  // For each cell, densely, the position of the last update that hits it.
+  uint32_t* winners;
+  int64_t winner_axis_stride;
+  // The loop along the axis, for ScatterSerial.
+  struct {
+    int64_t length;
+    int64_t index_stride;
+    int64_t value_stride;
+  } line;
+};
+
+struct GpuScatterStageArgs : ScatterStageArgs {
+  const uint32_t* failed;
+  bool narrow;
 };
 
 // -size..-1 counts from the end. The result may be out of range.

@@ -1,13 +1,11 @@
-// Histograms.
-//
-// Config: the types Id, Weight and Output; kWeighted; kSkipOutside, for ids
-// that are padding; the facts Count and Bins.
+// Histograms; common/bincount_args.h has the Config.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_BINCOUNT_H_
 #define SHAPEJIT_TEMPLATES_CPU_BINCOUNT_H_
 
 #include "templates/common/bincount_args.h"
 #include "templates/common/numeric.h"
+#include "templates/cpu/largest.h"
 #include "templates/cpu/memory.h"
 #include "templates/cpu/task.h"
 
@@ -15,29 +13,6 @@ namespace sj::kernel {
 
 template <typename C>
 using PartialBin = Choose<C::kWeighted, double, int64_t>;
-
-template <typename C, typename Bin>
-SJ_INLINE Bin WeightAt(const BincountArgs& args, int64_t i) {
-  if constexpr (C::kWeighted) {
-    return Convert<Bin>(
-        static_cast<const typename C::Weight*>(args.weights)[i]);
-  } else {
-    return 1;
-  }
-}
-
-// Finds the largest id when no histogram has room for it.
-template <typename Id>
-SJ_INLINE int64_t LargestId(const Id* ids, Interval share, FaultSink fault) {
-  Id lowest = 0;
-  Id largest = 0;
-  for (int64_t i = share.begin; i < share.end; ++i) {
-    lowest = Min(lowest, ids[i]);
-    largest = Max(largest, ids[i]);
-  }
-  if (lowest < 0) Report(fault, lowest, 0);
-  return largest;
-}
 
 // Counts a share of one row into a private histogram that grows as ids come, so
 // that one pass finds both the counts and the length of the result.
@@ -69,7 +44,8 @@ void BincountPartial(const BincountArgs& shared_args, Task task) {
     const uint64_t id = id_at(i);
     if (id >= limit) {
       if (C::kSkipOutside) continue;
-      args.largest[task.index] = LargestId(ids, {i, share.end}, args.fault);
+      args.largest[task.index] =
+          LargestIn</*kRefuseNegative=*/true>(ids, {i, share.end}, args.fault);
       return;
     }
     if (id >= used) {

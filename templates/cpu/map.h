@@ -1,10 +1,7 @@
-// The elementwise kernel.
+// The elementwise kernel; common/map_args.h has the Config.
 //
 // Rows are cut into blocks. An operand that is not contiguous within a block
 // goes through a buffer, so one vector loop serves every layout.
-//
-// Config: Function (see common/functors.h); the types Inputs, Operand, Result
-// and Output; the facts Rank, Width and Strides, about the nest and its loop 0.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_MAP_H_
 #define SHAPEJIT_TEMPLATES_CPU_MAP_H_
@@ -93,18 +90,9 @@ class RowMapper<C, Indices<kInput...>>
   using Output = typename C::Output;
   using Function = typename C::Function;
 
-  template <typename T>
-  static SJ_INLINE auto In(T element) {
-    return Widen(Convert<typename C::Operand>(element));
-  }
-
-  template <typename T>
-  static SJ_INLINE Output Out(T value) {
-    return Convert<Output>(Convert<typename C::Result>(value));
-  }
-
-  static constexpr bool kTries =
-      requires(int missed) { Function::Try(missed, In(Input<kInput>())...); };
+  static constexpr bool kTries = requires(int missed) {
+    Function::Try(missed, ToOperand<C>(Input<kInput>())...);
+  };
 
   template <int kOperand>
   static SJ_INLINE int64_t Stride(const MapArgs& args) {
@@ -119,17 +107,17 @@ class RowMapper<C, Indices<kInput...>>
       int missed = 0;
 #pragma clang loop vectorize(assume_safety) interleave_count(2) unroll(disable)
       for (int64_t i = 0; i < count; ++i) {
-        out[i] = Out(Function::Try(missed, In(in[i])...));
+        out[i] = ToOutput<C>(Function::Try(missed, ToOperand<C>(in[i])...));
       }
       if (missed == 0) return;
 #pragma clang loop vectorize(disable) unroll(disable)
       for (int64_t i = 0; i < count; ++i) {
-        out[i] = Out(Function::Apply(In(in[i])...));
+        out[i] = ToOutput<C>(Function::Apply(ToOperand<C>(in[i])...));
       }
     } else {
 #pragma clang loop vectorize(assume_safety) interleave_count(2) unroll(disable)
       for (int64_t i = 0; i < count; ++i) {
-        out[i] = Out(Function::Apply(In(in[i])...));
+        out[i] = ToOutput<C>(Function::Apply(ToOperand<C>(in[i])...));
       }
     }
   }

@@ -1,8 +1,6 @@
 // One-hot encoding: fill with the off value, then set the few cells that are
 // on.
-//
-// Config: the types Index, On, Off and Output; kWrapNegative; the facts Classes
-// and Inner.
+// common/one_hot_args.h has the Config.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_ONE_HOT_H_
 #define SHAPEJIT_TEMPLATES_CPU_ONE_HOT_H_
@@ -68,17 +66,6 @@ void OneHot(const OneHotArgs& shared_args, Task task) {
     line = lines.end;
   }
   if (stream) FinishStreaming();
-}
-
-template <typename C>
-void LargestIndex(const LargestIndexArgs& args, Task task) {
-  const auto* indices = static_cast<const typename C::Index*>(args.indices);
-  const Interval share = task.Share(args.count);
-  typename C::Index largest = -1;
-  for (int64_t i = share.begin; i < share.end; ++i) {
-    largest = Max(largest, indices[i]);
-  }
-  __atomic_fetch_max(args.largest, int64_t{largest}, __ATOMIC_RELAXED);
 }
 
 }  // namespace sj::kernel

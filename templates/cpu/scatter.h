@@ -45,7 +45,7 @@ void ScatterCheck(const ScatterCheckArgs& args, Task task) {
 template <typename C>
 class Scatterer {
  public:
-  SJ_INLINE Scatterer(const ScatterArgs& args, Task task)
+  SJ_INLINE Scatterer(const CpuScatterArgs& args, Task task)
       : nest_(args.nest),
         cells_(static_cast<Total*>(args.cells)),
         hits_(args.hits),
@@ -55,7 +55,7 @@ class Scatterer {
         axis_stride_(args.axis_stride),
         owned_{0, axis_size_},
         fault_(args.fault) {
-    if (args.sharing == ScatterArgs::Sharing::kAxis) {
+    if (args.sharing == CpuScatterArgs::Sharing::kAxis) {
       owned_ = task.Share(axis_size_);
       return;
     }
@@ -65,7 +65,7 @@ class Scatterer {
     first_cell_ = share.begin * strides[kCells];
     indices_ += share.begin * strides[kIndices];
     values_ += share.begin * strides[kValues];
-    if (args.sharing == ScatterArgs::Sharing::kPartials) {
+    if (args.sharing == CpuScatterArgs::Sharing::kPartials) {
       first_cell_ += task.index * args.partial_stride;
     }
   }
@@ -78,7 +78,7 @@ class Scatterer {
     const int64_t* step = nest_.strides[0];
     const bool whole_rows =
         step[kIndices] == 0 && step[kCells] == 1 && step[kValues] == 1;
-    Cursor<ScatterArgs::kOperands> plane(nest_, nest_.rank, 2, 0);
+    Cursor<CpuScatterArgs::kOperands> plane(nest_, nest_.rank, 2, 0);
     for (; planes > 0; --planes, plane.Advance()) {
       const Row first = {first_cell_ + plane[kCells], values_ + plane[kValues]};
       if (whole_rows) {
@@ -93,9 +93,9 @@ class Scatterer {
   using Element = typename C::Element;
   using Index = typename C::Index;
   using Total = typename C::Total;
-  static constexpr int kCells = ScatterArgs::kCells;
-  static constexpr int kIndices = ScatterArgs::kIndices;
-  static constexpr int kValues = ScatterArgs::kValues;
+  static constexpr int kCells = CpuScatterArgs::kCells;
+  static constexpr int kIndices = CpuScatterArgs::kIndices;
+  static constexpr int kValues = CpuScatterArgs::kValues;
 
   struct Row {
     int64_t cell;
@@ -198,7 +198,7 @@ class Scatterer {
 };
 
 template <typename C>
-void ScatterUpdate(const ScatterArgs& args, Task task) {
+void ScatterUpdate(const CpuScatterArgs& args, Task task) {
   const Scatterer<C> scatterer(args, task);
   if constexpr (!C::kIncludeSelf && !C::kCountHits) {
     scatterer.template Run</*kForget=*/true>();
@@ -207,7 +207,7 @@ void ScatterUpdate(const ScatterArgs& args, Task task) {
 }
 
 template <typename C>
-void ScatterClear(const ScatterStageArgs& args, Task task) {
+void ScatterClear(const CpuScatterStageArgs& args, Task task) {
   using Total = typename C::Total;
   const Interval share = task.Share(args.partial_count * args.partial_stride);
   Fill(static_cast<Total*>(args.totals) + share.begin,
@@ -216,8 +216,8 @@ void ScatterClear(const ScatterStageArgs& args, Task task) {
 }
 
 template <typename C>
-void ScatterFinish(const ScatterStageArgs& args, Task task) {
-  using Args = ScatterStageArgs;
+void ScatterFinish(const CpuScatterStageArgs& args, Task task) {
+  using Args = CpuScatterStageArgs;
   using Element = typename C::Element;
   const Nest& nest = args.nest;
   const auto* totals = static_cast<const typename C::Total*>(args.totals);

@@ -1,0 +1,175 @@
+#include <limits>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ops/launch.h"
+#include "ops/loop_nest.h"
+#include "ops/map.h"
+#include "ops/scatter.h"
+#include "ops/scatter_geometry.h"
+
+namespace sj {
+namespace {
+
+using kernel::GpuScatterArgs;
+
+// Atomics work on 4 or 8 bytes, so narrower elements are always staged.
+bool IsStaged(const Scatter& scatter) {
+  return scatter.reduce != Reduce::kAssign &&
+         (NeedsStaging(scatter) || SizeOf(scatter.input.type.dtype) < 4);
+}
+
+DType GpuTotalDType(const Scatter& scatter) {
+  const DType total = TotalDType(scatter);
+  if (!IsStaged(scatter) || SizeOf(total) >= 4) return total;
+  return KindOf(total) == DTypeKind::kFloat ? DType::kF32 : DType::kI32;
+}
+
+// Moves the loop along the axis, if there is one, from the nest to `args.line`.
+void TakeLine(GpuScatterArgs& args) {
+  kernel::Nest& nest = args.nest;
+  args.line = {.length = 1};
+  for (int loop = 0; loop < nest.rank; ++loop) {
+    const int64_t* strides = nest.strides[loop];
+    if (strides[GpuScatterArgs::kCells] != 0 || nest.sizes[loop] == 1) continue;
+    args.line = {std::exchange(nest.sizes[loop], 1),
+                 strides[GpuScatterArgs::kIndices],
+                 strides[GpuScatterArgs::kValues]};
+    nest.count /= args.line.length;
+  }
+}
+
+class GpuScatter {
+ public:
+  GpuScatter(const Scatter& scatter, Lowering& lowering)
+      : scatter_(scatter),
+        output_(lowering.output()),
+        failed_(lowering.AddScratch({.dtype = DType::kI32})),
+        copier_(lowering, output_.type.dtype) {
+    const bool assigns = scatter.reduce == Reduce::kAssign;
+    const bool count_hits = scatter.reduce == Reduce::kMean ||
+                            (IsStaged(scatter) && !scatter.include_self);
+    const DType total = GpuTotalDType(scatter);
+    const Shape cells = {output_.type.Count()};
+    std::vector<std::string> names;
+    const auto add = [&names](const char* name) {
+      names.emplace_back(name);
+      return static_cast<int>(names.size()) - 1;
+    };
+    check_ = add("ScatterCheck");
+    serial_ = add("ScatterSerial");
+    if (assigns) assign_ = add("ScatterAssign");
+    if (assigns && !scatter.unique_indices) {
+      winners_ = lowering.AddScratch({DType::kI32, cells});
+    }
+    if (winners_ || (!scatter.include_self && !count_hits))
+      reset_ = add("ScatterReset");
+    if (assigns ? winners_.has_value()
+                : SizeOf(total) == 4 || lowering.target().has_64bit_atomics) {
+      atomic_ = add("ScatterAtomic");
+    }
+    if (IsStaged(scatter)) {
+      staging_ = {
+          add("ScatterClear"), add("ScatterFinish"),
+          lowering.AddScratch({total, cells}),
+          count_hits ? lowering.AddScratch({DType::kI64, cells}) : Operand()};
+    }
+    KernelSpec spec("gpu/scatter.h", std::move(names));
+    ConfigureScatter(spec, scatter, total, count_hits, lowering);
+    kernels_ = lowering.AddKernels(std::move(spec));
+  }
+
+  absl::Status operator()(Launch& launch) const {
+    const ScatterGeometry geometry(scatter_, output_, launch);
+    if (geometry.updates() == 0) return geometry.CopyInput(copier_);
+    SJ_RETURN_IF_ERROR(Check(launch, geometry));
+    if (geometry.output().count == 0) return absl::OkStatus();
+    if (!staging_) {
+      SJ_RETURN_IF_ERROR(geometry.CopyInput(copier_, Failed(launch)));
+      return Update(launch, geometry, geometry.output());
+    }
+    kernel::GpuScatterStageArgs args;
+    geometry.StageArgs(args);
+    TensorView totals = geometry.DenseCells();
+    args.totals = totals.data = launch[staging_->totals].data;
+    args.hits = DataOf<int64_t>(launch[staging_->hits]);
+    args.failed = Failed(launch);
+    args.narrow = IsNarrow(args.nest, kernel::ScatterStageArgs::kOperands);
+    const Geometry grid = launch.GridFor(totals.count);
+    SJ_RETURN_IF_ERROR(launch.Run(kernels_[staging_->clear], grid, args));
+    SJ_RETURN_IF_ERROR(Update(launch, geometry, totals));
+    return launch.Run(kernels_[staging_->finish], grid, args);
+  }
+
+ private:
+  struct Staging {
+    int clear;
+    int finish;
+    Operand totals;
+    Operand hits;
+  };
+
+  uint32_t* Failed(const Launch& launch) const {
+    return DataOf<uint32_t>(launch[failed_]);
+  }
+
+  absl::Status Check(Launch& launch, const ScatterGeometry& geometry) const {
+    kernel::GpuScatterCheckArgs args;
+    geometry.CheckArgs(args);
+    args.failed = Failed(launch);
+    args.narrow = IsNarrow(args.nest, 1);
+    SJ_RETURN_IF_ERROR(
+        launch.stream().Fill(args.failed, 0, sizeof(*args.failed)));
+    return launch.Run(kernels_[check_], launch.GridFor(args.nest.count), args);
+  }
+
+  absl::Status Update(Launch& launch, const ScatterGeometry& geometry,
+                      const TensorView& cells) const {
+    GpuScatterArgs args;
+    args.winner_axis_stride =
+        geometry.UpdateArgs(cells, args, /*with_dense=*/true);
+    args.hits = staging_ ? DataOf<int64_t>(launch[staging_->hits]) : nullptr;
+    args.winners = winners_ ? DataOf<uint32_t>(launch[*winners_]) : nullptr;
+    args.failed = Failed(launch);
+    args.narrow = IsNarrow(args.nest, GpuScatterArgs::kOperands);
+
+    const Geometry grid = launch.GridFor(args.nest.count);
+    const auto run = [&](std::optional<int> kernel) {
+      return kernel ? launch.Run(kernels_[*kernel], grid, args)
+                    : absl::OkStatus();
+    };
+    if (assign_ && !winners_) return run(assign_);
+    SJ_RETURN_IF_ERROR(run(reset_));
+    if (atomic_ && args.nest.count <= std::numeric_limits<uint32_t>::max()) {
+      SJ_RETURN_IF_ERROR(run(atomic_));
+      return run(assign_);
+    }
+    TakeLine(args);
+    return launch.Run(kernels_[serial_], launch.GridFor(args.nest.count), args);
+  }
+
+  Scatter scatter_;
+  Operand output_;
+  Operand failed_;
+  std::optional<Operand> winners_;
+  std::optional<Staging> staging_;
+  Copier copier_;
+
+  // Indices into `kernels_`, of which each scatter needs only some.
+  KernelSet kernels_;
+  int check_ = 0;
+  int serial_ = 0;
+  std::optional<int> reset_;
+  std::optional<int> atomic_;
+  std::optional<int> assign_;
+};
+
+}  // namespace
+
+Launcher LowerGpuScatter(const Scatter& scatter, Lowering& lowering) {
+  return GpuScatter(scatter, lowering);
+}
+
+}  // namespace sj

@@ -1,0 +1,180 @@
+// The scatter kernels; common/scatter_args.h has the plan and the Config.
+//
+// Threads never wait for each other. Reductions use atomics. Assignments first
+// settle, in a launch of their own, which update is the last for each cell.
+// Every kernel that could touch the output does nothing once ScatterCheck has
+// found a bad index.
+
+#ifndef SHAPEJIT_TEMPLATES_GPU_SCATTER_H_
+#define SHAPEJIT_TEMPLATES_GPU_SCATTER_H_
+
+#include "templates/common/scatter_args.h"
+#include "templates/gpu/atomics.h"
+#include "templates/gpu/grid.h"
+
+namespace sj::kernel {
+
+template <typename C>
+SJ_INLINE void ScatterCheck(const GpuScatterCheckArgs& args) {
+  using Index = typename C::Index;
+  const auto* indices = static_cast<const Index*>(args.indices);
+  const int64_t size = C::AxisSize::Of(args.axis_size);
+  const Nest& nest = args.nest;
+  int64_t bad = 0;
+  bool found = false;
+  const auto check = [&](int64_t index) {
+    if (index >= -size && index < size) return;
+    bad = index;
+    found = true;
+  };
+  if (nest.rank == 1 && nest.strides[0][0] == 1) {
+    ForEachPack<kPackBytes / sizeof(Index)>(
+        indices, nest.count, [&](auto lanes, int64_t first) {
+          constexpr int kLanes = decltype(lanes)::kSize;
+          const auto pack = LoadPack<kLanes>(indices + first);
+#pragma unroll
+          for (int lane = 0; lane < kLanes; ++lane) check(pack[lane]);
+        });
+  } else {
+    ForEachInGrid(nest.count, [&](int64_t i) {
+      check(indices[Locate<1>(nest, nest.rank, args.narrow, i).of[0]]);
+    });
+  }
+  if (!found) return;
+  AtomicMax(args.failed, 1U);
+  Report(args.fault, bad, size);
+}
+
+// One element of the indices.
+template <typename C>
+struct Update {
+  SJ_INLINE Update(const GpuScatterArgs& args,
+                   const Offsets<GpuScatterArgs::kOperands>& at) {
+    const auto* indices = static_cast<const typename C::Index*>(args.indices);
+    const int64_t index = WrapIndex(indices[at.of[ScatterArgs::kIndices]],
+                                    C::AxisSize::Of(args.axis_size));
+    cell = at.of[ScatterArgs::kCells] + index * args.axis_stride;
+    total = static_cast<typename C::Total*>(args.cells) + cell;
+    winner = at.of[GpuScatterArgs::kWinners] + index * args.winner_axis_stride;
+    value = args.values.Read<typename C::Element>(at.of[ScatterArgs::kValues]);
+  }
+
+  int64_t cell;
+  typename C::Total* total;
+  int64_t winner;
+  typename C::Element value;
+};
+
+// Calls visit(update, position) for this thread's share of the updates. Of
+// those that hit one cell, the later has the higher position.
+template <typename C, typename Visit>
+SJ_INLINE void ForEachUpdate(const GpuScatterArgs& args, Visit visit) {
+  if (*args.failed != 0) return;
+  ForEachInGrid(args.nest.count, [&](int64_t i) {
+    const auto at = Locate<GpuScatterArgs::kOperands>(args.nest, args.nest.rank,
+                                                      args.narrow, i);
+    visit(Update<C>(args, at), static_cast<uint32_t>(i));
+  });
+}
+
+// Readies the cells that are hit, and no others.
+template <typename C>
+SJ_INLINE void ScatterReset(const GpuScatterArgs& args) {
+  ForEachUpdate<C>(args, [&](const Update<C>& update, uint32_t position) {
+    if constexpr (kSame<typename C::Reduce, Assign>) {
+      args.winners[update.winner] = position;  // Any of them will do.
+    } else {
+      *update.total = NeutralElement<typename C::Reduce, typename C::Total>();
+    }
+  });
+}
+
+template <typename Reduce, typename Total>
+SJ_INLINE void CombineAtomically(Total* total, Total value) {
+  if constexpr (kSame<Reduce, Sum> || kSame<Reduce, Mean>) {
+    AtomicAdd(total, value);
+  } else if constexpr (kSame<Reduce, Maximum> && !kIsFloat<Total>) {
+    AtomicMax(total, value);
+  } else if constexpr (kSame<Reduce, Minimum> && !kIsFloat<Total>) {
+    AtomicMin(total, value);
+  } else {
+    AtomicUpdate(total,
+                 [value](Total old) { return Reduce::Apply(old, value); });
+  }
+}
+
+// For fewer than 2^32 updates, so that positions and hits need only 32 bits.
+template <typename C>
+SJ_INLINE void ScatterAtomic(const GpuScatterArgs& args) {
+  ForEachUpdate<C>(args, [&](const Update<C>& update, uint32_t position) {
+    if constexpr (kSame<typename C::Reduce, Assign>) {
+      // Where a cell is hit once, it has its winner already.
+      uint32_t* const winner = args.winners + update.winner;
+      if (*winner < position) AtomicMax(winner, position);
+    } else {
+      CombineAtomically<typename C::Reduce>(
+          update.total, Convert<typename C::Total>(update.value));
+      if (C::kCountHits) {
+        AtomicAdd(reinterpret_cast<uint32_t*>(args.hits + update.cell), 1U);
+      }
+    }
+  });
+}
+
+// With no `winners`, each cell is hit at most once.
+template <typename C>
+SJ_INLINE void ScatterAssign(const GpuScatterArgs& args) {
+  ForEachUpdate<C>(args, [&](const Update<C>& update, uint32_t position) {
+    if (args.winners == nullptr || args.winners[update.winner] == position) {
+      *update.total = update.value;
+    }
+  });
+}
+
+// One thread for each line along the axis, which needs no atomics. The nest
+// leaves that loop out.
+template <typename C>
+SJ_INLINE void ScatterSerial(const GpuScatterArgs& args) {
+  if (*args.failed != 0) return;
+  ForEachInGrid(args.nest.count, [&](int64_t line) {
+    auto at = Locate<GpuScatterArgs::kOperands>(args.nest, args.nest.rank,
+                                                args.narrow, line);
+#pragma unroll 1
+    for (int64_t i = 0; i < args.line.length; ++i) {
+      const Update<C> update(args, at);
+      *update.total = Combine<typename C::Reduce>(*update.total, update.value);
+      if (C::kCountHits) ++args.hits[update.cell];
+      at.of[ScatterArgs::kIndices] += args.line.index_stride;
+      at.of[ScatterArgs::kValues] += args.line.value_stride;
+    }
+  });
+}
+
+template <typename C>
+SJ_INLINE void ScatterClear(const GpuScatterStageArgs& args) {
+  using Total = typename C::Total;
+  ForEachInGrid(args.nest.count, [&](int64_t cell) {
+    static_cast<Total*>(args.totals)[cell] =
+        NeutralElement<typename C::Reduce, Total>();
+    if (C::kCountHits) args.hits[cell] = 0;
+  });
+}
+
+template <typename C>
+SJ_INLINE void ScatterFinish(const GpuScatterStageArgs& args) {
+  using Args = ScatterStageArgs;
+  using Element = typename C::Element;
+  if (*args.failed != 0) return;
+  ForEachInGrid(args.nest.count, [&](int64_t cell) {
+    const auto at =
+        Locate<Args::kOperands>(args.nest, args.nest.rank, args.narrow, cell);
+    static_cast<Element*>(args.output)[at.of[Args::kOutput]] = FinishCell<C>(
+        static_cast<const Element*>(args.input)[at.of[Args::kInput]],
+        static_cast<const typename C::Total*>(args.totals)[cell],
+        C::kCountHits ? args.hits[cell] : 0);
+  });
+}
+
+}  // namespace sj::kernel
+
+#endif  // SHAPEJIT_TEMPLATES_GPU_SCATTER_H_

@@ -1,0 +1,8 @@
+find_package(benchmark CONFIG REQUIRED)
+
+add_executable(shapejit_bench main.cc operators.cc overheads.cc workloads.cc)
+shapejit_export_folder(shapejit_bench PRIVATE bench)
+target_link_libraries(shapejit_bench PRIVATE shapejit benchmark::benchmark)
+
+# The plain loops that the operators are held against.
+set_source_files_properties(workloads.cc PROPERTIES COMPILE_OPTIONS -O3)

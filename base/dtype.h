@@ -40,9 +40,10 @@ constexpr DTypeKind KindOf(DType dtype) {
   return dtype <= DType::kI64 ? DTypeKind::kInteger : DTypeKind::kFloat;
 }
 
+inline constexpr std::array kDTypeSizes = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8};
+
 constexpr int SizeOf(DType dtype) {
-  constexpr std::array kSizes = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8};
-  return kSizes[static_cast<size_t>(dtype)];
+  return kDTypeSizes[static_cast<size_t>(dtype)];
 }
 
 absl::string_view NameOf(DType dtype);

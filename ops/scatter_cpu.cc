@@ -96,8 +96,10 @@ class CpuScatter {
       if (shares >= threads) return shares;
     }
     if (whole_rows) {
+      // Every task reads all the indices, so this pays only for larger jobs.
+      constexpr int64_t kMinElements = 1 << 19;
       args.sharing = CpuScatterArgs::Sharing::kAxis;
-      return threads;
+      return nest.count >= kMinElements ? threads : 1;
     }
     const int64_t cells = geometry.output().count;
     // Partials are dense, so the nest must be for dense cells.

@@ -68,7 +68,7 @@ absl::StatusOr<int64_t> CountElements(const TensorView& view) {
   return count;
 }
 
-[[gnu::flatten]] absl::Status Normalize(TensorView& view) {
+absl::Status NormalizeAny(TensorView& view) {
   SJ_ASSIGN_OR_RETURN(view.count, CountElements(view));
   const int element_bytes = SizeOf(view.dtype);
   if (view.count == 0) {
@@ -76,7 +76,7 @@ absl::StatusOr<int64_t> CountElements(const TensorView& view) {
     return absl::OkStatus();
   }
   if (view.data == nullptr) return BadShape(view, "comes with null data");
-  if ((reinterpret_cast<uintptr_t>(view.data) & (element_bytes - 1)) != 0) {
+  if (!view.IsAligned()) {
     return Error(kValueError, "the data is not aligned to its ", element_bytes,
                  "-byte elements");
   }

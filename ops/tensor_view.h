@@ -29,6 +29,9 @@ struct TensorView {
     return {sizes, static_cast<size_t>(rank)};
   }
   bool contiguous() const { return strides == nullptr; }
+  bool IsAligned() const {
+    return (reinterpret_cast<uintptr_t>(data) & (SizeOf(dtype) - 1)) == 0;
+  }
   int64_t Bytes() const { return count * SizeOf(dtype); }
 
   // The strides, whether or not they are stored.
@@ -42,10 +45,28 @@ Range OffsetRange(const TensorView& view);
 // Checks the rank and shape alone.
 absl::StatusOr<int64_t> CountElements(const TensorView& view);
 
+absl::Status NormalizeAny(TensorView& view);
+
 // Checks a user's tensor, and fills in `count`. Afterwards no size is negative,
 // no size or offset in bytes overflows, and the data is aligned. `strides` may
 // describe a contiguous tensor before, but not after.
-absl::Status Normalize(TensorView& view);
+inline absl::Status Normalize(TensorView& view) {
+  // Every launch comes through here, so the usual tensor takes a short cut.
+  bool usual = view.rank > 0 && view.rank <= kMaxRank &&
+               view.sizes != nullptr && view.data != nullptr &&
+               view.IsAligned();
+  int64_t count = 1;
+  for (int d = view.rank - 1; usual && d >= 0; --d) {
+    usual = view.sizes[d] > 0 &&
+            (view.strides == nullptr || view.strides[d] == count) &&
+            !__builtin_mul_overflow(count, view.sizes[d], &count);
+  }
+  if (!usual || count > kUnbounded / SizeOf(DType::kI64))
+    return NormalizeAny(view);
+  view.count = count;
+  view.strides = nullptr;
+  return absl::OkStatus();
+}
 
 }  // namespace sj
 

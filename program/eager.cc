@@ -1,12 +1,12 @@
 #include "program/eager.h"
 
+#include <algorithm>
+#include <array>
 #include <optional>
 #include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
-
-#include "absl/container/inlined_vector.h"
 
 namespace sj {
 namespace {
@@ -19,20 +19,34 @@ class Key {
   template <typename T>
     requires std::is_trivially_copyable_v<T>
   void Add(const T& value) {
-    const char* bytes = reinterpret_cast<const char*>(&value);
-    bytes_.insert(bytes_.end(), bytes, bytes + sizeof(T));
+    Append({reinterpret_cast<const char*>(&value), sizeof(T)});
   }
   void Add(None /*none*/) {}
   void Add(const std::string& text) { Add(absl::string_view(text)); }
   void Add(absl::string_view text) {
     Add(text.size());
-    bytes_.insert(bytes_.end(), text.begin(), text.end());
+    Append(text);
   }
 
-  std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
+  std::string_view bytes() const {
+    return size_ <= short_.size() ? std::string_view(short_.data(), size_)
+                                  : long_;
+  }
 
  private:
-  absl::InlinedVector<char, 512> bytes_;
+  void Append(absl::string_view bytes) {
+    if (size_ + bytes.size() <= short_.size()) [[likely]] {
+      std::ranges::copy(bytes, short_.begin() + size_);
+    } else {
+      if (long_.empty()) long_.assign(short_.data(), size_);
+      long_.append(bytes.data(), bytes.size());
+    }
+    size_ += bytes.size();
+  }
+
+  size_t size_ = 0;
+  std::array<char, 256> short_;
+  std::string long_;
 };
 
 // A tensor that is not valid counts as contiguous. The run will refuse it.

@@ -27,6 +27,13 @@ struct MapArgs {
   const uint32_t* skip;  // If this points to anything but 0, do nothing.
 };
 
+template <typename... Types>
+SJ_INLINE constexpr int WidestOf() {
+  int widest = 1;
+  ((widest = Max(widest, static_cast<int>(sizeof(Types)))), ...);
+  return widest;
+}
+
 // An input element as the function takes it.
 template <typename C, typename T>
 SJ_INLINE auto ToOperand(T element) {

@@ -90,6 +90,11 @@ class RowMapper<C, Indices<kInput...>>
   using Output = typename C::Output;
   using Function = typename C::Function;
 
+  // Left to itself, the vectoriser takes half vectors of f16.
+  static constexpr int kLanes =
+      kVectorBytes /
+      WidestOf<Wide<typename C::Operand>, Output, Input<kInput>...>();
+
   static constexpr bool kTries = requires(int missed) {
     Function::Try(missed, ToOperand<C>(Input<kInput>())...);
   };
@@ -105,7 +110,8 @@ class RowMapper<C, Indices<kInput...>>
                                 const Input<kInput>*... in) {
     if constexpr (kTries) {
       int missed = 0;
-#pragma clang loop vectorize(assume_safety) interleave_count(2) unroll(disable)
+#pragma clang loop vectorize(assume_safety) vectorize_width(kLanes) \
+    interleave_count(2) unroll(disable)
       for (int64_t i = 0; i < count; ++i) {
         out[i] = ToOutput<C>(Function::Try(missed, ToOperand<C>(in[i])...));
       }
@@ -115,7 +121,8 @@ class RowMapper<C, Indices<kInput...>>
         out[i] = ToOutput<C>(Function::Apply(ToOperand<C>(in[i])...));
       }
     } else {
-#pragma clang loop vectorize(assume_safety) interleave_count(2) unroll(disable)
+#pragma clang loop vectorize(assume_safety) vectorize_width(kLanes) \
+    interleave_count(2) unroll(disable)
       for (int64_t i = 0; i < count; ++i) {
         out[i] = ToOutput<C>(Function::Apply(ToOperand<C>(in[i])...));
       }

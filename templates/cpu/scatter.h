@@ -78,13 +78,17 @@ class Scatterer {
     const int64_t* step = nest_.strides[0];
     const bool whole_rows =
         step[kIndices] == 0 && step[kCells] == 1 && step[kValues] == 1;
+    const bool along_rows = step[kIndices] == 1 && step[kCells] == 0 &&
+                            step[kValues] == 1 && axis_stride_ == 1;
     Cursor<CpuScatterArgs::kOperands> plane(nest_, nest_.rank, 2, 0);
     for (; planes > 0; --planes, plane.Advance()) {
       const Row first = {first_cell_ + plane[kCells], values_ + plane[kValues]};
       if (whole_rows) {
         UpdateRows<kForget>(first, indices_ + plane[kIndices]);
+      } else if (along_rows) {
+        UpdateElements<kForget, true>(first, indices_ + plane[kIndices]);
       } else {
-        UpdateElements<kForget>(first, indices_ + plane[kIndices]);
+        UpdateElements<kForget, false>(first, indices_ + plane[kIndices]);
       }
     }
   }
@@ -96,6 +100,10 @@ class Scatterer {
   static constexpr int kCells = CpuScatterArgs::kCells;
   static constexpr int kIndices = CpuScatterArgs::kIndices;
   static constexpr int kValues = CpuScatterArgs::kValues;
+
+  static constexpr int64_t kLineCells = kLineBytes / sizeof(Total);
+  // About what a second-level cache holds.
+  static constexpr int64_t kCachedCells = (1 << 20) / sizeof(Total);
 
   struct Row {
     int64_t cell;
@@ -118,13 +126,22 @@ class Scatterer {
     }
   }
 
-  template <bool kForget>
+  // With kAlongRows, loop 0 is the axis and everything is contiguous along it.
+  template <bool kForget, bool kAlongRows>
   SJ_INLINE void UpdateElements(Row row, const Index* indices) const {
     const int64_t width = nest_.sizes[0];
-    const int64_t cell_step = nest_.strides[0][kCells];
-    const int64_t index_step = nest_.strides[0][kIndices];
-    const int64_t value_step = nest_.strides[0][kValues];
+    const int64_t cell_step = kAlongRows ? 0 : nest_.strides[0][kCells];
+    const int64_t index_step = kAlongRows ? 1 : nest_.strides[0][kIndices];
+    const int64_t value_step = kAlongRows ? 1 : nest_.strides[0][kValues];
+    const int64_t axis_stride = kAlongRows ? 1 : axis_stride_;
     for (int64_t rows = nest_.sizes[1]; rows > 0; --rows) {
+      // Cells that will mostly be hit come faster in order than at random.
+      if (kAlongRows && width >= axis_size_ / 4 && axis_size_ <= kCachedCells) {
+#pragma clang loop unroll(disable)
+        for (int64_t i = 0; i < axis_size_; i += kLineCells) {
+          __builtin_prefetch(cells_ + row.cell + i, /*rw=*/1, /*locality=*/2);
+        }
+      }
 #pragma clang loop unroll(disable)
       for (int64_t i = 0; i < width; ++i) {
         int64_t index = indices[i * index_step];
@@ -133,7 +150,7 @@ class Scatterer {
           index = WrapIndex(index, axis_size_);
           if (!owned_.Contains(index)) continue;
         }
-        Update<kForget>(row.cell + i * cell_step + index * axis_stride_,
+        Update<kForget>(row.cell + i * cell_step + index * axis_stride,
                         row.values[i * value_step]);
       }
       row.cell += nest_.strides[1][kCells];
@@ -150,6 +167,7 @@ class Scatterer {
     constexpr int64_t kAhead = 8;
     const int64_t width = nest_.sizes[0];
     const int64_t* step = nest_.strides[1];
+    const bool far = axis_size_ * width > kCachedCells;
     for (int64_t begin = 0; begin < nest_.sizes[1]; begin += kBatch) {
       Row rows[kBatch];
       int64_t count = 0;
@@ -165,7 +183,7 @@ class Scatterer {
         count += owned_.Contains(index) ? 1 : 0;
       }
       for (int64_t r = 0; r < count; ++r) {
-        Prefetch(rows[Min(r + kAhead, count - 1)], width);
+        if (far) Prefetch(rows[Min(r + kAhead, count - 1)], width);
         const Row row = rows[r];
 #pragma clang loop vectorize(assume_safety) interleave(disable) unroll(disable)
         for (int64_t i = 0; i < width; ++i) {
@@ -177,8 +195,7 @@ class Scatterer {
 
   // The hardware takes over within longer rows.
   SJ_INLINE void Prefetch(Row row, int64_t width) const {
-    constexpr int64_t kLine = kLineBytes / sizeof(Total);
-    const int64_t places[] = {0, Min(kLine, width - 1), width - 1};
+    const int64_t places[] = {0, Min(kLineCells, width - 1), width - 1};
     for (const int64_t i : places) {
       __builtin_prefetch(cells_ + row.cell + i, /*rw=*/1);
       __builtin_prefetch(row.values + i);

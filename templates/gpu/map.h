@@ -8,13 +8,6 @@
 
 namespace sj::kernel {
 
-template <typename... Types>
-SJ_INLINE constexpr int WidestOf() {
-  int widest = 1;
-  ((widest = Max(widest, static_cast<int>(sizeof(Types)))), ...);
-  return widest;
-}
-
 template <typename T, int kLanes>
 SJ_INLINE Pack<T, kLanes> ReadInput(const Source& source, int64_t offset,
                                     int64_t stride) {

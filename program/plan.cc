@@ -48,6 +48,11 @@ class Plan::Execution {
         views_(schedule_.view_count) {}
 
   absl::Status Run() {
+    if (plan_.has_measured_size() && stream_.IsCapturing()) {
+      return Error(kValueError,
+                   "a size depends on data, so this run must wait for the "
+                   "device and cannot be captured in a graph");
+    }
     SJ_RETURN_IF_ERROR(AdmitArguments());
     SJ_RETURN_IF_ERROR(frame_.BindInputs(views_.data()));
     if (!schedule_.region_offsets.empty()) SJ_RETURN_IF_ERROR(FindWorkspace());

@@ -142,6 +142,9 @@ class Stream {
   virtual absl::StatusOr<kernel::Fault> Synchronize(
       std::optional<std::chrono::nanoseconds> timeout) = 0;
 
+  // Whether work is being recorded into a graph, to be run later and often.
+  virtual bool IsCapturing() { return false; }
+
   // Where this stream's kernels report bad data, in device memory. Null if
   // Launch returns only when the kernel is done: the caller then passes a
   // record of its own, and can read it at once.

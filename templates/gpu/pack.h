@@ -1,0 +1,58 @@
+// Neighbouring elements that move in accesses of up to 16 bytes.
+
+#ifndef SHAPEJIT_TEMPLATES_GPU_PACK_H_
+#define SHAPEJIT_TEMPLATES_GPU_PACK_H_
+
+#include "templates/common/base.h"
+#include "templates/gpu/thread.h"
+
+namespace sj::kernel {
+
+template <typename T, int kCount>
+struct alignas(kCount * sizeof(T) < 16 ? kCount * sizeof(T) : 16) Pack {
+  static_assert(kCount > 0 && (kCount & (kCount - 1)) == 0);
+
+  SJ_INLINE T& operator[](int i) { return elements[i]; }
+  SJ_INLINE const T& operator[](int i) const { return elements[i]; }
+
+  T elements[kCount];
+};
+
+// A pack as the words in which it moves. Given the elements instead, compilers
+// split the access when they are narrow.
+template <typename P>
+struct PackWords {
+  using Word =
+      Choose<alignof(P) == 16, platform::Word16,
+             Choose<alignof(P) == 8, uint64_t,
+                    Choose<alignof(P) == 4, uint32_t,
+                           Choose<alignof(P) == 2, uint16_t, uint8_t>>>>;
+  static constexpr int kCount = sizeof(P) / sizeof(Word);
+
+  Word words[kCount];
+};
+
+// `from` is aligned like the pack.
+template <int kCount, typename T>
+SJ_INLINE Pack<T, kCount> LoadPack(const T* from) {
+  using Words = PackWords<Pack<T, kCount>>;
+  const auto* source = platform::Aligned<const typename Words::Word>(from);
+  Words loaded;
+#pragma unroll
+  for (int i = 0; i < Words::kCount; ++i) loaded.words[i] = source[i];
+  return BitCast<Pack<T, kCount>>(loaded);
+}
+
+// `to` is aligned like the pack.
+template <typename T, int kCount>
+SJ_INLINE void StorePack(T* to, const Pack<T, kCount>& pack) {
+  using Words = PackWords<Pack<T, kCount>>;
+  auto* target = platform::Aligned<typename Words::Word>(to);
+  const auto stored = BitCast<Words>(pack);
+#pragma unroll
+  for (int i = 0; i < Words::kCount; ++i) target[i] = stored.words[i];
+}
+
+}  // namespace sj::kernel
+
+#endif  // SHAPEJIT_TEMPLATES_GPU_PACK_H_

@@ -128,9 +128,7 @@ absl::StatusOr<std::string> Jit::Compile(const Job& job,
     request.headers.push_back(
         {absl::StrCat("templates/", used->path), std::string(used->text)});
   }
-  std::vector<std::string> command = job.toolchain.worker_arguments;
-  command.insert(command.begin(),
-                 options_.worker_folder / job.toolchain.worker);
+  const auto command = job.toolchain.Command(options_.worker_folder);
   const auto start = std::chrono::steady_clock::now();
   SJ_ASSIGN_OR_RETURN(
       CompileReply reply,

@@ -4,6 +4,13 @@
 
 namespace sj {
 
+std::vector<std::string> Toolchain::Command(
+    const std::filesystem::path& folder) const {
+  std::vector<std::string> command = worker_arguments;
+  command.insert(command.begin(), folder / worker);
+  return command;
+}
+
 absl::StatusOr<Toolchain> ToolchainFor(const Target& target) {
   if (target.backend == Backend::kCuda) return NvrtcToolchain(target);
   if (target.backend == Backend::kHip) return HiprtcToolchain(target);

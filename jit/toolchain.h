@@ -3,6 +3,7 @@
 #ifndef SHAPEJIT_JIT_TOOLCHAIN_H_
 #define SHAPEJIT_JIT_TOOLCHAIN_H_
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,9 @@ struct Toolchain {
   // Names the compiler's build, with no path in it. Known without starting it.
   std::string identity;
   std::vector<std::string> options;
+
+  // What starts the worker, if it is in `folder`.
+  std::vector<std::string> Command(const std::filesystem::path& folder) const;
 };
 
 // Starts and loads nothing. An error means that the compiler is not installed.

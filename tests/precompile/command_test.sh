@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# `shapejit precompile`, as a user calls it. usage: command_test.sh SHAPEJIT
+set -euo pipefail
+
+shapejit=$1
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder"
+export SHAPEJIT_CACHE_DIR=$folder/cache
+
+# expect STATUS PATTERN ARGUMENT...
+expect() {
+  local wanted=$1 pattern=$2 status=0
+  shift 2
+  "$shapejit" "$@" > output 2>&1 || status=$?
+  if [[ $status != "$wanted" || $(< output) != *$pattern* ]]; then
+    echo "shapejit $*: wanted status $wanted and '$pattern', got $status and:"
+    cat output
+    exit 1
+  fi
+}
+
+cat > good.json << 'END'
+{"version": 1, "kernels": [{"op": "fmod", "inputs": ["i32[n]", 4]}]}
+END
+cat > mixed.json << 'END'
+{"version": 1, "kernels": [{"op": "fmod", "inputs": ["i32[n]", "x"]},
+                           {"op": "fmod", "inputs": ["i32[n]", 4]},
+                           {"op": "none", "inputs": []}]}
+END
+call=(run fmod 'i32:[5,6,7]' 3)
+
+# Each bad entry is reported, and the good one between them is still compiled.
+SHAPEJIT_COMPILE=never expect 1 'compiling is off' "${call[@]}"
+SHAPEJIT_COMPILE=never expect 1 \
+  'mixed.json: kernels?0?.inputs?1?: *mixed.json: kernels?2?.op: ' \
+  precompile mixed.json --target cpu
+SHAPEJIT_COMPILE=never expect 0 'i32:?2,0,1?' "${call[@]}"
+expect 0 '0 compiled, 2 already' precompile --target cpu good.json -j 1
+
+# Damaged entries are replaced.
+truncate -s 10 cache/*
+expect 0 '2 compiled, 0 already' precompile good.json --target cpu
+
+expect 1 'good.json: kernels?0?: *cpu:abacus' \
+  precompile good.json --target cpu --target cpu:abacus
+expect 1 'missing.json: cannot open' precompile missing.json --target cpu
+SHAPEJIT_CACHE_DIR=$folder/good.json/cache expect 1 'cache folder' \
+  precompile good.json --target cpu
+
+expect 2 '--target is required' precompile good.json
+expect 2 'manifest is required' precompile --target cpu
+expect 2 'unknown target' precompile good.json --target tpu
+expect 2 '--jobs' precompile good.json --target cpu -j 0

@@ -1,0 +1,153 @@
+#include "tools/manifest.h"
+
+#include <random>
+
+#include "absl/strings/str_join.h"
+#include "tests/precompile/support.h"
+
+namespace sj {
+namespace {
+
+using ::testing::StartsWith;
+
+constexpr const char* kFmod = R"({"op": "fmod", "inputs": ["f32[n]", 2.5]})";
+
+std::string ManifestOf(absl::string_view entries) {
+  return absl::StrCat(R"({"version": 1, "kernels": [)", entries, "]}");
+}
+
+std::string ErrorOfFile(absl::string_view text) {
+  return MessageOf(Manifest::Parse(text).status());
+}
+
+// The error of an entry that follows a good one.
+std::string ErrorOfEntry(absl::string_view entry) {
+  const Manifest manifest =
+      Manifest::Parse(ManifestOf(absl::StrCat(kFmod, ",", entry))).value();
+  EXPECT_TRUE(manifest.entries.at(0).program.ok());
+  return MessageOf(manifest.entries.at(1).program.status());
+}
+
+TEST(Manifest, GivesEachArgumentToItsParameter) {
+  const Manifest manifest = Manifest::Parse(ManifestOf(R"(
+      {"op": "scatter_reduce", "inputs": ["f32[n]", "i64[m]", "f32[m]"],
+       "attrs": {"dim": -1, "reduce": "amax", "include_self": false}},
+      {"op": "bincount", "inputs": ["i32[-1]", null], "attrs": {"length": 7}},
+      {"op": "fmod", "inputs": ["f16[3]", 2.5]})"))
+                                .value();
+  const auto node = [&](int i) -> const Program::Node& {
+    return manifest.entries.at(i).program.value().nodes()[0];
+  };
+  EXPECT_EQ(node(0).call.Tensor("index").type.ToString(), "i64[m]");
+  EXPECT_EQ(node(0).call.Int("dim"), -1);
+  EXPECT_EQ(node(0).call.Choice("reduce"), "amax");
+  EXPECT_FALSE(node(0).call.Bool("include_self"));
+  EXPECT_FALSE(node(1).call.Has("weights"));
+  EXPECT_EQ(node(1).inferred.outputs[0].ToString(), "i64[7]");
+  EXPECT_EQ(std::get<double>(node(2).call["other"]), 2.5);
+}
+
+TEST(Manifest, ReadsAByteOrderMarkAndWindowsLineEnds) {
+  const std::string text =
+      "\xEF\xBB\xBF" + ManifestOf(absl::StrCat("\r\n\t", kFmod, "\r\n"));
+  EXPECT_TRUE(Manifest::Parse(text).value().entries.at(0).program.ok());
+}
+
+TEST(Manifest, PlacesMistakesInTheFile) {
+  const std::pair<std::string, const char*> cases[] = {
+      {"", "line 1, column 1: "},
+      {"{\"version\": 1,\n \"kernels\": [],}", "line 2, column 16: "},
+      {"// A comment\n{}", "line 1, column 1: "},
+      {ManifestOf("") + " {}", "line 1, column 31: "},
+      {ManifestOf("\"\xFF\""), "line 1, column 29: "},
+      {ManifestOf("") + std::string("\n \0x", 4), "line 2, column 2: a NUL"},
+      {"[]", "the manifest must be a JSON object; found array"},
+      {R"({"kernels": []})", "the manifest lacks the key 'version'"},
+      {R"({"version": 1})", "the manifest lacks the key 'kernels'"},
+      {R"({"version": 2, "new": 0})", "version is '2', but"},
+      {R"({"version": "1", "kernels": []})", "version is "},
+      {R"({"version": 1, "kernel": []})", "the manifest has the unknown key"},
+      {R"({"version": 1, "kernels": {}})", "kernels must be a JSON array"},
+      {ManifestOf(R"({}, {"op": "a", "op": "b"})"),
+       "kernels[1].op is given twice"},
+      {ManifestOf(R"({"inputs": [0, 9223372036854775808]})"),
+       "kernels[0].inputs[1] overflows"},
+      {ManifestOf("-9223372036854775809"), "kernels[0] overflows"},
+      {ManifestOf("1e999"), "kernels[0] overflows"},
+  };
+  for (const auto& [text, start] : cases) {
+    EXPECT_THAT(ErrorOfFile(text), StartsWith(start)) << text;
+  }
+}
+
+TEST(Manifest, PlacesMistakesInAnEntry) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"3", "kernels[1] must be a JSON object"},
+      {R"({"op": "fmod"})", "kernels[1] lacks the key 'inputs'"},
+      {R"({"op": "fmod", "inputs": [], "attr": {}})",
+       "kernels[1] has the unknown key 'attr'"},
+      {R"({"op": 1, "inputs": []})", "kernels[1].op must be a JSON string"},
+      {R"({"op": "fmud", "inputs": []})", "kernels[1].op: unknown operator"},
+      {R"({"op": "fmod", "inputs": "f32[n]"})", "kernels[1].inputs must be"},
+      {R"({"op": "fmod", "inputs": ["f32[n]", "f33[n]"]})",
+       "kernels[1].inputs[1]: "},
+      {R"({"op": "fmod", "inputs": [[1], 2]})", "kernels[1].inputs[0] cannot"},
+      {R"({"op": "fmod", "inputs": ["f32[n]", 1, 2]})",
+       "kernels[1].inputs[2] is one input too many"},
+      {R"({"op": "fmod", "inputs": ["f32[n]"]})",
+       "kernels[1]: fmod: other is missing"},
+      {R"({"op": "fmod", "inputs": ["f32[2]", "f32[3]"]})",
+       "kernels[1]: fmod: "},
+      {R"({"op": "one_hot", "inputs": ["i64[n]"], "attrs": {"classes": 3}})",
+       "kernels[1].attrs has the unknown key 'classes'"},
+      {R"({"op": "one_hot", "inputs": ["i64[n]"], "attrs": {"axis": [0]}})",
+       "kernels[1].attrs.axis cannot"},
+      {R"({"op": "one_hot", "inputs": ["i64[n]"], "attrs": {"axis": "0"}})",
+       "kernels[1]: one_hot: axis must be an integer"},
+  };
+  for (const auto& [entry, start] : cases) {
+    EXPECT_THAT(ErrorOfEntry(entry), StartsWith(start)) << entry;
+  }
+}
+
+TEST(Manifest, EnforcesItsLimitsExactly) {
+  std::string padded = ManifestOf("");
+  padded.resize(Manifest::kMaxBytes, ' ');
+  EXPECT_EQ(ErrorOfFile(padded), "");
+  EXPECT_THAT(ErrorOfFile(padded + " "), HasSubstr("larger than 4 MiB"));
+  EXPECT_THAT(MessageOf(Manifest::Read("/dev/zero").status()),
+              HasSubstr("larger than 4 MiB"));
+
+  const auto nested = [](size_t depth) {
+    return ManifestOf(std::string(depth - 2, '[') +
+                      std::string(depth - 2, ']'));
+  };
+  EXPECT_EQ(ErrorOfFile(nested(8)), "");
+  EXPECT_THAT(ErrorOfFile(nested(9)), HasSubstr("nested more than 8 deep"));
+  EXPECT_THAT(ErrorOfFile(nested(1000000)), HasSubstr("nested more than 8"));
+
+  const auto entries = [](size_t count) {
+    return ManifestOf(absl::StrJoin(std::vector<int>(count), ","));
+  };
+  EXPECT_EQ(ErrorOfFile(entries(10000)), "");
+  EXPECT_THAT(ErrorOfFile(entries(10001)), HasSubstr("more than 10000"));
+}
+
+TEST(Manifest, RefusesDamagedTextWithoutThrowing) {
+  const std::string good = ManifestOf(
+      R"({"op": "one_hot", "inputs": ["i64[t,8]"], "attrs": {"axis": 0}})");
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 2000; ++trial) {
+    std::string text = good;
+    const size_t from = random() % text.size();
+    text.replace(random() % text.size(), random() % 8,
+                 good.substr(from, random() % 8));
+    absl::StatusOr<Manifest> manifest;
+    ASSERT_NO_THROW(manifest = Manifest::Parse(text)) << text;
+    if (manifest.ok()) continue;
+    EXPECT_EQ(manifest.status().code(), kValueError) << text;
+  }
+}
+
+}  // namespace
+}  // namespace sj

@@ -1,0 +1,96 @@
+#ifndef SHAPEJIT_TESTS_PRECOMPILE_SUPPORT_H_
+#define SHAPEJIT_TESTS_PRECOMPILE_SUPPORT_H_
+
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "jit/toolchain.h"
+#include "jit/worker_pool.h"
+#include "runtime/target.h"
+
+// CI installs every compiler, so there a missing one is a failure.
+#define SJ_SKIP_WITHOUT_COMPILER(target)                            \
+  if (const auto found = ::sj::ToolchainFor(target); !found.ok()) { \
+    const char* const ci = std::getenv("CI");                       \
+    ASSERT_STRNE(ci, "true") << found.status();                     \
+    GTEST_SKIP() << found.status();                                 \
+  }
+
+namespace sj {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+class ScopedFolder {
+ public:
+  ScopedFolder() {
+    std::string name = testing::TempDir() + "shapejit-XXXXXX";
+    EXPECT_NE(mkdtemp(name.data()), nullptr);
+    path_ = name;
+  }
+  ScopedFolder(const ScopedFolder&) = delete;
+  ~ScopedFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value) : name_(name) {
+    if (const char* old = std::getenv(name)) old_ = old;
+    setenv(name, value.c_str(), /*replace=*/1);
+  }
+  ScopedVariable(const ScopedVariable&) = delete;
+  ~ScopedVariable() {
+    old_ ? setenv(name_, old_->c_str(), /*replace=*/1) : unsetenv(name_);
+  }
+
+ private:
+  const char* name_;
+  std::optional<std::string> old_;
+};
+
+inline Target TargetNamed(absl::string_view text) {
+  return ParseTarget(text).value();
+}
+
+inline std::string MessageOf(const absl::Status& status) {
+  return std::string(status.message());
+}
+
+// Asks the toolchain's worker directly. The request's options come after the
+// toolchain's.
+inline CompileReply AskWorker(WorkerPool& workers, const Toolchain& toolchain,
+                              CompileRequest request) {
+  request.options.insert(request.options.begin(), toolchain.options.begin(),
+                         toolchain.options.end());
+  return workers
+      .Compile(toolchain.Command(DefaultWorkerFolder()), request,
+               std::chrono::minutes(5))
+      .value();
+}
+
+// The same toolchain, for the virtual architecture whose binaries are PTX.
+inline Toolchain ForPtx(Toolchain nvrtc) {
+  for (std::string& option : nvrtc.options) {
+    if (const size_t at = option.find("=sm_"); at != std::string::npos) {
+      option.replace(at, 4, "=compute_");
+    }
+  }
+  return nvrtc;
+}
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_TESTS_PRECOMPILE_SUPPORT_H_

@@ -169,9 +169,12 @@ sj_error* sj_plan_get_sizes(const sj_plan* plan, const sj_tensor* inputs,
   });
 }
 
-sj_error* sj_plan_run(const sj_plan* plan, const sj_tensor* inputs,
-                      size_t input_count, const sj_tensor* outputs,
-                      size_t output_count, const sj_run_options* options) {
+[[gnu::flatten]] sj_error* sj_plan_run(const sj_plan* plan,
+                                       const sj_tensor* inputs,
+                                       size_t input_count,
+                                       const sj_tensor* outputs,
+                                       size_t output_count,
+                                       const sj_run_options* options) {
   return sj::Guarded([&] {
     SJ_REQUIRE_POINTER(plan);
     SJ_RETURN_IF_ERROR(sj::CheckList("inputs", inputs, input_count));

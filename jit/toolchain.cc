@@ -16,10 +16,12 @@ absl::StatusOr<Toolchain> ToolchainFor(const Target& target) {
   if (target.backend == Backend::kHip) return HiprtcToolchain(target);
 
   // No fast-math and no contraction: results follow IEEE 754 to the bit. Strict
-  // aliasing is off because scratch memory is reused under other types.
+  // aliasing is off because scratch memory is reused under other types. Loops
+  // are unrolled only where a template asks, to keep compiles short.
   std::vector<std::string> options = {"--target=" SJ_HOST_TRIPLE,
                                       "-std=c++20",
-                                      "-O3",
+                                      "-O2",
+                                      "-fno-unroll-loops",
                                       "-fPIC",
                                       "-ffp-contract=off",
                                       "-fno-math-errno",

@@ -1,5 +1,6 @@
 #include "ops/inference.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace sj {
@@ -17,8 +18,18 @@ absl::Status Inference::AddOutput(TensorType type) {
     return Refuse(kShapeError, "the result would have ", type.rank(),
                   " dims, and the limit is ", kMaxRank);
   }
-  SJ_RETURN_IF_ERROR(Require(Fits(type.NominalBytes()), "the result ", type,
-                             " must be smaller than 2^63 bytes"));
+  // An input has been checked already, and so vouches for what is no larger.
+  const auto covers = [&type](const Operand& input) {
+    return SizeOf(input.type.dtype) >= SizeOf(type.dtype) &&
+           std::ranges::equal(input.type.shape, type.shape,
+                              [](const Dim& a, const Dim& b) {
+                                return std::is_eq(CompareForms(a, b));
+                              });
+  };
+  if (std::ranges::none_of(call_.inputs(), covers)) {
+    SJ_RETURN_IF_ERROR(Require(Fits(type.NominalBytes()), "the result ", type,
+                               " must be smaller than 2^63 bytes"));
+  }
   result_.outputs.push_back(std::move(type));
   return absl::OkStatus();
 }

@@ -170,7 +170,7 @@ Map::Map(Lowering& lowering, const MapFunction& function,
                           ProveNestFacts(lowering, inputs_, output_));
 }
 
-absl::Status Map::operator()(Launch& launch) const {
+[[gnu::flatten]] absl::Status Map::operator()(Launch& launch) const {
   kernel::MapArgs args;
   std::array<const TensorView*, kernel::kMaxOperands> views = {
       &launch[output_]};

@@ -48,8 +48,8 @@ absl::Status Frame::CheckGuards(const Schedule::Stage& stage) const {
   return absl::OkStatus();
 }
 
-[[gnu::cold]] absl::Status Frame::Mismatch(const Schedule::Tensor& tensor,
-                                           const TensorView& view) const {
+[[gnu::cold, gnu::noinline]] absl::Status Frame::Mismatch(
+    const Schedule::Tensor& tensor, const TensorView& view) const {
   const std::string declared = tensor.type.ToString();
   const std::string bound = Message(tensor.type).Render(bindings());
   const bool named =

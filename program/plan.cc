@@ -141,7 +141,7 @@ class Plan::Execution {
   }
 
   // Copies the whole extent, so the strides still hold and no kernel is needed.
-  absl::Status CopyAside(TensorView& view) {
+  [[gnu::noinline]] absl::Status CopyAside(TensorView& view) {
     const Extent extent = ExtentOf(view);
     const size_t bytes = extent.end - extent.begin;
     const size_t offset = reinterpret_cast<uintptr_t>(view.data) - extent.begin;
@@ -152,7 +152,8 @@ class Plan::Execution {
     return stream_.Copy(copy, original, bytes);
   }
 
-  absl::StatusOr<std::byte*> Borrow(size_t bytes, absl::string_view purpose) {
+  [[gnu::noinline]] absl::StatusOr<std::byte*> Borrow(
+      size_t bytes, absl::string_view purpose) {
     absl::StatusOr<Stream::Loan> loan = stream_.Borrow(bytes);
     if (!loan.ok()) return Annotate(purpose, loan.status());
     return loans_.emplace_back(*std::move(loan))->data();
@@ -184,8 +185,9 @@ class Plan::Execution {
     return absl::OkStatus();
   }
 
-  absl::Status Allocate(int index, const Schedule::Output& output,
-                        TensorView& view) {
+  [[gnu::noinline]] absl::Status Allocate(int index,
+                                          const Schedule::Output& output,
+                                          TensorView& view) {
     view = {.sizes = frame_.Array(output.shape),
             .count = 1,
             .rank = output.type.rank(),
@@ -253,7 +255,8 @@ absl::StatusOr<Plan> Plan::Prepare(const Program& program, Device& device,
   return plan;
 }
 
-absl::Status Plan::Run(const RunArguments& arguments) const {
+// Flattened, because the many small checks cost more to call than to do.
+[[gnu::flatten]] absl::Status Plan::Run(const RunArguments& arguments) const {
   Stream& stream = arguments.stream != nullptr ? *arguments.stream
                                                : device_->default_stream();
   if (&stream.device() != device_) {

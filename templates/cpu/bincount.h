@@ -32,11 +32,13 @@ void BincountPartial(const BincountArgs& shared_args, Task task) {
     constexpr int kUnroll = 4;
     for (; i + kUnroll < share.end; i += kUnroll) {
       uint64_t group[kUnroll];
+#pragma unroll
       for (int j = 0; j < kUnroll; ++j) group[j] = id_at(i + j);
       if (group[0] >= used || group[1] >= used || group[2] >= used ||
           group[3] >= used) [[unlikely]] {
         break;
       }
+#pragma unroll
       for (int j = 0; j < kUnroll; ++j) {
         bins[group[j]] += WeightAt<C, Bin>(args, i + j);
       }
@@ -71,10 +73,8 @@ void BincountMerge(const BincountArgs& args, Task task) {
     for (int64_t p = 0; p < args.partial_count; ++p) {
       const Bin* bins = static_cast<Bin*>(args.partials) + p * args.capacity;
       const int64_t used = Min(count, args.largest[p] + 1 - first);
-#pragma clang loop interleave(disable) unroll(disable)
       for (int64_t i = 0; i < used; ++i) sums[i] += bins[first + i];
     }
-#pragma clang loop interleave(disable) unroll(disable)
     for (int64_t i = 0; i < count; ++i) {
       output[first + i] = Convert<typename C::Output>(sums[i]);
     }

@@ -13,7 +13,6 @@ SJ_INLINE int64_t LargestIn(const T* elements, Interval share,
                             FaultSink fault) {
   int64_t lowest = 0;
   int64_t largest = -1;
-#pragma clang loop interleave(disable) unroll(disable)
   for (int64_t i = share.begin; i < share.end; ++i) {
     lowest = Min<int64_t>(lowest, elements[i]);
     largest = Max<int64_t>(largest, elements[i]);

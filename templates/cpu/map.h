@@ -29,7 +29,7 @@ class BlockReader {
   SJ_INLINE const T* Read(int64_t first, int64_t count) {
     if (stride_ == 1) return row_ + first;
     if (stride_ != 0) {
-#pragma clang loop vectorize(disable) unroll(disable)
+#pragma clang loop vectorize(disable)
       for (int64_t i = 0; i < count; ++i) {
         buffer_[i] = row_[(first + i) * stride_];
       }
@@ -111,18 +111,18 @@ class RowMapper<C, Indices<kInput...>>
     if constexpr (kTries) {
       int missed = 0;
 #pragma clang loop vectorize(assume_safety) vectorize_width(kLanes) \
-    interleave_count(2) unroll(disable)
+    interleave_count(2)
       for (int64_t i = 0; i < count; ++i) {
         out[i] = ToOutput<C>(Function::Try(missed, ToOperand<C>(in[i])...));
       }
       if (missed == 0) return;
-#pragma clang loop vectorize(disable) unroll(disable)
+#pragma clang loop vectorize(disable)
       for (int64_t i = 0; i < count; ++i) {
         out[i] = ToOutput<C>(Function::Apply(ToOperand<C>(in[i])...));
       }
     } else {
 #pragma clang loop vectorize(assume_safety) vectorize_width(kLanes) \
-    interleave_count(2) unroll(disable)
+    interleave_count(2)
       for (int64_t i = 0; i < count; ++i) {
         out[i] = ToOutput<C>(Function::Apply(ToOperand<C>(in[i])...));
       }
@@ -134,7 +134,7 @@ class RowMapper<C, Indices<kInput...>>
       __builtin_memcpy(out, results_, count * sizeof(Output));
       return;
     }
-#pragma clang loop vectorize(disable) unroll(disable)
+#pragma clang loop vectorize(disable)
     for (int64_t i = 0; i < count; ++i) out[i * stride] = results_[i];
   }
 

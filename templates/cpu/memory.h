@@ -26,6 +26,7 @@ SJ_INLINE int64_t ElementsBeforeLine(const T* data) {
 // FinishStreaming before it ends.
 SJ_INLINE void StreamLine(void* to, const void* from) {
   using Vector = uint32_t __attribute__((vector_size(kVectorBytes)));
+#pragma unroll
   for (int i = 0; i < kLineBytes / kVectorBytes; ++i) {
     Vector vector;
     __builtin_memcpy(&vector,
@@ -47,24 +48,25 @@ template <typename T>
 SJ_INLINE void Stream(T* to, const T* from, int64_t step, int64_t count) {
   constexpr int64_t kLine = kLineBytes / sizeof(T);
   int64_t i = 0;
-#pragma clang loop vectorize(disable) unroll(disable)
+#pragma clang loop vectorize(disable)
   for (const int64_t head = Min(count, ElementsBeforeLine(to)); i < head; ++i) {
     to[i] = from[i * step];
   }
-#pragma clang loop unroll(disable)
   for (; i + kLine <= count; i += kLine) StreamLine(to + i, from + i * step);
-#pragma clang loop vectorize(disable) unroll(disable)
+#pragma clang loop vectorize(disable)
   for (; i < count; ++i) to[i] = from[i * step];
 }
 
 template <typename T>
 SJ_INLINE void Fill(T* to, T value, int64_t count) {
+#pragma clang loop interleave_count(2)
   for (int64_t i = 0; i < count; ++i) to[i] = value;
 }
 
 template <typename T>
 SJ_INLINE void StreamFill(T* to, T value, int64_t count) {
   alignas(kLineBytes) T line[kLineBytes / sizeof(T)];
+#pragma unroll
   for (T& element : line) element = value;
   Stream(to, line, 0, count);
 }

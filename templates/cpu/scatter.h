@@ -26,7 +26,7 @@ void ScatterCheck(const ScatterCheckArgs& args, Task task) {
     };
     if (stride == 1) {
       int64_t margins = 0;
-#pragma clang loop interleave_count(2) unroll(disable)
+#pragma clang loop interleave_count(2)
       for (int64_t i = columns.begin; i < columns.end; ++i) {
         margins |= margin(indices[i]);
       }
@@ -45,8 +45,10 @@ void ScatterCheck(const ScatterCheckArgs& args, Task task) {
 template <typename C>
 class Scatterer {
  public:
-  SJ_INLINE Scatterer(const CpuScatterArgs& args, Task task)
-      : nest_(args.nest),
+  // `nest` starts as a copy of that in `args`, and is cut down to this task's
+  // part. Being apart from it lets the other members live in registers.
+  SJ_INLINE Scatterer(const CpuScatterArgs& args, Task task, Nest& nest)
+      : nest_(nest),
         cells_(static_cast<Total*>(args.cells)),
         hits_(args.hits),
         indices_(static_cast<const Index*>(args.indices)),
@@ -137,12 +139,10 @@ class Scatterer {
     for (int64_t rows = nest_.sizes[1]; rows > 0; --rows) {
       // Cells that will mostly be hit come faster in order than at random.
       if (kAlongRows && width >= axis_size_ / 4 && axis_size_ <= kCachedCells) {
-#pragma clang loop unroll(disable)
         for (int64_t i = 0; i < axis_size_; i += kLineCells) {
           __builtin_prefetch(cells_ + row.cell + i, /*rw=*/1, /*locality=*/2);
         }
       }
-#pragma clang loop unroll(disable)
       for (int64_t i = 0; i < width; ++i) {
         int64_t index = indices[i * index_step];
         if (!owned_.Contains(index)) [[unlikely]] {
@@ -166,26 +166,27 @@ class Scatterer {
     constexpr int64_t kBatch = 512;
     constexpr int64_t kAhead = 8;
     const int64_t width = nest_.sizes[0];
-    const int64_t* step = nest_.strides[1];
+    const int64_t cell_step = nest_.strides[1][kCells];
+    const int64_t index_step = nest_.strides[1][kIndices];
+    const int64_t value_step = nest_.strides[1][kValues];
     const bool far = axis_size_ * width > kCachedCells;
     for (int64_t begin = 0; begin < nest_.sizes[1]; begin += kBatch) {
       Row rows[kBatch];
       int64_t count = 0;
       const int64_t end = Min(begin + kBatch, nest_.sizes[1]);
-#pragma clang loop unroll(disable)
       for (int64_t i = begin; i < end; ++i) {
-        const int64_t raw = indices[i * step[kIndices]];
+        const int64_t raw = indices[i * index_step];
         ReportIfOutside(raw);
         const int64_t index = WrapIndex(raw, axis_size_);
         rows[count] = {
-            Add(first.cell + i * step[kCells], Multiply(index, axis_stride_)),
-            first.values + i * step[kValues]};
+            Add(first.cell + i * cell_step, Multiply(index, axis_stride_)),
+            first.values + i * value_step};
         count += owned_.Contains(index) ? 1 : 0;
       }
       for (int64_t r = 0; r < count; ++r) {
         if (far) Prefetch(rows[Min(r + kAhead, count - 1)], width);
         const Row row = rows[r];
-#pragma clang loop vectorize(assume_safety) interleave(disable) unroll(disable)
+#pragma clang loop vectorize(assume_safety)
         for (int64_t i = 0; i < width; ++i) {
           Update<kForget>(row.cell + i, row.values[i]);
         }
@@ -196,13 +197,14 @@ class Scatterer {
   // The hardware takes over within longer rows.
   SJ_INLINE void Prefetch(Row row, int64_t width) const {
     const int64_t places[] = {0, Min(kLineCells, width - 1), width - 1};
+#pragma unroll
     for (const int64_t i : places) {
       __builtin_prefetch(cells_ + row.cell + i, /*rw=*/1);
       __builtin_prefetch(row.values + i);
     }
   }
 
-  Nest nest_;
+  Nest& nest_;
   Total* cells_;
   int64_t* hits_;
   const Index* indices_;
@@ -216,7 +218,8 @@ class Scatterer {
 
 template <typename C>
 void ScatterUpdate(const CpuScatterArgs& args, Task task) {
-  const Scatterer<C> scatterer(args, task);
+  Nest nest = args.nest;
+  const Scatterer<C> scatterer(args, task, nest);
   if constexpr (!C::kIncludeSelf && !C::kCountHits) {
     scatterer.template Run</*kForget=*/true>();
   }
@@ -241,7 +244,7 @@ void ScatterFinish(const CpuScatterStageArgs& args, Task task) {
   const auto* input = static_cast<const Element*>(args.input);
   auto* output = static_cast<Element*>(args.output);
   const auto finish_row = [&](const auto& row, Interval columns) {
-#pragma clang loop vectorize(disable) unroll(disable)
+#pragma clang loop vectorize(disable)
     for (int64_t i = columns.begin; i < columns.end; ++i) {
       const auto at = [&](int operand) {
         return row[operand] + i * nest.strides[0][operand];
@@ -249,7 +252,7 @@ void ScatterFinish(const CpuScatterStageArgs& args, Task task) {
       int64_t cell = at(Args::kTotals);
       auto total = totals[cell];
       int64_t hits = C::kCountHits ? args.hits[cell] : 0;
-#pragma clang loop vectorize(disable) unroll(disable)
+#pragma clang loop vectorize(disable)
       for (int64_t p = 1; p < args.partial_count; ++p) {
         cell += args.partial_stride;
         total = Combine<typename C::Reduce>(total, totals[cell]);

@@ -95,6 +95,7 @@ class Cursor {
 
  private:
   SJ_INLINE void Move(int loop, int64_t steps) {
+#pragma unroll
     for (int i = 0; i < kOperands; ++i) {
       offsets_[i] += steps * nest_.strides[loop][i];
     }

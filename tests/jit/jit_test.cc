@@ -1,0 +1,126 @@
+#include "jit/jit.h"
+
+#include <array>
+
+#include "tests/jit/fixture.h"
+#include "tests/support/concurrency.h"
+
+namespace sj {
+namespace {
+
+// Compiles, disk hits and memory hits.
+std::vector<int64_t> Counts(const Jit& jit) {
+  const JitStats stats = jit.stats();
+  return {stats.compiles, stats.disk_hits, stats.memory_hits};
+}
+
+TEST_F(JitTest, CompilesOnceAndSaysWhatAndWhy) {
+  const KernelSpec spec = Spec(Fact::Exactly(768));
+  Jit first(options_);
+  const auto module = Must(Load(first, spec));
+  EXPECT_EQ(Must(Load(first, spec)), module);
+  EXPECT_THAT(Counts(first), ElementsAre(1, 0, 1));
+  EXPECT_GT(first.stats().compile_seconds, 0);
+
+  options_.worker_folder = cache_ / "absent";
+  Jit second(options_);
+  SJ_EXPECT_OK(Load(second, spec));
+  EXPECT_THAT(Counts(second), ElementsAre(0, 1, 0));
+
+  ASSERT_EQ(infos_.size(), 2);
+  EXPECT_THAT(infos_[0], testing::MatchesRegex(
+                             "compiled a test on cpu:.* .cpu/task.h Size=768. "
+                             "in [0-9]+ ms: not in the cache at .*"));
+  EXPECT_THAT(infos_[1], HasSubstr("from the disk cache"));
+  EXPECT_THAT(warnings_, IsEmpty());
+}
+
+TEST_F(JitTest, ThirtyTwoThreadsCompileOnce) {
+  Jit jit(options_);
+  std::array<std::shared_ptr<const Module>, 32> modules;
+  OnThreads(32, [&](int thread) { modules[thread] = Must(Load(jit)); });
+  EXPECT_THAT(modules, Each(modules[0]));
+  EXPECT_THAT(Counts(jit), ElementsAre(1, 0, 31));
+}
+
+TEST_F(JitTest, DevicesOfOneTargetShareABinary) {
+  const auto other = MakeCpuDevice(HostTarget(), 2);
+  Jit jit(options_);
+  EXPECT_NE(Must(jit.Load(Spec(), *other, "a test")), Must(Load(jit)));
+  EXPECT_THAT(Counts(jit), ElementsAre(1, 0, 1));
+}
+
+TEST_F(JitTest, ProcessesThatRaceLeaveOneGoodEntry) {
+  std::array<pid_t, 4> children{};
+  for (pid_t& child : children) {
+    child = StartChild([&] {
+      Jit jit(options_);
+      SJ_EXPECT_OK(Load(jit));
+      EXPECT_THAT(warnings_, IsEmpty());
+    });
+  }
+  for (const pid_t child : children) EXPECT_EQ(ExitStatusOf(child), 0);
+  EXPECT_EQ(cache_.Names().size(), 1);
+  Jit jit(options_);
+  SJ_EXPECT_OK(Load(jit));
+  EXPECT_THAT(Counts(jit), ElementsAre(0, 1, 0));
+}
+
+TEST_F(JitTest, ReplacesADamagedEntry) {
+  const auto load_afresh = [&] {
+    Jit jit(options_);
+    Must(Load(jit));
+    return Counts(jit);
+  };
+  load_afresh();
+  fs::resize_file(cache_ / cache_.Names().front(), 200);
+  EXPECT_THAT(load_afresh(), ElementsAre(1, 0, 0));
+  EXPECT_THAT(infos_.back(), HasSubstr("its checksum is wrong"));
+  EXPECT_THAT(load_afresh(), ElementsAre(0, 1, 0));
+}
+
+TEST_F(JitTest, AnUnusableFolderCostsOneWarning) {
+  fs::permissions(cache_.path(), fs::perms::all);
+  Jit jit(options_);
+  SJ_EXPECT_OK(Load(jit));
+  SJ_EXPECT_OK(Load(jit, Spec(Fact::Exactly(1))));
+  EXPECT_THAT(warnings_, ElementsAre(HasSubstr(cache_.path().string())));
+  EXPECT_THAT(cache_.Names(), IsEmpty());
+}
+
+TEST_F(JitTest, WithCompilingOffTheGeneralKernelStandsIn) {
+  Jit compiling(options_);
+  options_.allow_compile = false;
+  Jit never(options_);
+  const KernelSpec special = Spec(Fact::Exactly(768));
+  SJ_EXPECT_ERROR(Load(never, special), kCacheMissError,
+                  "SHAPEJIT_COMPILE=never");
+  Must(Load(compiling));
+  EXPECT_EQ(Must(Load(never, special)), Must(Load(never)));
+  EXPECT_THAT(Counts(never), ElementsAre(0, 1, 1));
+  SJ_EXPECT_ERROR(Load(never, Spec().SetInt("kWidth", 4)), kCacheMissError,
+                  "kWidth=4");
+}
+
+TEST_F(JitTest, AFailedCompileGivesTheDiagnosticAndStoresNothing) {
+  Jit jit(options_);
+  SJ_EXPECT_ERROR(Load(jit, Spec().SetClass("T", "NoSuchClass")), kCompileError,
+                  "unknown type name 'NoSuchClass'");
+  EXPECT_THAT(cache_.Names(), IsEmpty());
+  SJ_EXPECT_OK(Load(jit));
+}
+
+TEST_F(JitTest, ParentAndForkBothCompileAfterWarmUp) {
+  auto jit = std::make_unique<Jit>(options_);
+  Must(Load(*jit));
+  InChild([&] {
+    SJ_EXPECT_OK(Load(*jit));
+    SJ_EXPECT_OK(Load(*jit, Spec(Fact::Exactly(1))));
+    jit.reset();
+  });
+  SJ_EXPECT_OK(Load(*jit, Spec(Fact::Exactly(2))));
+  EXPECT_EQ(cache_.Names().size(), 3);
+}
+
+}  // namespace
+}  // namespace sj

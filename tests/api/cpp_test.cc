@@ -1,0 +1,109 @@
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "shapejit/shapejit.hpp"
+
+namespace shapejit {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using Floats = std::vector<float>;
+using Ids = std::vector<int64_t>;
+
+sj_error_code CodeThrownBy(const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    return error.code();
+  }
+  return SJ_OK;
+}
+
+TEST(CppApi, CallsOperatorsOnADeviceThatOutlivesItsRuntime) {
+  const Device device{Runtime()};
+  const Tensor counts =
+      device.Call("bincount", {Ids{0, 1, 1, 3}, {"minlength", 5}});
+  EXPECT_THAT(counts.shape(), ElementsAre(5));
+  EXPECT_THAT(device.Read<int64_t>(counts), ElementsAre(1, 2, 0, 1, 0));
+
+  const Floats matrix = {5, 6, 7, 8};
+  Floats out(4);
+  device.CallInto("fmod", {TensorView(matrix.data(), {2, 2}, {1, 2}), 4.5},
+                  {TensorView(out.data(), {2, 2})});
+  EXPECT_THAT(out, ElementsAre(0.5, 2.5, 1.5, 3.5));
+}
+
+TEST(CppApi, PreparesOnceAndRunsAtAnyLength) {
+  Program program;
+  const Value ids = program.Input("i64[n]");
+  const Value weights = program.Input("f32[m]");
+  const Value sums = program.Call("bincount", {ids, weights, {"length", 3}});
+  program.Output(program.Call("fmod", {sums, 10}));
+  EXPECT_EQ(program.TypeOf(sums), "f32[3]");
+  EXPECT_THAT(program.Guards(), ElementsAre(HasSubstr("(m) must equal")));
+
+  const Runtime runtime;
+  const Device device(runtime);
+  const Stream stream = device.CreateStream();
+  const Plan plan(device, program);
+  EXPECT_FALSE(plan.has_data_dependent_size());
+  const sj_stats before = runtime.stats();
+  for (const int n : {0, 7, 1003}) {
+    const Tensor out = plan.Run({Ids(n, 1), Floats(n, 1)}, stream).front();
+    EXPECT_THAT(device.Read<float>(out, stream), ElementsAre(0, n % 10, 0));
+  }
+  EXPECT_EQ(runtime.stats().compiles, before.compiles);
+  EXPECT_EQ(runtime.stats().disk_hits, before.disk_hits);
+  EXPECT_EQ(CodeThrownBy([&] { plan.Run({Ids(2), Floats(3)}); }),
+            SJ_ERROR_SHAPE);
+}
+
+TEST(CppApi, ThrowsEachKindOfError) {
+  const Device device{Runtime()};
+  const auto call = [&](const char* op, const std::vector<Arg>& args) {
+    return CodeThrownBy([&] { device.Call(op, args); });
+  };
+  EXPECT_EQ(call("bincount", {Ids{-1}}), SJ_ERROR_VALUE);
+  EXPECT_EQ(call("bincount", {Floats{1}}), SJ_ERROR_TYPE);
+  EXPECT_EQ(call("one_hot", {Ids{1}, 2, {"axis", 5}}), SJ_ERROR_INDEX);
+  EXPECT_EQ(call("one_hot", {Ids{1}, int64_t{1} << 62}), SJ_ERROR_SHAPE);
+  EXPECT_EQ(call("one_hot", {Ids{1}, int64_t{1} << 58}), SJ_ERROR_MEMORY);
+  EXPECT_EQ(CodeThrownBy([&] { device.Allocate(kF32, {-1}); }), SJ_ERROR_SHAPE);
+  EXPECT_EQ(CodeThrownBy([&] { device.Read<int>(device.Allocate(kF32, {1})); }),
+            SJ_ERROR_TYPE);
+
+  const Device cold{Runtime({.cache_dir = "", .compile = SJ_COMPILE_NEVER})};
+  EXPECT_EQ(CodeThrownBy([&] { cold.Call("fmod", {Floats{1}, 2}); }),
+            SJ_ERROR_CACHE_MISS);
+}
+
+TEST(CppApi, RefusesAnotherRuntimesStream) {
+  const Device device{Runtime()};
+  const Stream foreign = Device(Runtime()).CreateStream();
+  EXPECT_EQ(CodeThrownBy([&] { device.Call("fmod", {Floats{1}, 2}, foreign); }),
+            SJ_ERROR_VALUE);
+  EXPECT_EQ(CodeThrownBy([&] { Event(device).Wait(foreign); }), SJ_ERROR_VALUE);
+}
+
+TEST(CppApi, LogsToTheCallbackAndNowhereElse) {
+  std::vector<std::string> lines;
+  const Device device{
+      Runtime({.log_level = SJ_LOG_INFO,
+               .log =
+                   [](void* context, int32_t level, const char* line) {
+                     EXPECT_EQ(level, SJ_LOG_INFO);
+                     static_cast<decltype(lines)*>(context)->emplace_back(line);
+                   },
+               .log_context = &lines})};
+  testing::internal::CaptureStderr();
+  device.Call("fmod", {Floats{1}, 2});
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  EXPECT_THAT(lines, testing::Contains(HasSubstr("fmod")));
+}
+
+}  // namespace
+}  // namespace shapejit

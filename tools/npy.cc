@@ -228,7 +228,10 @@ absl::Status Write(const std::string& path, const HostArray& array) {
           AT_FDCWD, replaces ? fs::canonical(path).string() : path,
           replaces ? static_cast<mode_t>(existing.permissions()) : 0666));
   SJ_RETURN_IF_ERROR(write_to(file));
-  return file.Publish();
+  SJ_RETURN_IF_ERROR(file.Publish());
+  // The umask may have taken some away.
+  if (replaces) fs::permissions(path, existing.permissions(), error);
+  return absl::OkStatus();
 }
 
 }  // namespace

@@ -9,11 +9,17 @@ namespace {
 
 TEST(Literal, RoundTrips) {
   for (const char* text :
-       {"i64:7", "u8:[]", "i8:[[],[]]", "bool:[true,false]", "f32:[0.1,-2.5]",
+       {"i64:7", "u8:[]", "i8:[[1],[2]]", "bool:[true,false]", "f32:[0.1,-2.5]",
         "f64:0.30000000000000004", R"(f16:["nan","inf","-inf"])",
         "i64:[-9223372036854775808,9223372036854775807]"}) {
     EXPECT_EQ(FormatLiteral(Must(ParseLiteral(text))), text);
   }
+}
+
+TEST(Literal, AnEmptyArrayPrintsAsOneListHoweverManyItHas) {
+  EXPECT_THAT(Must(ParseLiteral("i8:[[],[]]")).shape(), ElementsAre(2, 0));
+  EXPECT_EQ(FormatLiteral(Must(HostArray::Allocate(DType::kI8, {1 << 30, 0}))),
+            "i8:[]");
 }
 
 TEST(Literal, RefusesWhatIsNotATensorOfItsDType) {

@@ -5,6 +5,10 @@ find_package(Threads REQUIRED)
 
 find_package(absl CONFIG REQUIRED)
 
+# The simulator's fibers.
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
+
 # Pass -DSHAPEJIT_LLVM_CONFIG=/path/to/llvm-config to choose another LLVM.
 function(shapejit_has_clang result candidate)
   execute_process(COMMAND ${candidate} --includedir OUTPUT_VARIABLE folder

@@ -70,4 +70,14 @@ absl::StatusOr<Toolchain> HiprtcToolchain(const Target& target) {
                   WarpSizeOption(target), AtomicsOption(target)}};
 }
 
+void AddSimOptions(const Target& target, std::vector<std::string>& options) {
+  // The simulator is told of each basic block, division, load and store. It is
+  // not told of wide vectors or of calls to memset, so none are made up.
+  options.insert(options.end(),
+                 {"-DSJ_SIM", WarpSizeOption(target), AtomicsOption(target),
+                  "-O1", "-fno-builtin", "-fno-finite-loops",
+                  "-fsanitize-coverage=bb,no-prune,trace-pc,trace-div",
+                  "-fsanitize-coverage=trace-loads,trace-stores"});
+}
+
 }  // namespace sj

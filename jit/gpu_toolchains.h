@@ -4,6 +4,9 @@
 #ifndef SHAPEJIT_JIT_GPU_TOOLCHAINS_H_
 #define SHAPEJIT_JIT_GPU_TOOLCHAINS_H_
 
+#include <string>
+#include <vector>
+
 #include "base/status.h"
 #include "jit/toolchain.h"
 #include "runtime/target.h"
@@ -13,6 +16,9 @@ namespace sj {
 // An error says what to install.
 absl::StatusOr<Toolchain> NvrtcToolchain(const Target& target);
 absl::StatusOr<Toolchain> HiprtcToolchain(const Target& target);
+
+// Turns clang's options for the host into those for the simulator.
+void AddSimOptions(const Target& target, std::vector<std::string>& options);
 
 }  // namespace sj
 

@@ -41,6 +41,7 @@ absl::StatusOr<Toolchain> ToolchainFor(const Target& target) {
     options.insert(options.end(),
                    {"-Xclang", "-target-feature", "-Xclang", feature});
   }
+  if (target.backend == Backend::kSim) AddSimOptions(target, options);
   return Toolchain{.worker = "shapejit-clang",
                    .identity = "clang " SJ_LLVM_VERSION,
                    .options = std::move(options)};

@@ -6,11 +6,11 @@
 #include "templates/common/base.h"
 #include "templates/gpu/platform/sim_calls.h"
 
-#define SJ_KERNEL(name)                                              \
-  extern "C" void sj_##name(const SJ_ARGS_OF(name)* __restrict args, \
-                            sj::kernel::SimCalls* calls) {           \
-    sj::kernel::platform::Enter(calls, sizeof(*args));               \
-    sj::kernel::name<sj::kernel::Config>(*args);                     \
+#define SJ_KERNEL(name)                                                       \
+  extern "C" __attribute__((no_sanitize("coverage"))) void sj_##name(         \
+      const SJ_ARGS_OF(name) * args, sj::kernel::SimCalls * calls) {          \
+    sj::kernel::platform::Enter<sj::kernel::name<sj::kernel::Config>>(args,   \
+                                                                      calls); \
   }
 
 // The simulator does not see the steps and accesses of such a function.
@@ -22,9 +22,16 @@ namespace platform {
 // A module belongs to one device, which runs one launch at a time.
 static SimCalls* simulator;
 
-SJ_UNSEEN void Enter(SimCalls* calls, uint32_t args_bytes) {
+template <auto kKernel, typename Args>
+SJ_OUTLINE void RunSeen(const Args* __restrict args) {
+  kKernel(*args);
+}
+
+template <auto kKernel, typename Args>
+SJ_UNSEEN void Enter(const Args* args, SimCalls* calls) {
   simulator = calls;
-  simulator->CheckArgs(args_bytes);
+  simulator->CheckArgs(sizeof(Args));
+  RunSeen<kKernel>(args);
 }
 
 SJ_UNSEEN uint32_t ShuffleXor(uint32_t value, int mask) {
@@ -32,9 +39,16 @@ SJ_UNSEEN uint32_t ShuffleXor(uint32_t value, int mask) {
 }
 
 template <typename Storage>
-SJ_UNSEEN Storage* Shared() {
+SJ_UNSEEN uint64_t SharedAddress() {
   static char key;
-  return static_cast<Storage*>(simulator->Shared(&key, sizeof(Storage)));
+  return reinterpret_cast<uint64_t>(simulator->Shared(&key, sizeof(Storage)));
+}
+
+// By way of an integer: told that the memory is readable, the optimiser would
+// add loads that the source does not make, and they would count as races.
+template <typename Storage>
+SJ_INLINE Storage* Shared() {
+  return reinterpret_cast<Storage*>(SharedAddress<Storage>());
 }
 
 using Word16 = uint32_t __attribute__((vector_size(16)));

@@ -17,6 +17,7 @@ struct Fmod {
       return missed == 0 ? quick : static_cast<T>(LongDivision(a, b));
     } else {
       // The lowest integer % -1 would trap.
+      // NOLINTNEXTLINE(misc-redundant-expression): only for an unsigned T.
       const bool minus_one = b < 0 && b == static_cast<T>(-1);
       return b == 0 || minus_one ? T{} : static_cast<T>(a % b);
     }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 namespace sj {
 namespace {
@@ -33,7 +34,12 @@ std::optional<DType> FromCDType(sj_dtype dtype) {
   return kDTypeTable[dtype.code][dtype.bits / 8];
 }
 
-absl::StatusOr<Argument> ToValue(const sj_arg& arg) {
+absl::StatusOr<Argument> ToValue(const sj_arg& arg, sj_arg_kind tensor_kind,
+                                 AddTensor add_tensor) {
+  if (arg.kind == tensor_kind) {
+    SJ_ASSIGN_OR_RETURN(const int index, add_tensor(arg));
+    return TensorArgument{index};
+  }
   switch (arg.kind) {
     case SJ_ARG_NONE:
       return None();
@@ -52,6 +58,8 @@ absl::StatusOr<Argument> ToValue(const sj_arg& arg) {
     case SJ_ARG_VALUE:
       return Error(kTypeError,
                    "an eager call takes tensors, not a program's values");
+    case SJ_ARG_LIST:
+      return Error(kTypeError, "a list cannot hold a list");
     default:
       return Error(kTypeError, arg.kind, " is not an sj_arg_kind");
   }
@@ -106,12 +114,20 @@ absl::Status ToView(const sj_tensor& tensor, const DeviceInfo& device,
 
 absl::StatusOr<NamedArgument> ToArgument(const sj_arg& arg,
                                          sj_arg_kind tensor_kind,
-                                         size_t tensor_index) {
-  NamedArgument named = {arg.name != nullptr ? arg.name : "",
-                         TensorArgument{static_cast<int>(tensor_index)}};
-  if (arg.kind != tensor_kind) {
-    SJ_ASSIGN_OR_RETURN(named.value, ToValue(arg));
+                                         AddTensor add_tensor) {
+  NamedArgument named = {arg.name != nullptr ? arg.name : ""};
+  if (arg.kind != SJ_ARG_LIST) {
+    SJ_ASSIGN_OR_RETURN(named.value, ToValue(arg, tensor_kind, add_tensor));
+    return named;
   }
+  SJ_RETURN_IF_ERROR(CheckList("a list", arg.as.list.items, arg.as.list.count));
+  std::vector<Argument> items;
+  for (const sj_arg& item :
+       absl::MakeSpan(arg.as.list.items, arg.as.list.count)) {
+    SJ_ASSIGN_OR_RETURN(items.emplace_back(),
+                        ToValue(item, tensor_kind, add_tensor));
+  }
+  SJ_ASSIGN_OR_RETURN(named.value, MakeList(items));
   return named;
 }
 

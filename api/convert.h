@@ -3,6 +3,7 @@
 #ifndef SHAPEJIT_API_CONVERT_H_
 #define SHAPEJIT_API_CONVERT_H_
 
+#include "absl/functional/function_ref.h"
 #include "base/dtype.h"
 #include "base/status.h"
 #include "ops/argument.h"
@@ -27,11 +28,12 @@ sj_type ToCType(const TensorType& type);
 absl::Status ToView(const sj_tensor& tensor, const DeviceInfo& device,
                     absl::string_view role, size_t index, TensorView& view);
 
-// `tensor_kind` is how this kind of call passes tensors; such an argument
-// becomes a TensorArgument of `tensor_index`.
+// `tensor_kind` is how this kind of call passes tensors. `add_tensor` is given
+// each such argument in turn, and returns its index among the call's tensors.
+using AddTensor = absl::FunctionRef<absl::StatusOr<int>(const sj_arg&)>;
 absl::StatusOr<NamedArgument> ToArgument(const sj_arg& arg,
                                          sj_arg_kind tensor_kind,
-                                         size_t tensor_index);
+                                         AddTensor add_tensor);
 
 }  // namespace sj
 

@@ -16,11 +16,14 @@ absl::Status AddCall(sj_program& handle, const char* op_name,
   }
   std::vector<NamedArgument> arguments;
   std::vector<ValueId> tensors;
+  const auto add_tensor = [&tensors](const sj_arg& arg) {
+    tensors.push_back(arg.as.value);
+    return static_cast<int>(tensors.size()) - 1;
+  };
   for (const sj_arg& arg : args) {
-    auto argument = ToArgument(arg, SJ_ARG_VALUE, tensors.size());
+    auto argument = ToArgument(arg, SJ_ARG_VALUE, add_tensor);
     SJ_RETURN_IF_ERROR(Annotate(op_name, argument.status()));
     arguments.push_back(*std::move(argument));
-    if (arg.kind == SJ_ARG_VALUE) tensors.push_back(arg.as.value);
   }
   SJ_ASSIGN_OR_RETURN(const std::vector<ValueId> values,
                       handle.program.AddCall(op_name, arguments, tensors));

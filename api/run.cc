@@ -44,7 +44,8 @@ absl::StatusOr<void*> AskForOutput(const sj_run_options& options,
   const sj_tensor wanted = {.device = sj_device_get_location(&device),
                             .ndim = view.rank,
                             .dtype = ToCDType(view.dtype),
-                            .shape = view.sizes};
+                            .shape = view.sizes,
+                            .strides = view.strides};
   void* data = options.allocate_output(options.allocate_context, index, &wanted,
                                        view.Bytes());
   if (data != nullptr || view.count == 0) return data;
@@ -79,15 +80,17 @@ absl::Status WithRunArguments(const sj_device& device,
 
 struct EagerArguments {
   absl::Status Add(const sj_arg& arg, const Device& device) {
+    const auto add_tensor = [&](const sj_arg& tensor) -> absl::StatusOr<int> {
+      const auto index = static_cast<int>(inputs.size());
+      if (tensor.as.tensor == nullptr)
+        return Error(kValueError, "input ", index, " is NULL");
+      SJ_RETURN_IF_ERROR(ToView(*tensor.as.tensor, device.info(), "input",
+                                index, inputs.emplace_back()));
+      return index;
+    };
     SJ_ASSIGN_OR_RETURN(named.emplace_back(),
-                        ToArgument(arg, SJ_ARG_TENSOR, inputs.size()));
-    if (arg.kind != SJ_ARG_TENSOR) return absl::OkStatus();
-    const size_t index = inputs.size();
-    if (arg.as.tensor == nullptr) {
-      return Error(kValueError, "input ", index, " is NULL");
-    }
-    return ToView(*arg.as.tensor, device.info(), "input", index,
-                  inputs.emplace_back());
+                        ToArgument(arg, SJ_ARG_TENSOR, add_tensor));
+    return absl::OkStatus();
   }
 
   absl::InlinedVector<NamedArgument, 8> named;
@@ -128,9 +131,11 @@ sj_error* sj_plan_create(sj_device* device, const sj_program* program,
     const sj::Program& source = program->program;
     const std::vector<bool> strided(
         source.inputs().size() + source.outputs().size(), known.strided != 0);
-    SJ_ASSIGN_OR_RETURN(sj::Plan prepared,
-                        sj::Plan::Prepare(source, *device->device,
-                                          device->context->jit(), {strided}));
+    SJ_ASSIGN_OR_RETURN(
+        sj::Plan prepared,
+        sj::Plan::Prepare(source, *device->device, device->context->jit(),
+                          {.strided = strided,
+                           .deterministic = device->context->deterministic()}));
     *plan = new sj_plan{*device, std::move(prepared)};
     return absl::OkStatus();
   });

@@ -13,7 +13,7 @@ absl::StatusOr<Options> ToOptions(const sj_runtime_options& given) {
     return Error(kValueError, "log_level (", given.log_level,
                  ") is not an SJ_LOG_ value");
   }
-  Options options;
+  Options options = {.deterministic = given.deterministic != 0};
   if (given.cache_dir != nullptr) options.cache_folder = given.cache_dir;
   if (given.compile != 0)
     options.allow_compile = given.compile == SJ_COMPILE_AUTO;

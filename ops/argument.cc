@@ -57,6 +57,26 @@ absl::StatusOr<uint64_t> Encode(Number number, DType dtype) {
 
 }  // namespace
 
+absl::StatusOr<Argument> MakeList(absl::Span<const Argument> items) {
+  std::vector<int64_t> integers;
+  std::vector<double> numbers;
+  size_t tensors = 0;
+  for (const Argument& item : items) {
+    if (const auto* integer = std::get_if<int64_t>(&item))
+      integers.push_back(*integer);
+    if (IsScalar(item) && !std::holds_alternative<bool>(item))
+      numbers.push_back(ToDouble(item));
+    if (std::holds_alternative<TensorArgument>(item)) ++tensors;
+  }
+  if (integers.size() == items.size()) return integers;
+  if (numbers.size() == items.size()) return numbers;
+  if (tensors == items.size()) {
+    return TensorList{std::get<TensorArgument>(items.front()).index,
+                      static_cast<int>(tensors)};
+  }
+  return Error(kTypeError, "a list must hold only numbers or only tensors");
+}
+
 std::string ToString(const Argument& argument) {
   if (const auto* flag = std::get_if<bool>(&argument)) {
     return *flag ? "True" : "False";
@@ -71,7 +91,18 @@ std::string ToString(const Argument& argument) {
   if (const auto* text = std::get_if<std::string>(&argument)) {
     return absl::StrCat("\"", *text, "\"");
   }
-  return std::holds_alternative<None>(argument) ? "None" : "a tensor";
+  if (std::holds_alternative<TensorArgument>(argument)) return "a tensor";
+  if (std::holds_alternative<TensorList>(argument)) return "a list of tensors";
+  if (const auto* list = std::get_if<std::vector<int64_t>>(&argument)) {
+    return list->empty() ? "an empty list" : "a list of integers";
+  }
+  return std::holds_alternative<None>(argument) ? "None" : "a list of floats";
+}
+
+double ToDouble(const Argument& scalar) {
+  if (const auto* number = std::get_if<double>(&scalar)) return *number;
+  if (const auto* flag = std::get_if<bool>(&scalar)) return *flag ? 1 : 0;
+  return static_cast<double>(std::get<int64_t>(scalar));
 }
 
 bool IsScalar(const Argument& argument) {

@@ -1,6 +1,7 @@
 #include "ops/call.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 
@@ -32,7 +33,8 @@ absl::StatusOr<std::vector<const Argument*>> Match(
   size_t next = 0;
   for (const auto& [name, value] : arguments) {
     if (!name.empty()) continue;
-    const bool is_tensor = std::holds_alternative<TensorArgument>(value);
+    const bool is_tensor = std::holds_alternative<TensorArgument>(value) ||
+                           std::holds_alternative<TensorList>(value);
     const auto fits = [&](const Param& param) {
       return is_tensor ? param.TakesTensor() : !param.keyword_only;
     };
@@ -59,12 +61,23 @@ bool HasKind(const Param& param, const Argument& value) {
   if (std::holds_alternative<None>(value)) {
     return param.fallback && std::holds_alternative<None>(*param.fallback);
   }
-  if (std::holds_alternative<TensorArgument>(value)) return param.TakesTensor();
+  const bool is_tensor = std::holds_alternative<TensorArgument>(value);
+  const bool is_ints = std::holds_alternative<int64_t>(value) ||
+                       std::holds_alternative<std::vector<int64_t>>(value);
   switch (param.kind) {
     case Param::Kind::kTensor:
-      return false;
+      return is_tensor;
+    case Param::Kind::kTensorList:
+      return std::holds_alternative<TensorList>(value);
     case Param::Kind::kTensorOrScalar:
+      return is_tensor || IsScalar(value);
+    case Param::Kind::kScalar:
       return IsScalar(value);
+    case Param::Kind::kInts:
+      return is_ints;
+    case Param::Kind::kFloats:
+      return is_ints || std::holds_alternative<double>(value) ||
+             std::holds_alternative<std::vector<double>>(value);
     case Param::Kind::kInt:
       return std::holds_alternative<int64_t>(value);
     case Param::Kind::kBool:
@@ -88,6 +101,10 @@ absl::Status CheckValue(const Param& param, const Argument& value) {
     return Error(kind, param.name, " must be ", param.Accepts(), ", not ",
                  text != nullptr ? Quote(*text) : ToString(value));
   };
+  if (const auto* list = std::get_if<std::vector<int64_t>>(&value);
+      list != nullptr && list->empty()) {
+    return refuse(kValueError);
+  }
   if (!HasKind(param, value)) return refuse(kTypeError);
   if (text == nullptr) return absl::OkStatus();
   if (param.kind == Param::Kind::kChoice) {
@@ -116,6 +133,23 @@ absl::StatusOr<std::vector<Argument>> MatchAndCheck(
 
 }  // namespace
 
+absl::Status GatherTensorList(const Op& op,
+                              std::vector<NamedArgument>& arguments) {
+  const auto list =
+      std::ranges::find(op.params, Param::Kind::kTensorList, &Param::kind);
+  if (list == op.params.end()) return absl::OkStatus();
+  std::vector<Argument> items;
+  for (const auto& [name, value] : arguments) {
+    if (name == list->name) items.push_back(value);
+  }
+  std::erase_if(arguments, [&](const NamedArgument& argument) {
+    return argument.name == list->name;
+  });
+  absl::StatusOr<Argument> joined = MakeList(items);
+  if (joined.ok()) arguments.push_back({list->name, *std::move(joined)});
+  return Annotate(op.name, joined.status());
+}
+
 absl::Status Call::CheckSignature(const Op& op,
                                   absl::Span<const NamedArgument> arguments) {
   return MatchAndCheck(op, arguments).status();
@@ -132,10 +166,9 @@ absl::StatusOr<Call> Call::Bind(const Op& op,
     call.inputs_.push_back({static_cast<int>(call.inputs_.size()), type});
   }
   for (const Param& param : op.params) {
-    const Operand* tensor = call.FindTensor(param.name);
-    if (tensor == nullptr) continue;
-    const absl::Status status = CheckDType(param, tensor->type.dtype);
-    if (!status.ok()) {
+    for (const Operand& tensor : call.Tensors(param.name)) {
+      const absl::Status status = CheckDType(param, tensor.type.dtype);
+      if (status.ok()) continue;
       return Error(kTypeError,
                    call.Describe().Explain(Message(status.message())));
     }
@@ -155,6 +188,23 @@ int64_t Call::Int(absl::string_view name) const {
   return std::get<int64_t>((*this)[name]);
 }
 
+double Call::Number(absl::string_view name) const {
+  return ToDouble((*this)[name]);
+}
+
+std::vector<int64_t> Call::Ints(absl::string_view name) const {
+  const auto* list = std::get_if<std::vector<int64_t>>(&(*this)[name]);
+  return list != nullptr ? *list : std::vector{Int(name)};
+}
+
+std::vector<double> Call::Floats(absl::string_view name) const {
+  const Argument& value = (*this)[name];
+  if (IsScalar(value)) return {ToDouble(value)};
+  if (const auto* list = std::get_if<std::vector<double>>(&value)) return *list;
+  const std::vector<int64_t> integers = Ints(name);
+  return {integers.begin(), integers.end()};
+}
+
 bool Call::Bool(absl::string_view name) const {
   return std::get<bool>((*this)[name]);
 }
@@ -170,6 +220,14 @@ std::optional<DType> Call::DTypeNamedBy(absl::string_view name) const {
 
 const Operand& Call::Tensor(absl::string_view name) const {
   return inputs_[std::get<TensorArgument>((*this)[name]).index];
+}
+
+absl::Span<const Operand> Call::Tensors(absl::string_view name) const {
+  if (const auto* list = std::get_if<TensorList>(&(*this)[name])) {
+    return inputs().subspan(list->first, list->count);
+  }
+  const Operand* tensor = FindTensor(name);
+  return {tensor, tensor != nullptr ? 1U : 0U};
 }
 
 const Operand* Call::FindTensor(absl::string_view name) const {
@@ -193,11 +251,19 @@ Subject Call::Describe() const {
   Subject subject = {op_->name, Message()};
   absl::string_view separator;
   for (const Param& param : op_->params) {
-    const Operand* tensor = FindTensor(param.name);
-    if (tensor == nullptr) continue;
-    subject.operands.Append(absl::StrCat(separator, param.name, " "));
-    subject.operands.Append(tensor->type);
-    separator = ", ";
+    constexpr size_t kMaxShown = 4;
+    const absl::Span<const Operand> tensors = Tensors(param.name);
+    if (tensors.empty()) continue;
+    subject.operands.Append(
+        absl::StrCat(std::exchange(separator, ", "), param.name));
+    for (const Operand& tensor : tensors.subspan(0, kMaxShown)) {
+      subject.operands.Append(" ");
+      subject.operands.Append(tensor.type);
+    }
+    if (tensors.size() > kMaxShown) {
+      subject.operands.Append(
+          absl::StrCat(" and ", tensors.size() - kMaxShown, " more"));
+    }
   }
   return subject;
 }

@@ -29,6 +29,11 @@ struct Operand {
   bool is_scalar() const { return index == kScalar; }
 };
 
+// Joins the arguments that are named for an operator's list of tensors into
+// one. The command line and manifests pass a list's items one by one.
+absl::Status GatherTensorList(const Op& op,
+                              std::vector<NamedArgument>& arguments);
+
 // An operator with arguments that fit its parameters.
 class Call {
  public:
@@ -55,11 +60,17 @@ class Call {
   const Argument& operator[](absl::string_view name) const;
   bool Has(absl::string_view name) const;
   int64_t Int(absl::string_view name) const;
+  double Number(absl::string_view name) const;
+  // A single number counts as a list of one.
+  std::vector<int64_t> Ints(absl::string_view name) const;
+  std::vector<double> Floats(absl::string_view name) const;
   bool Bool(absl::string_view name) const;
   const std::string& Choice(absl::string_view name) const;
   std::optional<DType> DTypeNamedBy(absl::string_view name) const;
   const Operand& Tensor(absl::string_view name) const;
-  // Null for a scalar or None.
+  // Those of a list, the one of a tensor, and none of anything else.
+  absl::Span<const Operand> Tensors(absl::string_view name) const;
+  // Null for anything but a tensor.
   const Operand* FindTensor(absl::string_view name) const;
   // A scalar is converted to `scalar_dtype`; a tensor keeps its own.
   absl::StatusOr<Operand> TensorOrScalar(absl::string_view name,

@@ -23,6 +23,9 @@ struct LoweringOptions {
   int concurrency = 1;
   // Whether what is known of sizes and layouts is compiled in.
   bool specialize = true;
+  // Whether float sums must give the same bits in every run. Like
+  // `concurrency`, it may choose among kernels but never changes one.
+  bool deterministic = false;
 };
 
 // The kernels of one KernelSpec. `kernels[i]` is its i-th.
@@ -62,6 +65,7 @@ class Lowering {
   const Target& target() const { return options_.target; }
   int concurrency() const { return options_.concurrency; }
   bool specialize() const { return options_.specialize; }
+  bool deterministic() const { return options_.deterministic; }
   const Operand& output(int index = 0) const { return outputs_[index]; }
 
   // The path of this target's version of a template, as in "cpu/map.h".

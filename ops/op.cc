@@ -21,6 +21,14 @@ std::string Param::Accepts() const {
       return "a tensor";
     case Kind::kTensorOrScalar:
       return "a tensor or a scalar";
+    case Kind::kTensorList:
+      return "a list of tensors";
+    case Kind::kScalar:
+      return "a number";
+    case Kind::kInts:
+      return "an integer or a list of integers";
+    case Kind::kFloats:
+      return "a number or a list of numbers";
     case Kind::kInt:
       return "an integer";
     case Kind::kBool:
@@ -64,13 +72,14 @@ absl::Span<const Op> AllOps() {
 }
 
 absl::StatusOr<const Op*> FindOp(absl::string_view name) {
-  std::vector<absl::string_view> names;
-  for (const Op& op : AllOps()) {
-    if (op.name == name) return &op;
-    names.emplace_back(op.name);
-  }
+  const absl::Span<const Op> ops = AllOps();
+  const auto* found = std::ranges::find(ops, name, &Op::name);
+  if (found != ops.end()) return found;
+  const auto append_name = [](std::string* out, const Op& op) {
+    *out += op.name;
+  };
   return Error(kValueError, "unknown operator ", Quote(name),
-               "; the operators are ", absl::StrJoin(names, ", "));
+               "; the operators are ", absl::StrJoin(ops, ", ", append_name));
 }
 
 uint32_t FaultSource(const Op& op) { return &op - AllOps().data() + 1; }

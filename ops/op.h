@@ -26,8 +26,12 @@ class Lowering;
 struct Param {
   enum class Kind : uint8_t {
     kTensor,
+    kTensorList,
     kTensorOrScalar,
+    kScalar,
     kInt,
+    kInts,    // One integer, or a list.
+    kFloats,  // One number, or a list.
     kBool,
     kChoice,
     kDType,
@@ -75,6 +79,13 @@ struct Op {
     absl::StatusCode kind = kInternalError;
     std::string message;
   } fault;
+
+  // An eager call compiles in the last dim of the first tensor, up to this
+  // size.
+  int64_t max_compiled_last_dim = 0;
+  // Whether a result that the library allocates is channels-last if the first
+  // tensor is.
+  bool keeps_channels_last = false;
 
   // Serves symbolic and concrete shapes alike.
   std::function<absl::Status(const Call&, Inference&)> infer;

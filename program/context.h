@@ -22,11 +22,14 @@ namespace sj {
 class Context {
  public:
   explicit Context(Settings settings)
-      : device_options_(settings.devices), jit_(std::move(settings.jit)) {}
+      : device_options_(settings.devices),
+        deterministic_(settings.deterministic),
+        jit_(std::move(settings.jit)) {}
 
   // Opens the device on first use. It lives as long as this context.
   absl::StatusOr<Device*> GetDevice(absl::string_view name);
 
+  bool deterministic() const { return deterministic_; }
   Jit& jit() { return jit_; }
   Eager& eager() { return eager_; }
 
@@ -35,11 +38,12 @@ class Context {
 
  private:
   const DeviceOptions device_options_;
+  const bool deterministic_;
   PerProcess<std::mutex> devices_mutex_;
   // Before what refers to them, so that they are destroyed last.
   std::map<std::string, std::unique_ptr<Device>> devices_;
   Jit jit_;
-  Eager eager_{jit_};
+  Eager eager_{jit_, deterministic_};
 };
 
 // Waits for the stream, and returns any bad data that its kernels found.

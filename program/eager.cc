@@ -22,6 +22,11 @@ class Key {
     Append({reinterpret_cast<const char*>(&value), sizeof(T)});
   }
   void Add(None /*none*/) {}
+  template <typename T>
+  void Add(const std::vector<T>& list) {
+    Add(list.size());
+    for (const T& item : list) Add(item);
+  }
   void Add(const std::string& text) { Add(absl::string_view(text)); }
   void Add(absl::string_view text) {
     Add(text.size());
@@ -54,10 +59,20 @@ bool IsStrided(TensorView view) {
   return view.strides != nullptr && Normalize(view).ok() && !view.contiguous();
 }
 
-Key KeyOf(const Device& device, const EagerCall& call) {
+bool IsCompiledIn(const Op& op, int64_t last_dim) {
+  return last_dim > 0 && last_dim <= op.max_compiled_last_dim;
+}
+
+Key KeyOf(const Device& device, const Op& op, const EagerCall& call) {
   Key key;
   key.Add(reinterpret_cast<uintptr_t>(&device));
-  key.Add(call.op_name);
+  key.Add(reinterpret_cast<uintptr_t>(&op));
+  if (op.max_compiled_last_dim > 0 && !call.run.inputs.empty()) {
+    const TensorView& first = call.run.inputs.front();
+    const bool has_dim = first.rank > 0 && CountElements(first).ok();
+    const int64_t last_dim = has_dim ? first.shape().back() : 0;
+    key.Add(IsCompiledIn(op, last_dim) ? last_dim : 0);
+  }
   key.Add(call.arguments.size());
   for (const auto& [name, value] : call.arguments) {
     key.Add(name);
@@ -75,16 +90,16 @@ Key KeyOf(const Device& device, const EagerCall& call) {
   return key;
 }
 
-absl::StatusOr<Program> MakeProgram(const EagerCall& call, bool with_sizes) {
+absl::StatusOr<Program> MakeProgram(const Op& op, const EagerCall& call,
+                                    bool with_sizes) {
   Program program;
   for (const TensorView& view : call.run.inputs) {
     SJ_RETURN_IF_ERROR(Annotate(
         absl::StrCat(call.op_name, ": input ", program.inputs().size()),
         CountElements(view).status()));
-    TensorType type = view.Type();
-    if (!with_sizes)
-      std::ranges::generate(type.shape, [] { return Dim::Symbol(); });
-    program.AddInput(std::move(type));
+    program.AddInput(with_sizes
+                         ? view.Type()
+                         : EagerType(op, program.inputs().size(), view.Type()));
   }
   std::optional<DType> out_dtype;
   if (!call.run.outputs.empty() && call.run.outputs[0].rank != kUnallocated) {
@@ -99,30 +114,47 @@ absl::StatusOr<Program> MakeProgram(const EagerCall& call, bool with_sizes) {
   return program;
 }
 
-absl::StatusOr<Plan> MakePlan(const EagerCall& call, Device& device, Jit& jit) {
+absl::StatusOr<Plan> MakePlan(const Op& op, const EagerCall& call,
+                              Device& device, Jit& jit, bool deterministic) {
   // First with the real sizes, so that a wrong call is refused in those terms,
   // and before anything is compiled.
-  SJ_RETURN_IF_ERROR(MakeProgram(call, /*with_sizes=*/true).status());
+  SJ_RETURN_IF_ERROR(MakeProgram(op, call, /*with_sizes=*/true).status());
   SJ_ASSIGN_OR_RETURN(const Program program,
-                      MakeProgram(call, /*with_sizes=*/false));
-  PlanOptions options = {.specialize = false};
+                      MakeProgram(op, call, /*with_sizes=*/false));
+  PlanOptions options = {.specialize = false, .deterministic = deterministic};
   for (const auto& views : {call.run.inputs, call.run.outputs}) {
-    for (const TensorView& view : views)
-      options.strided.push_back(IsStrided(view));
+    for (const TensorView& view : views) {
+      // What is yet to be allocated may follow the layout of the first tensor.
+      options.strided.push_back(view.rank == kUnallocated
+                                    ? op.keeps_channels_last &&
+                                          options.strided.front()
+                                    : IsStrided(view));
+    }
   }
   return Plan::Prepare(program, device, jit, options);
 }
 
 }  // namespace
 
+TensorType EagerType(const Op& op, size_t input, TensorType type) {
+  const bool keeps_last =
+      input == 0 && type.rank() > 0 &&
+      IsCompiledIn(op, type.shape.back().constant().value_or(0));
+  std::generate(type.shape.begin(), type.shape.end() - (keeps_last ? 1 : 0),
+                [] { return Dim::Symbol(); });
+  return type;
+}
+
 absl::Status Eager::Run(Device& device, const EagerCall& call) {
-  const Key key = KeyOf(device, call);
+  SJ_ASSIGN_OR_RETURN(const Op* op, FindOp(call.op_name));
+  const Key key = KeyOf(device, *op, call);
   Plans& plans = plans_.Get();
   PlanPtr plan = plans.Find(key.bytes());
   if (plan != nullptr) {
     hits_.fetch_add(1, std::memory_order_relaxed);
   } else {
-    SJ_ASSIGN_OR_RETURN(Plan made, MakePlan(call, device, jit_));
+    SJ_ASSIGN_OR_RETURN(Plan made,
+                        MakePlan(*op, call, device, jit_, deterministic_));
     plan = std::make_shared<const Plan>(std::move(made));
     plans.Insert(key.bytes(), plan);
   }

@@ -27,11 +27,16 @@ struct EagerCall {
   RunArguments run;
 };
 
+// The type that an eager plan has for the operator's tensor of this number.
+TensorType EagerType(const Op& op, size_t input, TensorType type);
+
 // Runs single operators by looking up a plan. Its plans know dtypes, ranks and
-// attributes but no sizes, so a new size never compiles. Thread-safe.
+// attributes, but only the few sizes that an operator names as worth it.
+// Thread-safe.
 class Eager {
  public:
-  explicit Eager(Jit& jit) : jit_(jit) {}
+  explicit Eager(Jit& jit, bool deterministic = false)
+      : jit_(jit), deterministic_(deterministic) {}
 
   absl::Status Run(Device& device, const EagerCall& call);
 
@@ -60,6 +65,7 @@ class Eager {
   };
 
   Jit& jit_;
+  bool deterministic_;
   PerProcess<Plans> plans_;
   std::atomic<int64_t> hits_ = 0;
 };

@@ -1,6 +1,7 @@
 #include "program/plan.h"
 
 #include <algorithm>
+#include <forward_list>
 #include <utility>
 
 #include "absl/container/fixed_array.h"
@@ -193,6 +194,12 @@ class Plan::Execution {
             .rank = output.type.rank(),
             .dtype = output.type.dtype};
     for (const int64_t size : view.shape()) view.count *= size;
+    const Schedule::Step& writer = schedule_.steps[output.writer];
+    if (output.strided && writer.op->keeps_channels_last &&
+        IsChannelsLast(views_[writer.view_of_operand.front()])) {
+      view.strides =
+          made_strides_.emplace_front(ChannelsLastStrides(view.shape())).data();
+    }
     const absl::StatusOr<void*> data = arguments_.allocate_output(index, view);
     if (!data.ok()) {
       return Annotate(absl::StrCat(output.name, ", ", view.Type().ToString()),
@@ -230,6 +237,7 @@ class Plan::Execution {
   Stream& stream_;
   std::byte* workspace_ = nullptr;
   std::vector<Stream::Loan> loans_;
+  std::forward_list<DimArray> made_strides_;
   Frame frame_;
   absl::FixedArray<TensorView, kInlineViews> views_;
 };
@@ -239,9 +247,10 @@ absl::StatusOr<Plan> Plan::Prepare(const Program& program, Device& device,
   SJ_ASSIGN_OR_RETURN(
       Schedule schedule,
       Schedule::Build(
-          program, {.lowering = {device.info().target,
-                                 device.info().concurrency, options.specialize},
-                    .strided = options.strided}));
+          program,
+          {.lowering = {device.info().target, device.info().concurrency,
+                        options.specialize, options.deterministic},
+           .strided = options.strided}));
   Plan plan(std::move(schedule), device);
   for (const Schedule::Step& step : plan.schedule_.steps) {
     std::vector<Kernel>& kernels = plan.kernels_of_step_.emplace_back();

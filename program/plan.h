@@ -16,7 +16,8 @@
 
 namespace sj {
 
-// Returns memory for the contiguous output of this number and shape.
+// Returns memory for the output of this number and shape. It is dense, but it
+// has strides if it is not contiguous.
 using AllocateOutput =
     absl::FunctionRef<absl::StatusOr<void*>(int, const TensorView&)>;
 
@@ -41,6 +42,7 @@ struct RunArguments {
 struct PlanOptions {
   std::vector<bool> strided;  // As in ScheduleOptions.
   bool specialize = true;
+  bool deterministic = false;
 };
 
 // A program that is ready to run on one device at any size. Immutable, so any

@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "program/eager.h"
 #include "program/schedule.h"
 
 namespace sj {
@@ -15,9 +16,7 @@ namespace {
 absl::StatusOr<Program> AsEagerCall(const Call& call) {
   Program program;
   for (const Operand& input : call.inputs()) {
-    TensorType type = input.type;
-    std::ranges::generate(type.shape, [] { return Dim::Symbol(); });
-    program.AddInput(std::move(type));
+    program.AddInput(EagerType(call.op(), input.index, input.type));
   }
   std::vector<NamedArgument> arguments;
   for (const Param& param : call.op().params) {

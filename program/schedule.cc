@@ -48,10 +48,9 @@ class Scheduler {
     for (const Program::Node& node : program_.nodes()) {
       const Op& op = node.call.op();
       for (const Param& param : op.params) {
-        const Operand* operand = node.call.FindTensor(param.name);
-        if (operand == nullptr) continue;
-        Value& value = values_[node.inputs[operand->index]];
-        if (std::exchange(value.last_reader, step) < 0) {
+        for (const Operand& operand : node.call.Tensors(param.name)) {
+          Value& value = values_[node.inputs[operand.index]];
+          if (std::exchange(value.last_reader, step) >= 0) continue;
           value.first_use = absl::StrCat(param.name, " of ", op.name);
         }
       }

@@ -72,7 +72,7 @@ void WriteToStderr(LogLevel level, const std::string& line) {
 }  // namespace
 
 absl::StatusOr<Settings> Settings::Resolve(const Options& options) {
-  Settings settings;
+  Settings settings = {.deterministic = options.deterministic};
   SJ_ASSIGN_OR_RETURN(settings.devices.num_threads, NumThreads(options));
 
   // Absolute, in case the host changes its working directory later.

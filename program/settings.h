@@ -20,6 +20,7 @@ struct Options {
   std::optional<std::string> cache_folder;  // Empty for no disk cache.
   std::optional<bool> allow_compile;
   std::optional<int> num_threads;
+  bool deterministic = false;
   std::optional<LogLevel> log_level;
   // If neither `log_level` nor the environment says.
   LogLevel default_log_level = LogLevel::kOff;
@@ -32,6 +33,7 @@ struct Settings {
 
   JitOptions jit;
   DeviceOptions devices;
+  bool deterministic = false;
 };
 
 }  // namespace sj

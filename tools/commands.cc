@@ -49,9 +49,7 @@ absl::StatusOr<std::vector<Staged>> LoadInputs(const Op& op,
                                                const ParsedWords& words,
                                                Device& device) {
   std::vector<Staged> inputs;
-  for (const auto& [name, value] : words.arguments) {
-    if (!std::holds_alternative<TensorArgument>(value)) continue;
-    const std::string& word = words.tensors[inputs.size()];
+  for (const auto& [name, word] : words.tensors) {
     auto array = IsLiteral(word) ? ParseLiteral(word) : ReadNpy(word);
     SJ_RETURN_IF_ERROR(
         Annotate(absl::StrCat(op.name, ": ", name), array.status()));
@@ -110,12 +108,9 @@ absl::StatusOr<std::string> RunOperator(
 absl::StatusOr<std::string> InferOperator(const Op& op,
                                           const ParsedWords& words) {
   Program program;
-  for (const auto& [name, value] : words.arguments) {
-    const auto* tensor = std::get_if<TensorArgument>(&value);
-    if (tensor == nullptr) continue;
-    SJ_RETURN_IF_ERROR(
-        Annotate(absl::StrCat(op.name, ": ", name),
-                 program.AddInput(words.tensors[tensor->index]).status()));
+  for (const auto& [name, word] : words.tensors) {
+    SJ_RETURN_IF_ERROR(Annotate(absl::StrCat(op.name, ": ", name),
+                                program.AddInput(word).status()));
   }
   SJ_RETURN_IF_ERROR(
       program.AddCall(op.name, words.arguments, program.inputs()).status());

@@ -47,6 +47,15 @@ absl::StatusOr<Argument> ToArgument(const json& value,
   if (value.is_number_integer()) return value.get<int64_t>();
   if (value.is_number_float()) return value.get<double>();
   if (value.is_string()) return value.get<std::string>();
+  if (value.is_array() &&
+      std::all_of(value.begin(), value.end(),
+                  [](const json& item) { return item.is_number(); })) {
+    std::vector<Argument> items;
+    for (const json& item : value) {
+      SJ_ASSIGN_OR_RETURN(items.emplace_back(), ToArgument(item, place));
+    }
+    return MakeList(items);
+  }
   return Error(kValueError, place, " cannot be a JSON ", value.type_name());
 }
 
@@ -65,7 +74,11 @@ absl::Status ReadInputs(const json& inputs, const std::string& place,
   const std::vector<std::string> names = ParamNames(op, /*tensors=*/true);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::string item = absl::StrCat(place, "[", i, "]");
-    if (i == names.size()) {
+    // A list of tensors is an operator's only such parameter, and takes them
+    // all.
+    const size_t param =
+        op.params.front().kind == Param::Kind::kTensorList ? 0 : i;
+    if (param == names.size()) {
       return Error(kValueError, item, " is one input too many; ", op.name,
                    " takes ", absl::StrJoin(names, ", "));
     }
@@ -74,9 +87,9 @@ absl::Status ReadInputs(const json& inputs, const std::string& place,
       SJ_RETURN_IF_ERROR(Annotate(item, program.AddInput(*type).status()));
       value = TensorArgument{static_cast<int>(program.inputs().size()) - 1};
     }
-    arguments.push_back({names[i], std::move(value)});
+    arguments.push_back({names[param], std::move(value)});
   }
-  return absl::OkStatus();
+  return Annotate(place, GatherTensorList(op, arguments));
 }
 
 absl::Status ReadAttributes(const json& attributes, const std::string& place,

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "ops/call.h"
 
@@ -33,8 +34,20 @@ absl::StatusOr<std::optional<Argument>> ParseScalar(absl::string_view text) {
   return number;
 }
 
+absl::StatusOr<Argument> ParseNumbers(absl::string_view text) {
+  std::vector<Argument> items;
+  for (const absl::string_view item :
+       absl::StrSplit(text, absl::ByAnyChar(",[]() "), absl::SkipEmpty())) {
+    SJ_ASSIGN_OR_RETURN(const std::optional<Argument> scalar,
+                        ParseScalar(item));
+    if (!scalar) return Error(kValueError, Quote(item), " is not a number");
+    items.push_back(*scalar);
+  }
+  return MakeList(items);
+}
+
 absl::StatusOr<Argument> ParseValue(const Param& param, absl::string_view text,
-                                    std::vector<std::string>& tensors) {
+                                    std::vector<ParsedWords::Tensor>& tensors) {
   if (param.kind == Param::Kind::kChoice) return std::string(text);
   if (bool flag = false;
       param.kind == Param::Kind::kBool && absl::SimpleAtob(text, &flag)) {
@@ -42,8 +55,10 @@ absl::StatusOr<Argument> ParseValue(const Param& param, absl::string_view text,
   }
   SJ_ASSIGN_OR_RETURN(const std::optional<Argument> scalar, ParseScalar(text));
   if (scalar) return *scalar;
+  if (param.kind == Param::Kind::kInts || param.kind == Param::Kind::kFloats)
+    return ParseNumbers(text);
   if (!param.TakesTensor()) return std::string(text);
-  tensors.emplace_back(text);
+  tensors.push_back({param.name, std::string(text)});
   return TensorArgument{static_cast<int>(tensors.size()) - 1};
 }
 
@@ -72,8 +87,9 @@ absl::StatusOr<ParsedWords> ParseWords(const Op& op,
   for (const Param& param : op.params) {
     const bool named = std::ranges::any_of(
         given, [&param](const auto& pair) { return pair.first == &param; });
-    if (param.TakesTensor() && !named && next != unnamed.end()) {
+    while (param.TakesTensor() && !named && next != unnamed.end()) {
       given.emplace_back(&param, *next++);
+      if (param.kind != Param::Kind::kTensorList) break;
     }
   }
   if (next != unnamed.end()) {
@@ -89,6 +105,7 @@ absl::StatusOr<ParsedWords> ParseWords(const Op& op,
     if (!value.ok()) return refuse(param->name, ": ", value.status().message());
     parsed.arguments.push_back({param->name, *std::move(value)});
   }
+  SJ_RETURN_IF_ERROR(GatherTensorList(op, parsed.arguments));
   SJ_RETURN_IF_ERROR(Call::CheckSignature(op, parsed.arguments));
   return parsed;
 }

@@ -16,11 +16,16 @@ namespace sj {
 struct ParsedWords {
   std::vector<NamedArgument> arguments;
   // What each TensorArgument stands for: a file, a literal or a type.
-  std::vector<std::string> tensors;
+  struct Tensor {
+    std::string param;
+    std::string text;
+  };
+  std::vector<Tensor> tensors;
 };
 
-// A word is name=value, or else a tensor or scalar in the operator's order. An
-// error means that the words do not fit the operator's signature.
+// A word is name=value, or else a tensor or scalar in the operator's order. A
+// list of tensors takes all such words, and a list of numbers is written 3,4.
+// An error means that the words do not fit the operator's signature.
 absl::StatusOr<ParsedWords> ParseWords(const Op& op,
                                        absl::Span<const std::string> words);
 

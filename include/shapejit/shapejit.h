@@ -113,6 +113,9 @@ typedef struct sj_runtime_options {
    * not call back into the runtime. */
   void (*log)(void* context, int32_t level, const char* line);
   void* log_context;
+  /* If not 0, float sums on a GPU give the same bits in every run, at a cost in
+   * speed. On a CPU they always do, for the same number of threads. */
+  int64_t deterministic;
 } sj_runtime_options;
 
 typedef struct sj_stats {
@@ -189,7 +192,8 @@ typedef enum sj_arg_kind {
   SJ_ARG_FLOAT = 3,  /* as.number */
   SJ_ARG_STRING = 4, /* as.string: a choice, or the name of a dtype */
   SJ_ARG_TENSOR = 5, /* as.tensor: for sj_call */
-  SJ_ARG_VALUE = 6   /* as.value: for sj_program_add_call */
+  SJ_ARG_VALUE = 6,  /* as.value: for sj_program_add_call */
+  SJ_ARG_LIST = 7    /* as.list: of numbers, of tensors or of values */
 } sj_arg_kind;
 
 /* Arguments follow the signatures that `shapejit ops` shows. One with a NULL
@@ -205,6 +209,10 @@ typedef struct sj_arg {
     const char* string;
     const sj_tensor* tensor;
     sj_value value;
+    struct {
+      const struct sj_arg* items; /* Their names are ignored. */
+      size_t count;
+    } list;
   } as;
 } sj_arg;
 
@@ -219,16 +227,17 @@ typedef struct sj_run_options {
   void* workspace;
   size_t workspace_bytes;
   /* Called on the calling thread, once an output's shape is known. `wanted` is
-   * valid during the call, and has no data. Returns `bytes` of device memory,
-   * or NULL if there is none. The memory is the caller's even if the run then
-   * fails. */
+   * valid during the call, and has no data; if it has strides, they are dense.
+   * Returns `bytes` of device memory, or NULL if there is none. The memory is
+   * the caller's even if the run then fails. */
   void* (*allocate_output)(void* context, size_t index, const sj_tensor* wanted,
                            size_t bytes);
   void* allocate_context;
 } sj_run_options;
 
 /* Runs one operator now, on tensors with any strides. The first call for some
- * dtypes and attributes may compile; another size never does.
+ * dtypes and attributes may compile; another size does not, except for the
+ * few that an operator's page names.
  *
  * If `outputs` is NULL, all are allocated. An output may overlap inputs in any
  * way: the result is as if they had been read first. `options` may be NULL. */

@@ -135,6 +135,11 @@ class TensorView {
     return {shape_.data(), static_cast<size_t>(rank_)};
   }
 
+  // Empty if the tensor was described as contiguous.
+  std::span<const int64_t> strides() const {
+    return {strides_.data(), strided_ ? shape().size() : 0};
+  }
+
   // It points into this view.
   sj_tensor c_tensor() const {
     return {data_,  location_,     rank_,
@@ -152,7 +157,7 @@ class TensorView {
   std::array<int64_t, SJ_MAX_RANK> strides_{};
 };
 
-// A contiguous tensor that shares ownership of its device memory.
+// A dense tensor that shares ownership of its device memory.
 class Tensor : public TensorView {
  public:
   size_t bytes() const { return bytes_; }
@@ -188,6 +193,13 @@ class Arg {
              std::is_same_v<T, bool> ? SJ_ARG_BOOL : SJ_ARG_INT,
              {.integer = static_cast<int64_t>(integer)}} {}
   Arg(double number) : arg_{nullptr, SJ_ARG_FLOAT, {.number = number}} {}
+  // A list, as in {"size", Arg::List({3, 4})}.
+  static Arg List(std::vector<Arg> items) {
+    Arg list(0);
+    list.arg_.kind = SJ_ARG_LIST;
+    list.items_ = std::move(items);
+    return list;
+  }
   Arg(std::string name, Arg value) : Arg(std::move(value)) {
     name_ = std::move(name);
   }
@@ -199,6 +211,7 @@ class Arg {
   std::string name_;
   std::string text_;
   std::optional<TensorView> view_;
+  std::vector<Arg> items_;
 };
 
 namespace detail {
@@ -237,6 +250,11 @@ class CArgs : public CArray<sj_arg> {
       sj_arg& to = data()[i] = from.arg_;
       to.name = from.name_.empty() ? nullptr : from.name_.c_str();
       if (to.kind == SJ_ARG_STRING) to.as.string = from.text_.c_str();
+      if (to.kind == SJ_ARG_LIST) {
+        CArgs& items =
+            *lists_.emplace_back(std::make_unique<CArgs>(from.items_));
+        to.as.list = {items.data(), items.size()};
+      }
       if (from.view_)
         to.as.tensor = &(tensors_.data()[i] = from.view_->c_tensor());
     }
@@ -244,6 +262,7 @@ class CArgs : public CArray<sj_arg> {
 
  private:
   CArray<sj_tensor> tensors_;
+  std::vector<std::unique_ptr<CArgs>> lists_;
 };
 
 }  // namespace detail
@@ -306,19 +325,7 @@ class Device {
 
   // The elements are uninitialised.
   Tensor Allocate(DType dtype, detail::List<int64_t> shape) const {
-    size_t bytes = dtype.bits / 8;
-    for (const int64_t size : shape) {
-      if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) {
-        throw Error(SJ_ERROR_SHAPE, "cannot allocate a tensor with a dim of " +
-                                        std::to_string(size));
-      }
-    }
-    void* data = nullptr;
-    detail::Check(sj_device_allocate(get(), bytes, &data));
-    std::shared_ptr<void> memory(
-        data, [device = handle_](void* p) { sj_device_free(device.get(), p); });
-    return {TensorView(data, dtype, shape, {}, location()), std::move(memory),
-            bytes};
+    return AllocateDense(dtype, shape, {});
   }
 
   void Copy(void* to, const void* from, size_t bytes,
@@ -326,7 +333,9 @@ class Device {
     detail::Check(sj_device_copy(get(), stream.get(), to, from, bytes));
   }
 
-  // Waits for the stream, and returns the tensor's elements.
+  // Waits for the stream, and returns the tensor's elements in the order in
+  // which
+  // they are stored.
   template <typename T>
   std::vector<T> Read(const Tensor& tensor, const Stream& stream = {}) const {
     if (tensor.dtype() != DTypeOf<T>()) {
@@ -341,13 +350,18 @@ class Device {
   // Runs an operator that has one result, and allocates that.
   Tensor Call(const std::string& op, detail::List<Arg> args,
               const Stream& stream = {}) const {
+    return CallMany(op, args, 1, stream).front();
+  }
+
+  // The same for an operator that has several.
+  std::vector<Tensor> CallMany(const std::string& op, detail::List<Arg> args,
+                               size_t result_count,
+                               const Stream& stream = {}) const {
     detail::CArgs c_args(args);
-    return Allocating(1, stream,
-                      [&](sj_run_options& options) {
-                        return sj_call(get(), op.c_str(), c_args.data(),
-                                       c_args.size(), nullptr, 1, &options);
-                      })
-        .front();
+    return Allocating(result_count, stream, [&](sj_run_options& options) {
+      return sj_call(get(), op.c_str(), c_args.data(), c_args.size(), nullptr,
+                     result_count, &options);
+    });
   }
 
   // Runs an operator into tensors that the caller provides.
@@ -365,6 +379,23 @@ class Device {
 
  private:
   friend class Plan;
+
+  Tensor AllocateDense(DType dtype, detail::List<int64_t> shape,
+                       detail::List<int64_t> strides) const {
+    size_t bytes = dtype.bits / 8;
+    for (const int64_t size : shape) {
+      if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) {
+        throw Error(SJ_ERROR_SHAPE, "cannot allocate a tensor with a dim of " +
+                                        std::to_string(size));
+      }
+    }
+    void* data = nullptr;
+    detail::Check(sj_device_allocate(get(), bytes, &data));
+    std::shared_ptr<void> memory(
+        data, [device = handle_](void* p) { sj_device_free(device.get(), p); });
+    return {TensorView(data, dtype, shape, strides, location()),
+            std::move(memory), bytes};
+  }
 
   static sj_run_options Options(const Stream& stream) {
     sj_run_options options{};
@@ -387,8 +418,10 @@ class Device {
                                  const sj_tensor* wanted, size_t) -> void* {
       auto& [device, tensors] = *static_cast<Outputs*>(context);
       try {
-        tensors[index] = device->Allocate(
-            wanted->dtype, std::span(wanted->shape, wanted->ndim));
+        tensors[index] = device->AllocateDense(
+            wanted->dtype, std::span(wanted->shape, wanted->ndim),
+            std::span(wanted->strides,
+                      wanted->strides != nullptr ? wanted->ndim : 0));
         return tensors[index].data();
       } catch (const std::exception&) {
         return nullptr;  // The library reports it, naming the output.
@@ -430,11 +463,21 @@ class Program {
 
   // Adds an operator that has one result.
   Value Call(const std::string& op, detail::List<Arg> args) {
+    return CallMany(op, args, 1).front();
+  }
+
+  // Adds one that has several.
+  std::vector<Value> CallMany(const std::string& op, detail::List<Arg> args,
+                              size_t result_count) {
     detail::CArgs c_args(args);
-    sj_value result = 0;
+    std::vector<sj_value> results(result_count);
     detail::Check(sj_program_add_call(get(), op.c_str(), c_args.data(),
-                                      c_args.size(), &result, 1));
-    return Value{result};
+                                      c_args.size(), results.data(),
+                                      results.size()));
+    std::vector<Value> values(result_count);
+    std::ranges::transform(results, values.begin(),
+                           [](sj_value result) { return Value{result}; });
+    return values;
   }
 
   void Output(Value value) {

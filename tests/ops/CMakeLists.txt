@@ -1,0 +1,29 @@
+# The conformance suite: the same tests for every device. It uses only the
+# public API, so that it can be copied to a machine that has nothing else.
+
+set(devices cpu cuda:0 hip:0 sim sim:wave64 sim:no-atomics64 sim:tiny-grid)
+# A device that cannot be opened is skipped, unless it is one of these.
+set(required_devices cpu)
+set(thin_devices sim:wave64 sim:no-atomics64 sim:tiny-grid)
+
+# These loop over every element, and so are worth optimising.
+add_library(conformance_arrays OBJECT
+  harness/array.cc harness/placed.cc harness/random.cc)
+target_link_libraries(conformance_arrays PUBLIC shapejit shapejit_testing)
+target_compile_options(conformance_arrays PRIVATE -O1)
+
+file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
+add_executable(conformance_test harness/expect.cc harness/suite.cc ${sources})
+target_link_libraries(conformance_test PRIVATE conformance_arrays)
+target_compile_options(conformance_test PRIVATE -O0)
+
+foreach(device ${devices})
+  set(flags --device=${device})
+  if(device IN_LIST required_devices)
+    list(APPEND flags --require-device)
+  endif()
+  if(device IN_LIST thin_devices)
+    list(APPEND flags --thin)
+  endif()
+  shapejit_register_test(conformance/${device} conformance_test ${flags})
+endforeach()

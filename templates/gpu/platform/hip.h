@@ -43,7 +43,10 @@ SJ_INLINE Storage* Shared() {
   return &storage;
 }
 
-using Word16 = uint32_t __attribute__((vector_size(16)));
+// Not a vector, which clang 15 builds from narrow elements by way of memory.
+struct alignas(16) Word16 {
+  uint32_t x, y, z, w;
+};
 
 template <typename Word, typename T>
 SJ_INLINE Word* Aligned(T* address) {

@@ -98,6 +98,7 @@ SJ_UNSEEN void AtomicMin(T* target, T value) {
 }
 
 // Clang's -fsanitize-coverage puts calls to these all through the kernel.
+// NOLINTBEGIN(misc-definitions-in-headers): a module is one translation unit.
 extern "C" {
 
 void __sanitizer_cov_trace_pc() { simulator->Step(); }
@@ -119,6 +120,7 @@ SJ_TRACE_ACCESSES(16)
 #undef SJ_TRACE_ACCESSES
 
 }  // extern "C"
+// NOLINTEND(misc-definitions-in-headers)
 }  // namespace platform
 
 SJ_UNSEEN uint32_t ThreadIndex() { return platform::simulator->thread_index; }

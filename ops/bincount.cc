@@ -219,7 +219,8 @@ class GpuBincount {
         output_bytes_(SizeOf(lowering.output().type.dtype)),
         increment_bytes_(call.Has("weights") ? output_bytes_ : 4),
         has_atomics_(increment_bytes_ == 4 ||
-                     lowering.target().has_64bit_atomics) {
+                     lowering.target().has_64bit_atomics),
+        in_order_(lowering.deterministic() && call.Has("weights")) {
     std::vector<std::string> names = {"BincountSerial"};
     if (has_atomics_)
       names.insert(names.end(), {"BincountGlobal", "BincountShared"});
@@ -253,7 +254,8 @@ class GpuBincount {
 
   absl::Status Count(Launch& launch, const kernel::BincountArgs& args) const {
     const TensorView& ids = tensors_.Ids(launch);
-    if (!has_atomics_ || args.count > std::numeric_limits<uint32_t>::max()) {
+    if (!has_atomics_ || in_order_ ||
+        args.count > std::numeric_limits<uint32_t>::max()) {
       return launch.Run(kernels_[kSerial], launch.GridFor(args.rows), args);
     }
     Geometry grid = launch.Spread(ids.count, SizeOf(ids.dtype));
@@ -275,6 +277,7 @@ class GpuBincount {
   int output_bytes_;
   int increment_bytes_;
   bool has_atomics_;
+  bool in_order_;  // Atomics would round differently in each run.
   KernelSet kernels_;
   std::optional<Largest> largest_;  // If the length is measured.
 };

@@ -59,6 +59,18 @@ void BuildNest(absl::Span<const int64_t> shape,
   nest.rank = std::max(loop + 1, 1);
 }
 
+bool IsPackable(const kernel::Nest& nest, size_t operand,
+                const TensorView& view, int lanes) {
+  const auto address = reinterpret_cast<uintptr_t>(view.data);
+  bool packable = nest.strides[0][operand] == 1 &&
+                  address % (lanes * SizeOf(view.dtype)) == 0;
+  for (int loop = 1; loop < nest.rank; ++loop) {
+    packable = packable && nest.sizes[0] % lanes == 0 &&
+               nest.strides[loop][operand] % lanes == 0;
+  }
+  return packable;
+}
+
 bool IsNarrow(const kernel::Nest& nest, size_t operands) {
   for (size_t i = 0; i < operands; ++i) {
     int64_t reach = 0;

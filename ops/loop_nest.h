@@ -25,6 +25,10 @@ void BuildNest(absl::Span<const int64_t> shape,
                absl::Span<const DimArray> strides, LoopOrder order,
                kernel::Nest& nest);
 
+// Whether a GPU can take loop 0 of one operand in aligned packs.
+bool IsPackable(const kernel::Nest& nest, size_t operand,
+                const TensorView& view, int lanes);
+
 // Whether 32 bits hold every position, and every offset of the first
 // `operands`.
 bool IsNarrow(const kernel::Nest& nest, size_t operands);

@@ -67,135 +67,125 @@ NestFacts ProveNestFacts(const Lowering& lowering,
               std::vector(inputs.size() + 1, Fact::Exactly(1)))};
 }
 
-KernelSet AddMapKernel(Lowering& lowering, const MapFunction& function,
-                       absl::Span<const DType> inputs, DType operand,
-                       DType result, DType output, const NestFacts& facts) {
-  return lowering.AddKernels(KernelSpec(lowering.Template("map.h"), {"Map"})
-                                 .Include(function.header)
-                                 .SetClass("Function", function.name)
-                                 .SetTypes("Inputs", inputs)
-                                 .SetType("Operand", operand)
-                                 .SetType("Result", result)
-                                 .SetType("Output", output)
-                                 .SetFact("Rank", facts.rank)
-                                 .SetFact("Width", facts.width)
-                                 .SetFacts("Strides", facts.strides));
-}
-
-// Whether a GPU can take loop 0 in aligned packs of `lanes` elements.
-bool IsPackable(const kernel::Nest& nest,
-                absl::Span<const TensorView* const> views, int lanes) {
-  if (nest.rank > 1 && nest.sizes[0] % lanes != 0) return false;
-  for (size_t i = 0; i < views.size(); ++i) {
-    if (i > 0 && nest.strides[0][i] == 0) continue;
-    const auto address = reinterpret_cast<uintptr_t>(views[i]->data);
-    if (nest.strides[0][i] != 1 ||
-        address % (lanes * SizeOf(views[i]->dtype)) != 0) {
-      return false;
-    }
-    for (int loop = 1; loop < nest.rank; ++loop) {
-      if (nest.strides[loop][i] % lanes != 0) return false;
-    }
-  }
-  return true;
-}
-
-// `views` is the output, then the inputs. `args` holds the inputs' sources
-// and `skip`.
-absl::Status LaunchMap(Launch& launch, KernelSet kernels,
-                       absl::Span<const TensorView* const> views, MapCost cost,
-                       kernel::MapArgs& args) {
-  const TensorView& output = *views[0];
-  if (output.count == 0) return absl::OkStatus();
-  kernel::Nest& nest = args.nest;
-  bool flat = true;
-  bool in_place = false;
-  for (size_t i = 0; i < views.size(); ++i) {
-    const bool whole = views[i]->count == output.count;
-    flat = flat && views[i]->contiguous() && (whole || views[i]->count == 1);
-    in_place = in_place || (i > 0 && views[i]->data == output.data);
-    nest.strides[0][i] = whole ? 1 : 0;
+void BuildMapNest(absl::Span<const TensorView> inputs, const TensorView& output,
+                  kernel::Nest& nest) {
+  bool flat = output.contiguous();
+  nest.strides[0][0] = 1;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool whole = inputs[i].count == output.count;
+    flat = flat && inputs[i].contiguous() && (whole || inputs[i].count == 1);
+    nest.strides[0][i + 1] = whole ? 1 : 0;
   }
   if (flat) {
     nest.rank = 1;
     nest.count = nest.sizes[0] = output.count;
-  } else {
-    std::array<DimArray, kernel::kMaxOperands> strides;
-    for (size_t i = 0; i < views.size(); ++i) {
-      strides[i] = BroadcastStrides(*views[i], output.rank);
-    }
-    BuildNest(output.shape(), {strides.data(), views.size()},
-              LoopOrder::kFirstOperand, nest);
+    return;
   }
-  args.output = output.data;
-  if (!launch.device().target.is_gpu()) {
-    args.stream = output.Bytes() >= kStreamingBytes && !in_place;
-    return launch.Run(kernels[0], {launch.TasksFor(nest.count, cost.bytes)},
-                      args);
-  }
-  const int lanes = kernel::kPackBytes / cost.widest;
-  args.narrow = IsNarrow(nest, views.size());
-  args.packed = nest.count >= lanes && IsPackable(nest, views, lanes);
-  return launch.Run(
-      kernels[0], launch.GridFor(args.packed ? nest.count / lanes : nest.count),
-      args);
+  std::array<DimArray, kernel::kMaxOperands> strides = {output.Strides()};
+  for (size_t i = 0; i < inputs.size(); ++i)
+    strides[i + 1] = BroadcastStrides(inputs[i], output.rank);
+  BuildNest(output.shape(), {strides.data(), inputs.size() + 1},
+            LoopOrder::kFirstOperand, nest);
 }
 
-// One kernel moves all dtypes of a size.
-DType IntegerOfSameSize(DType dtype) {
-  return *std::ranges::find_if(kDTypes, [&](DType other) {
+MapKernel MakeCopyKernel(Lowering& lowering, DType dtype) {
+  // One kernel moves all dtypes of a size, in all layouts.
+  const DType bits = *std::ranges::find_if(kDTypes, [&](DType other) {
     return KindOf(other) == DTypeKind::kInteger &&
            SizeOf(other) == SizeOf(dtype);
   });
+  const Operand any = {.type = {.dtype = bits}, .strided = true};
+  return {lowering,
+          {lowering.Template("map.h"), {"Map"}},
+          {"common/functors.h", "Identity"},
+          {any},
+          bits,
+          bits,
+          any};
 }
 
 }  // namespace
 
-Map::Map(Lowering& lowering, const MapFunction& function,
-         std::vector<Operand> inputs, DType operand_dtype, DType result_dtype,
-         Operand output)
+MapKernel::MapKernel(Lowering& lowering, KernelSpec spec,
+                     const MapFunction& function, std::vector<Operand> inputs,
+                     DType operand_dtype, DType result_dtype,
+                     const Operand& output)
     : inputs_(std::move(inputs)),
-      output_(std::move(output)),
-      cost_{SizeOf(output_.type.dtype), SizeOf(output_.type.dtype)} {
+      work_(SizeOf(output.type.dtype)),
+      widest_(work_) {
   std::vector<DType> dtypes;
   for (const Operand& input : inputs_) {
     dtypes.push_back(input.type.dtype);
-    cost_.bytes += SizeOf(input.type.dtype);
-    cost_.widest = std::max(cost_.widest, SizeOf(input.type.dtype));
-    lowering.AllowInPlace(input);
+    work_ += SizeOf(input.type.dtype);
+    widest_ = std::max(widest_, SizeOf(input.type.dtype));
   }
-  cost_.bytes *= function.cost;
-  kernels_ = AddMapKernel(lowering, function, dtypes, operand_dtype,
-                          result_dtype, output_.type.dtype,
-                          ProveNestFacts(lowering, inputs_, output_));
+  work_ *= function.cost;
+  const NestFacts facts = ProveNestFacts(lowering, inputs_, output);
+  spec.Include(function.header)
+      .SetClass("Function", function.name)
+      .SetTypes("Inputs", dtypes)
+      .SetType("Operand", operand_dtype)
+      .SetType("Result", result_dtype)
+      .SetType("Output", output.type.dtype)
+      .SetFact("Rank", facts.rank)
+      .SetFact("Width", facts.width)
+      .SetFacts("Strides", facts.strides);
+  kernels_ = lowering.AddKernels(std::move(spec));
+}
+
+Geometry MapKernel::FillArgs(const Launch& launch,
+                             absl::Span<const TensorView> inputs,
+                             const TensorView& output,
+                             kernel::MapArgs& args) const {
+  const kernel::Nest& nest = args.nest;
+  BuildMapNest(inputs, output, args.nest);
+  args.output = output.data;
+  args.stream = output.Bytes() >= kStreamingBytes;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    args.inputs[i] = {inputs[i].data, inputs_[i].scalar};
+    // In place, the lines are in the cache already.
+    args.stream = args.stream && inputs[i].data != output.data;
+  }
+  if (!launch.device().target.is_gpu())
+    return {launch.TasksFor(nest.count, work_)};
+
+  const int lanes = kernel::kPackBytes / widest_;
+  args.narrow = IsNarrow(nest, inputs.size() + 1);
+  args.packed = nest.count >= lanes && IsPackable(nest, 0, output, lanes);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    args.packed = args.packed && (nest.strides[0][i + 1] == 0 ||
+                                  IsPackable(nest, i + 1, inputs[i], lanes));
+  }
+  return launch.GridFor(args.packed ? nest.count / lanes : nest.count);
+}
+
+absl::Status MapKernel::Run(Launch& launch, absl::Span<const TensorView> inputs,
+                            const TensorView& output,
+                            const uint32_t* skip) const {
+  if (output.count == 0) return absl::OkStatus();
+  kernel::MapArgs args;
+  args.skip = skip;
+  const Geometry geometry = FillArgs(launch, inputs, output, args);
+  return launch.Run(kernels_[0], geometry, args);
+}
+
+Map::Map(Lowering& lowering, const MapFunction& function,
+         std::vector<Operand> inputs, DType operand_dtype, DType result_dtype,
+         Operand output)
+    : output_(std::move(output)),
+      kernel_(lowering, {lowering.Template("map.h"), {"Map"}}, function,
+              std::move(inputs), operand_dtype, result_dtype, output_) {
+  for (const Operand& input : kernel_.inputs()) lowering.AllowInPlace(input);
 }
 
 [[gnu::flatten]] absl::Status Map::operator()(Launch& launch) const {
-  kernel::MapArgs args;
-  std::array<const TensorView*, kernel::kMaxOperands> views = {
-      &launch[output_]};
-  args.skip = nullptr;
+  std::array<TensorView, kernel::kMaxOperands - 1> views;
   size_t count = 0;
-  for (const Operand& input : inputs_) {
-    args.inputs[count] = launch.SourceOf(input);
-    views[++count] = &launch[input];
-  }
-  return LaunchMap(launch, kernels_, {views.data(), count + 1}, cost_, args);
+  for (const Operand& input : kernel_.inputs()) views[count++] = launch[input];
+  return Run(launch, {views.data(), count}, nullptr);
 }
 
-Copier::Copier(Lowering& lowering, DType dtype) {
-  const DType bits = IntegerOfSameSize(dtype);
-  kernels_ = AddMapKernel(lowering, {"common/functors.h", "Identity"}, {bits},
-                          bits, bits, bits, {.strides = std::vector<Fact>(2)});
-}
-
-absl::Status Copier::Run(Launch& launch, const TensorView& from,
-                         const TensorView& to, const uint32_t* skip) const {
-  kernel::MapArgs args;
-  args.inputs[0] = {from.data, 0};
-  args.skip = skip;
-  return LaunchMap(launch, kernels_, {&to, &from},
-                   {2 * SizeOf(to.dtype), SizeOf(to.dtype)}, args);
-}
+Copier::Copier(Lowering& lowering, DType dtype)
+    : kernel_(MakeCopyKernel(lowering, dtype)) {}
 
 }  // namespace sj

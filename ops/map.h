@@ -14,6 +14,7 @@
 #include "ops/launch.h"
 #include "ops/lowering.h"
 #include "ops/tensor_view.h"
+#include "templates/common/map_args.h"
 
 namespace sj {
 
@@ -24,27 +25,53 @@ struct MapFunction {
   int cost = 1;
 };
 
-// What decides how a launch is cut up.
-struct MapCost {
-  int bytes;   // The work for one element, as in Launch::TasksFor.
-  int widest;  // The size of the largest dtype.
-};
-
-class Map {
+// Kernels that take the Config and the arguments of common/map_args.h.
+class MapKernel {
  public:
   // Each input is converted to `operand_dtype`. The function's value is rounded
   // to `result_dtype`, and then converted to the output's dtype.
+  MapKernel(Lowering& lowering, KernelSpec spec, const MapFunction& function,
+            std::vector<Operand> inputs, DType operand_dtype,
+            DType result_dtype, const Operand& output);
+
+  absl::Span<const Operand> inputs() const { return inputs_; }
+  KernelSet::Id operator[](int i) const { return kernels_[i]; }
+
+  // Sets all of `args` but `skip`. The views have the types that the operands
+  // have, and the output is not empty.
+  Geometry FillArgs(const Launch& launch, absl::Span<const TensorView> inputs,
+                    const TensorView& output, kernel::MapArgs& args) const;
+
+  // Runs the first kernel. A GPU does nothing if `skip` points to anything but
+  // 0.
+  absl::Status Run(Launch& launch, absl::Span<const TensorView> inputs,
+                   const TensorView& output, const uint32_t* skip) const;
+
+ private:
+  std::vector<Operand> inputs_;
+  int work_;    // For one element, as in Launch::TasksFor.
+  int widest_;  // The size of the largest dtype.
+  KernelSet kernels_;
+};
+
+// An elementwise node. It may work in place on any input.
+class Map {
+ public:
   Map(Lowering& lowering, const MapFunction& function,
       std::vector<Operand> inputs, DType operand_dtype, DType result_dtype,
       Operand output);
 
   absl::Status operator()(Launch& launch) const;
 
+  // For an operator that adds dims to its inputs, or checks them first.
+  absl::Status Run(Launch& launch, absl::Span<const TensorView> inputs,
+                   const uint32_t* skip) const {
+    return kernel_.Run(launch, inputs, launch[output_], skip);
+  }
+
  private:
-  std::vector<Operand> inputs_;
   Operand output_;
-  MapCost cost_;
-  KernelSet kernels_;
+  MapKernel kernel_;
 };
 
 // Copies between tensors of one dtype, with any strides.
@@ -55,10 +82,12 @@ class Copier {
   // `from` broadcasts to the shape of `to`, and they do not overlap. A GPU
   // copies nothing if `skip` points to anything but 0.
   absl::Status Run(Launch& launch, const TensorView& from, const TensorView& to,
-                   const uint32_t* skip = nullptr) const;
+                   const uint32_t* skip = nullptr) const {
+    return kernel_.Run(launch, {&from, 1}, to, skip);
+  }
 
  private:
-  KernelSet kernels_;
+  MapKernel kernel_;
 };
 
 }  // namespace sj

@@ -1,6 +1,7 @@
 #include "ops/op.h"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
 #include <utility>
 
@@ -91,9 +92,11 @@ absl::Status ToStatus(const kernel::Fault& fault) {
   }
   const Op& op = AllOps()[fault.source - 1];
   return Error(op.fault.kind, op.name, ": ",
-               absl::StrReplaceAll(op.fault.message,
-                                   {{"$0", absl::StrCat(fault.value)},
-                                    {"$1", absl::StrCat(fault.limit)}}));
+               absl::StrReplaceAll(
+                   op.fault.message,
+                   {{"$0", absl::StrCat(fault.value)},
+                    {"$f", absl::StrCat(std::bit_cast<double>(fault.value))},
+                    {"$1", absl::StrCat(fault.limit)}}));
 }
 
 }  // namespace sj

@@ -74,7 +74,7 @@ struct Op {
   } example;
 
   // What a kernel's report of bad data means. In the message, $0 is the value
-  // and $1 the limit.
+  // and $1 the limit; $f is the value as the bits of a double.
   struct FaultMeaning {
     absl::StatusCode kind = kInternalError;
     std::string message;

@@ -38,10 +38,6 @@ constexpr std::array<std::pair<const char*, Reduce>, 9> kReductions = {{
     {"amax", Reduce::kMax},
 }};
 
-Shape AtLeast1d(const TensorType& type) {
-  return type.rank() == 0 ? Shape{1} : type.shape;
-}
-
 absl::StatusOr<Scatter> Describe(const Names& names, const Call& call) {
   Scatter scatter = {
       .input = call.Tensor(names.input),
@@ -144,12 +140,8 @@ absl::StatusOr<Launcher> Lower(const Names& names, const Call& call,
 Op Complete(const Names& names, Op op) {
   op.result = absl::StrCat("The shape and dtype of ", names.input,
                            ". The output may be ", names.input, " itself.");
-  op.errors =
-      "An index outside -size..size-1 is an index error, and leaves the output "
-      "as it was.";
-  op.fault = {kIndexError, absl::StrCat(names.indices,
-                                        " holds $0, which is out of range for ",
-                                        "a dim of size $1")};
+  op.errors = kScatterErrors;
+  op.fault = ScatterFault(names.indices);
   op.infer = std::bind_front(Infer, names);
   op.lower = std::bind_front(Lower, names);
   return op;

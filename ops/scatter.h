@@ -30,7 +30,24 @@ struct Scatter {
   bool broadcast = false;
   // A promise that no cell is hit twice.
   bool unique_indices = false;
+  // With `broadcast`: the indices are 0-d or 1-D, and lie along the axis.
+  bool indices_are_list = false;
 };
+
+inline Shape AtLeast1d(const TensorType& type) {
+  return type.rank() == 0 ? Shape{1} : type.shape;
+}
+
+// For an Op.
+inline constexpr const char* kScatterErrors =
+    "An index outside -size..size-1 is an index error, and leaves the output "
+    "as it was.";
+inline Op::FaultMeaning ScatterFault(absl::string_view indices) {
+  return {
+      kIndexError,
+      absl::StrCat(indices,
+                   " holds $0, which is out of range for a dim of size $1")};
+}
 
 Launcher LowerCpuScatter(const Scatter& scatter, Lowering& lowering);
 Launcher LowerGpuScatter(const Scatter& scatter, Lowering& lowering);

@@ -57,6 +57,14 @@ ScatterGeometry::ScatterGeometry(const Scatter& scatter, const Operand& output,
       input_(AtLeast1d(launch[scatter.input])),
       indices_(AtLeast1d(launch[scatter.indices])),
       output_(AtLeast1d(launch[output])) {
+  if (scatter.indices_are_list) {
+    list_sizes_.fill(1);
+    list_sizes_[scatter.axis] = indices_.count;
+    list_strides_.fill(indices_.Strides()[0]);
+    indices_.rank = input_.rank;
+    indices_.sizes = list_sizes_.data();
+    if (!indices_.contiguous()) indices_.strides = list_strides_.data();
+  }
   for (int d = 0; d < input_.rank; ++d) {
     const bool expands =
         scatter.broadcast && d != scatter.axis && indices_.sizes[d] == 1;
@@ -90,25 +98,48 @@ void ScatterGeometry::CheckArgs(kernel::ScatterCheckArgs& args) const {
   args.fault = launch_.fault_sink();
 }
 
-int64_t ScatterGeometry::UpdateArgs(const TensorView& cells,
-                                    kernel::ScatterArgs& args,
-                                    bool with_dense) const {
+ScatterGeometry::Strides ScatterGeometry::FillUpdateArgs(
+    const TensorView& cells, kernel::ScatterArgs& args) const {
   const int rank = input_.rank;
-  std::array strides = {BroadcastStrides(cells, rank),
-                        BroadcastStrides(indices_, rank),
-                        BroadcastStrides(launch_[scatter_.values], rank),
-                        BroadcastStrides(DenseCells(), rank)};
-  args.axis_stride = std::exchange(strides.front()[scatter_.axis], 0);
-  const int64_t dense_axis_stride =
-      std::exchange(strides.back()[scatter_.axis], 0);
-  BuildNest(absl::MakeConstSpan(positions_).first(rank),
-            absl::MakeSpan(strides).first(with_dense ? 4 : 3),
-            LoopOrder::kRowMajor, args.nest);
+  Strides strides = {BroadcastStrides(cells, rank),
+                     BroadcastStrides(indices_, rank),
+                     BroadcastStrides(launch_[scatter_.values], rank)};
+  args.axis_stride =
+      std::exchange(strides[kernel::ScatterArgs::kCells][scatter_.axis], 0);
   args.cells = cells.data;
   args.indices = indices_.data;
   args.values = launch_.SourceOf(scatter_.values);
   args.axis_size = input_.sizes[scatter_.axis];
-  return dense_axis_stride;
+  return strides;
+}
+
+void ScatterGeometry::UpdateArgs(const TensorView& cells,
+                                 kernel::ScatterArgs& args) const {
+  const Strides strides = FillUpdateArgs(cells, args);
+  BuildNest(absl::MakeConstSpan(positions_).first(input_.rank),
+            absl::MakeSpan(strides).first(kernel::CpuScatterArgs::kOperands),
+            LoopOrder::kRowMajor, args.nest);
+}
+
+void ScatterGeometry::GpuUpdateArgs(const TensorView& cells,
+                                    bool each_index_once,
+                                    kernel::GpuScatterArgs& args) const {
+  using Args = kernel::GpuScatterArgs;
+  Strides strides = FillUpdateArgs(cells, args);
+  // Cells that share their indices share their winner.
+  DimArray sizes;
+  std::ranges::copy(indices_.shape(), sizes.begin());
+  sizes[scatter_.axis] = args.axis_size;
+  strides[Args::kWinners] = BroadcastStrides(
+      {.sizes = sizes.data(), .rank = input_.rank}, input_.rank);
+  args.winner_axis_stride =
+      std::exchange(strides[Args::kWinners][scatter_.axis], 0);
+  strides[Args::kPosition][scatter_.axis] = 1;
+  BuildNest(each_index_once
+                ? indices_.shape()
+                : absl::MakeConstSpan(positions_).first(input_.rank),
+            strides, LoopOrder::kRowMajor, args.nest);
+  args.narrow = IsNarrow(args.nest, Args::kOperands);
 }
 
 void ScatterGeometry::StageArgs(kernel::ScatterStageArgs& args) const {

@@ -3,6 +3,8 @@
 #ifndef SHAPEJIT_OPS_SCATTER_GEOMETRY_H_
 #define SHAPEJIT_OPS_SCATTER_GEOMETRY_H_
 
+#include <array>
+
 #include "jit/kernel_spec.h"
 #include "ops/launch.h"
 #include "ops/map.h"
@@ -26,6 +28,9 @@ class ScatterGeometry {
   ScatterGeometry(const Scatter& scatter, const Operand& output,
                   Launch& launch);
 
+  ScatterGeometry(const ScatterGeometry&) = delete;
+  ScatterGeometry& operator=(const ScatterGeometry&) = delete;
+
   const TensorView& input() const { return input_; }
   const TensorView& output() const { return output_; }
   // The output's shape with contiguous strides, as staged totals have it.
@@ -38,22 +43,33 @@ class ScatterGeometry {
 
   // If this is 0, there are no arguments to fill in.
   int64_t updates() const { return updates_; }
+  // How many of them lie along the axis, and so can hit one cell.
+  int64_t line_length() const { return positions_[scatter_.axis]; }
 
   // Visits each index once, however far the indices are expanded.
   void CheckArgs(kernel::ScatterCheckArgs& args) const;
-  // All but `hits`. The loops are in row-major order. `with_dense` adds the
-  // dense cells as a fourth operand. Returns their stride along the axis.
-  int64_t UpdateArgs(const TensorView& cells, kernel::ScatterArgs& args,
-                     bool with_dense = false) const;
+  // All but `hits`. The loops are in row-major order.
+  void UpdateArgs(const TensorView& cells, kernel::ScatterArgs& args) const;
+  // The same, with the winners and positions too. With `each_index_once`, the
+  // nest leaves out the dims in which the indices expand.
+  void GpuUpdateArgs(const TensorView& cells, bool each_index_once,
+                     kernel::GpuScatterArgs& args) const;
   // All but the totals and their hits.
   void StageArgs(kernel::ScatterStageArgs& args) const;
 
  private:
+  using Strides = std::array<DimArray, kernel::kMaxOperands>;
+
+  Strides FillUpdateArgs(const TensorView& cells,
+                         kernel::ScatterArgs& args) const;
+
   const Scatter& scatter_;
   Launch& launch_;
   TensorView input_;
   TensorView indices_;
   TensorView output_;
+  DimArray list_sizes_;  // What `indices_` points to, if they are a list.
+  DimArray list_strides_;
   DimArray positions_;
   int64_t updates_ = 1;
 };

@@ -62,7 +62,10 @@ class GpuScatter {
     serial_ = add("ScatterSerial");
     if (assigns) assign_ = add("ScatterAssign");
     if (assigns && !scatter.unique_indices) {
-      winners_ = lowering.AddScratch({DType::kI32, cells});
+      winners_ = lowering.AddScratch(
+          {DType::kI32, scatter.indices_are_list
+                            ? Shape{AtLeast1d(output_.type)[scatter.axis]}
+                            : cells});
     }
     if (winners_ || (!scatter.include_self && !count_hits))
       reset_ = add("ScatterReset");
@@ -70,6 +73,11 @@ class GpuScatter {
                 : SizeOf(total) == 4 || lowering.target().has_64bit_atomics) {
       atomic_ = add("ScatterAtomic");
     }
+    // Atomics come in any order, and floats round differently in each.
+    const bool rounds = KindOf(total) == DTypeKind::kFloat && !assigns &&
+                        scatter.reduce != Reduce::kMin &&
+                        scatter.reduce != Reduce::kMax;
+    if (rounds && lowering.deterministic()) atomic_.reset();
     if (IsStaged(scatter)) {
       staging_ = {
           add("ScatterClear"), add("ScatterFinish"),
@@ -128,26 +136,36 @@ class GpuScatter {
   absl::Status Update(Launch& launch, const ScatterGeometry& geometry,
                       const TensorView& cells) const {
     GpuScatterArgs args;
-    args.winner_axis_stride =
-        geometry.UpdateArgs(cells, args, /*with_dense=*/true);
     args.hits = staging_ ? DataOf<int64_t>(launch[staging_->hits]) : nullptr;
     args.winners = winners_ ? DataOf<uint32_t>(launch[*winners_]) : nullptr;
     args.failed = Failed(launch);
-    args.narrow = IsNarrow(args.nest, GpuScatterArgs::kOperands);
-
-    const Geometry grid = launch.GridFor(args.nest.count);
-    const auto run = [&](std::optional<int> kernel) {
-      return kernel ? launch.Run(kernels_[*kernel], grid, args)
-                    : absl::OkStatus();
+    const auto run = [&](std::optional<int> kernel, int lanes = 1) {
+      if (!kernel) return absl::OkStatus();
+      return launch.Run(kernels_[*kernel],
+                        launch.GridFor(args.nest.count / lanes), args);
     };
-    if (assign_ && !winners_) return run(assign_);
-    SJ_RETURN_IF_ERROR(run(reset_));
-    if (atomic_ && args.nest.count <= std::numeric_limits<uint32_t>::max()) {
-      SJ_RETURN_IF_ERROR(run(atomic_));
-      return run(assign_);
+    const bool serial =
+        atomic_ ? geometry.line_length() > std::numeric_limits<uint32_t>::max()
+                : !assign_;
+    geometry.GpuUpdateArgs(cells, /*each_index_once=*/assign_ && !serial, args);
+    if (serial) {
+      if (!assign_) SJ_RETURN_IF_ERROR(run(reset_));
+      TakeLine(args);
+      return run(serial_);
     }
-    TakeLine(args);
-    return launch.Run(kernels_[serial_], launch.GridFor(args.nest.count), args);
+    SJ_RETURN_IF_ERROR(run(reset_));
+    SJ_RETURN_IF_ERROR(run(atomic_));
+    if (!assign_) return absl::OkStatus();
+
+    geometry.GpuUpdateArgs(cells, /*each_index_once=*/false, args);
+    const int lanes = kernel::kPackBytes / SizeOf(cells.dtype);
+    const kernel::Nest& nest = args.nest;
+    args.packed = nest.sizes[0] % lanes == 0 && args.axis_stride % lanes == 0 &&
+                  nest.strides[0][GpuScatterArgs::kIndices] == 0 &&
+                  IsPackable(nest, GpuScatterArgs::kCells, cells, lanes) &&
+                  IsPackable(nest, GpuScatterArgs::kValues,
+                             launch[scatter_.values], lanes);
+    return run(assign_, args.packed ? lanes : 1);
   }
 
   Scatter scatter_;

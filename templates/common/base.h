@@ -20,7 +20,7 @@
 namespace sj::kernel {
 
 // The same types as in <cstdint> on 64-bit Linux.
-// NOLINTBEGIN(google-runtime-int)
+// NOLINTBEGIN(google-runtime-int,readability-identifier-naming)
 using int8_t = signed char;
 using int16_t = short;
 using int32_t = int;
@@ -29,7 +29,7 @@ using uint8_t = unsigned char;
 using uint16_t = unsigned short;
 using uint32_t = unsigned int;
 using uint64_t = unsigned long;
-// NOLINTEND(google-runtime-int)
+// NOLINTEND(google-runtime-int,readability-identifier-naming)
 
 constexpr int64_t kInt32Max = 0x7fffffff;
 constexpr int64_t kInt64Max = 0x7fffffffffffffff;

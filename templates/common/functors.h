@@ -18,6 +18,57 @@ struct Identity {
   }
 };
 
+// For MapSum, where only its check is wanted.
+struct NotNegative : Identity {
+  template <typename T>
+  static SJ_INLINE T MustNotBeNegative(T x) {
+    return x;
+  }
+};
+
+// A Bool arrives as 0 or 1, so these are the logical operators too.
+struct And {
+  template <typename T>
+  static SJ_INLINE T Apply(T a, T b) {
+    return static_cast<T>(a & b);
+  }
+};
+
+struct Or {
+  template <typename T>
+  static SJ_INLINE T Apply(T a, T b) {
+    return static_cast<T>(a | b);
+  }
+};
+
+struct Xor {
+  template <typename T>
+  static SJ_INLINE T Apply(T a, T b) {
+    return static_cast<T>(a ^ b);
+  }
+};
+
+struct Not {
+  template <typename T>
+  static SJ_INLINE bool Apply(T x) {
+    return x == 0;
+  }
+};
+
+struct Equal {
+  template <typename T>
+  static SJ_INLINE bool Apply(T a, T b) {
+    return a == b;
+  }
+};
+
+struct NotEqual {
+  template <typename T>
+  static SJ_INLINE bool Apply(T a, T b) {
+    return a != b;
+  }
+};
+
 }  // namespace sj::kernel
 
 #endif  // SHAPEJIT_TEMPLATES_COMMON_FUNCTORS_H_

@@ -8,7 +8,7 @@
 
 namespace sj::kernel {
 
-constexpr int kMaxOperands = 4;
+constexpr int kMaxOperands = 5;
 
 // Loops that step through several tensors together. Loop 0 is the innermost.
 // Entries at `rank` and beyond are not set.

@@ -78,11 +78,14 @@ struct GpuScatterCheckArgs : ScatterCheckArgs {
 
 struct GpuScatterArgs : ScatterArgs {
   static constexpr int kWinners = 3;
-  static constexpr int kOperands = 4;
+  static constexpr int kPosition = 4;  // Along the axis.
+  static constexpr int kOperands = 5;
 
   const uint32_t* failed;
   bool narrow;
-  // For each cell, densely, the position of the last update that hits it.
+  // For ScatterAssign: whether loop 0 can be copied in aligned packs.
+  bool packed;
+  // For each cell, the position of the last update that hits it.
   uint32_t* winners;
   int64_t winner_axis_stride;
   // The loop along the axis, for ScatterSerial.

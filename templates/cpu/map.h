@@ -46,40 +46,32 @@ class BlockReader {
 template <int kIndex, typename T>
 struct NumberedReader : BlockReader<T> {};
 
+template <typename C, int kOperand>
+SJ_INLINE int64_t InnerStride(const MapArgs& args) {
+  return At<typename C::Strides, kOperand>::Of(args.nest.strides[0][kOperand]);
+}
+
+// A BlockReader for each input.
 template <typename C, typename Inputs = IndicesBelow<C::Inputs::kSize>>
-class RowMapper;
+class RowReaders;
 
 template <typename C, int... kInput>
-class RowMapper<C, Indices<kInput...>>
+class RowReaders<C, Indices<kInput...>>
     : NumberedReader<kInput, At<typename C::Inputs, kInput>>... {
  public:
-  SJ_INLINE void Run(const MapArgs& args,
-                     const Cursor<C::Inputs::kSize + 1>& row,
-                     Interval columns) {
+  SJ_INLINE void StartRow(const MapArgs& args,
+                          const Cursor<C::Inputs::kSize + 1>& row,
+                          int64_t count) {
     (Reader<kInput>::StartRow(
          Elements<Input<kInput>>(args.inputs[kInput]) + row[kInput + 1],
-         Stride<kInput + 1>(args), columns.size()),
+         InnerStride<C, kInput + 1>(args), count),
      ...);
-    const int64_t stride = Stride<0>(args);
-    Output* const out = static_cast<Output*>(args.output) + row[0];
-    const bool stream =
-        args.stream && stride == 1 && columns.size() >= kMapBlock;
-    // Try may need the inputs again, and the output may be one of them.
-    const bool direct = !kTries && stride == 1 && !stream;
+  }
 
-    int64_t count = stream ? ElementsBeforeLine(out + columns.begin) : 0;
-    if (count == 0) count = kMapBlock;
-    for (int64_t i = columns.begin; i < columns.end;
-         i += count, count = kMapBlock) {
-      count = Min(count, columns.end - i);
-      Compute(count, direct ? out + i : results_,
-              Reader<kInput>::Read(i, count)...);
-      if (stream) {
-        Stream(out + i, results_, 1, count);
-      } else if (!direct) {
-        Write(out + i * stride, stride, count);
-      }
-    }
+  // Calls visit with a pointer to each input's block.
+  template <typename Visit>
+  SJ_INLINE void Read(int64_t first, int64_t count, Visit visit) {
+    visit(Reader<kInput>::Read(first, count)...);
   }
 
  private:
@@ -87,71 +79,90 @@ class RowMapper<C, Indices<kInput...>>
   using Input = At<typename C::Inputs, kIndex>;
   template <int kIndex>
   using Reader = NumberedReader<kIndex, Input<kIndex>>;
-  using Output = typename C::Output;
-  using Function = typename C::Function;
-
-  // Left to itself, the vectoriser takes half vectors of f16.
-  static constexpr int kLanes =
-      kVectorBytes /
-      WidestOf<Wide<typename C::Operand>, Output, Input<kInput>...>();
-
-  static constexpr bool kTries = requires(int missed) {
-    Function::Try(missed, ToOperand<C>(Input<kInput>())...);
-  };
-
-  template <int kOperand>
-  static SJ_INLINE int64_t Stride(const MapArgs& args) {
-    return At<typename C::Strides, kOperand>::Of(
-        args.nest.strides[0][kOperand]);
-  }
-
-  // `out` is apart from each input, or is the very same elements.
-  static SJ_INLINE void Compute(int64_t count, Output* out,
-                                const Input<kInput>*... in) {
-    if constexpr (kTries) {
-      int missed = 0;
-#pragma clang loop vectorize(assume_safety) vectorize_width(kLanes) \
-    interleave_count(2)
-      for (int64_t i = 0; i < count; ++i) {
-        out[i] = ToOutput<C>(Function::Try(missed, ToOperand<C>(in[i])...));
-      }
-      if (missed == 0) return;
-#pragma clang loop vectorize(disable)
-      for (int64_t i = 0; i < count; ++i) {
-        out[i] = ToOutput<C>(Function::Apply(ToOperand<C>(in[i])...));
-      }
-    } else {
-#pragma clang loop vectorize(assume_safety) vectorize_width(kLanes) \
-    interleave_count(2)
-      for (int64_t i = 0; i < count; ++i) {
-        out[i] = ToOutput<C>(Function::Apply(ToOperand<C>(in[i])...));
-      }
-    }
-  }
-
-  SJ_INLINE void Write(Output* out, int64_t stride, int64_t count) const {
-    if (stride == 1) {
-      __builtin_memcpy(out, results_, count * sizeof(Output));
-      return;
-    }
-#pragma clang loop vectorize(disable)
-    for (int64_t i = 0; i < count; ++i) out[i * stride] = results_[i];
-  }
-
-  alignas(kLineBytes) Output results_[kMapBlock];
 };
+
+// Calls ForEachRow on this task's share.
+template <typename C, typename Visit>
+SJ_INLINE void ForEachMapRow(const MapArgs& args, Task task, Visit visit) {
+  const auto rank = static_cast<int>(C::Rank::Of(args.nest.rank));
+  const int64_t width = C::Width::Of(args.nest.sizes[0]);
+  ForEachRow<C::Inputs::kSize + 1>(
+      args.nest, rank, width,
+      task.Share(rank == 1 ? width : args.nest.count, kMapBlock), visit);
+}
+
+template <typename C, typename Inputs = typename C::Inputs>
+constexpr bool kHasTry = false;
+template <typename C, typename... Inputs>
+constexpr bool kHasTry<C, List<Inputs...>> = requires(int missed) {
+  C::Function::Try(missed, ToOperand<C>(Inputs())...);
+};
+
+// `out` is apart from each input or, if the function has no Try, may be the
+// very same elements.
+template <typename C, typename... Inputs>
+SJ_INLINE void MapBlock(int64_t count, typename C::Output* out,
+                        const Inputs*... in) {
+  using Function = typename C::Function;
+  // Left to itself, the vectoriser takes half vectors of f16.
+  constexpr int kLanes =
+      kVectorBytes /
+      WidestOf<Wide<typename C::Operand>, typename C::Output, Inputs...>();
+  int missed = 0;
+#pragma clang loop vectorize(assume_safety) vectorize_width(kLanes) \
+    interleave_count(2)
+  for (int64_t i = 0; i < count; ++i) {
+    if constexpr (kHasTry<C>) {
+      out[i] = ToOutput<C>(Function::Try(missed, ToOperand<C>(in[i])...));
+    } else {
+      out[i] = ToOutput<C>(Function::Apply(ToOperand<C>(in[i])...));
+    }
+  }
+  if (missed == 0) return;
+#pragma clang loop vectorize(disable)
+  for (int64_t i = 0; i < count; ++i)
+    out[i] = ToOutput<C>(Function::Apply(ToOperand<C>(in[i])...));
+}
+
+template <typename T>
+SJ_INLINE void WriteBlock(T* out, int64_t stride, const T* block,
+                          int64_t count) {
+  if (stride == 1) {
+    __builtin_memcpy(out, block, count * sizeof(T));
+    return;
+  }
+#pragma clang loop vectorize(disable)
+  for (int64_t i = 0; i < count; ++i) out[i * stride] = block[i];
+}
 
 template <typename C>
 void Map(const MapArgs& args, Task task) {
-  const auto rank = static_cast<int>(C::Rank::Of(args.nest.rank));
-  const int64_t width = C::Width::Of(args.nest.sizes[0]);
-  RowMapper<C> mapper;
-  ForEachRow<C::Inputs::kSize + 1>(
-      args.nest, rank, width,
-      task.Share(rank == 1 ? width : args.nest.count, kMapBlock),
-      [&](const auto& row, Interval columns) {
-        mapper.Run(args, row, columns);
+  using Output = typename C::Output;
+  RowReaders<C> readers;
+  alignas(kLineBytes) Output results[kMapBlock];
+  const int64_t stride = InnerStride<C, 0>(args);
+  ForEachMapRow<C>(args, task, [&](const auto& row, Interval columns) {
+    readers.StartRow(args, row, columns.size());
+    Output* const out = static_cast<Output*>(args.output) + row[0];
+    const bool stream =
+        args.stream && stride == 1 && columns.size() >= kMapBlock;
+    const bool direct = !kHasTry<C> && stride == 1 && !stream;
+
+    int64_t count = stream ? ElementsBeforeLine(out + columns.begin) : 0;
+    if (count == 0) count = kMapBlock;
+    for (int64_t i = columns.begin; i < columns.end;
+         i += count, count = kMapBlock) {
+      count = Min(count, columns.end - i);
+      readers.Read(i, count, [&](const auto*... in) {
+        MapBlock<C>(count, direct ? out + i : results, in...);
       });
+      if (stream) {
+        Stream(out + i, results, 1, count);
+      } else if (!direct) {
+        WriteBlock(out + i * stride, stride, results, count);
+      }
+    }
+  });
   if (args.stream) FinishStreaming();
 }
 

@@ -88,7 +88,7 @@ SJ_INLINE void BincountShared(const BincountArgs& args) {
   });
 }
 
-// One thread for each row, where the atomics that a bin would need are missing.
+// One thread for each row, which needs no atomics and adds in a fixed order.
 template <typename C>
 SJ_INLINE void BincountSerial(const BincountArgs& args) {
   using Bin = typename C::Output;

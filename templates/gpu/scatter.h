@@ -56,33 +56,39 @@ struct Update {
     cell = at.of[ScatterArgs::kCells] + index * args.axis_stride;
     total = static_cast<typename C::Total*>(args.cells) + cell;
     winner = at.of[GpuScatterArgs::kWinners] + index * args.winner_axis_stride;
-    value = args.values.Read<typename C::Element>(at.of[ScatterArgs::kValues]);
+    position = static_cast<uint32_t>(at.of[GpuScatterArgs::kPosition]);
+    source = at.of[ScatterArgs::kValues];
   }
 
   int64_t cell;
   typename C::Total* total;
   int64_t winner;
-  typename C::Element value;
+  uint32_t position;  // Along the axis.
+  int64_t source;
+
+  SJ_INLINE auto Value(const GpuScatterArgs& args) const {
+    return args.values.Read<typename C::Element>(source);
+  }
 };
 
-// Calls visit(update, position) for this thread's share of the updates. Of
-// those that hit one cell, the later has the higher position.
+// Calls visit(update) for this thread's share of every `step`-th update.
 template <typename C, typename Visit>
-SJ_INLINE void ForEachUpdate(const GpuScatterArgs& args, Visit visit) {
+SJ_INLINE void ForEachUpdate(const GpuScatterArgs& args, int step,
+                             Visit visit) {
   if (*args.failed != 0) return;
-  ForEachInGrid(args.nest.count, [&](int64_t i) {
-    const auto at = Locate<GpuScatterArgs::kOperands>(args.nest, args.nest.rank,
-                                                      args.narrow, i);
-    visit(Update<C>(args, at), static_cast<uint32_t>(i));
+  ForEachInGrid(args.nest.count / step, [&](int64_t i) {
+    visit(
+        Update<C>(args, Locate<GpuScatterArgs::kOperands>(
+                            args.nest, args.nest.rank, args.narrow, i * step)));
   });
 }
 
 // Readies the cells that are hit, and no others.
 template <typename C>
 SJ_INLINE void ScatterReset(const GpuScatterArgs& args) {
-  ForEachUpdate<C>(args, [&](const Update<C>& update, uint32_t position) {
+  ForEachUpdate<C>(args, 1, [&](const Update<C>& update) {
     if constexpr (kSame<typename C::Reduce, Assign>) {
-      args.winners[update.winner] = position;  // Any of them will do.
+      args.winners[update.winner] = update.position;  // Any of them will do.
     } else {
       *update.total = NeutralElement<typename C::Reduce, typename C::Total>();
     }
@@ -103,17 +109,18 @@ SJ_INLINE void CombineAtomically(Total* total, Total value) {
   }
 }
 
-// For fewer than 2^32 updates, so that positions and hits need only 32 bits.
+// For an axis of fewer than 2^32 updates, so that positions and hits need only
+// 32 bits.
 template <typename C>
 SJ_INLINE void ScatterAtomic(const GpuScatterArgs& args) {
-  ForEachUpdate<C>(args, [&](const Update<C>& update, uint32_t position) {
+  ForEachUpdate<C>(args, 1, [&](const Update<C>& update) {
     if constexpr (kSame<typename C::Reduce, Assign>) {
       // Where a cell is hit once, it has its winner already.
       uint32_t* const winner = args.winners + update.winner;
-      if (*winner < position) AtomicMax(winner, position);
+      if (*winner < update.position) AtomicMax(winner, update.position);
     } else {
       CombineAtomically<typename C::Reduce>(
-          update.total, Convert<typename C::Total>(update.value));
+          update.total, Convert<typename C::Total>(update.Value(args)));
       if (C::kCountHits) {
         AtomicAdd(reinterpret_cast<uint32_t*>(args.hits + update.cell), 1U);
       }
@@ -124,11 +131,22 @@ SJ_INLINE void ScatterAtomic(const GpuScatterArgs& args) {
 // With no `winners`, each cell is hit at most once.
 template <typename C>
 SJ_INLINE void ScatterAssign(const GpuScatterArgs& args) {
-  ForEachUpdate<C>(args, [&](const Update<C>& update, uint32_t position) {
-    if (args.winners == nullptr || args.winners[update.winner] == position) {
-      *update.total = update.value;
-    }
-  });
+  using Element = typename C::Element;
+  constexpr int kLanes = kPackBytes / sizeof(Element);
+  ForEachUpdate<C>(
+      args, args.packed ? kLanes : 1, [&](const Update<C>& update) {
+        if (args.winners != nullptr &&
+            args.winners[update.winner] != update.position)
+          return;
+        if (args.packed) {
+          StorePack(
+              update.total,
+              LoadPack<kLanes>(static_cast<const Element*>(args.values.data) +
+                               update.source));
+        } else {
+          *update.total = update.Value(args);
+        }
+      });
 }
 
 // One thread for each line along the axis, which needs no atomics. The nest
@@ -142,7 +160,8 @@ SJ_INLINE void ScatterSerial(const GpuScatterArgs& args) {
 #pragma unroll 1
     for (int64_t i = 0; i < args.line.length; ++i) {
       const Update<C> update(args, at);
-      *update.total = Combine<typename C::Reduce>(*update.total, update.value);
+      *update.total =
+          Combine<typename C::Reduce>(*update.total, update.Value(args));
       if (C::kCountHits) ++args.hits[update.cell];
       at.of[ScatterArgs::kIndices] += args.line.index_stride;
       at.of[ScatterArgs::kValues] += args.line.value_stride;

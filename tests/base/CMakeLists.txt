@@ -5,4 +5,4 @@ file(GLOB sources CONFIGURE_DEPENDS
   ../shape/*_test.cc ../templates/*_test.cc ../cache/*_test.cc)
 target_sources(core_test PRIVATE ${sources})
 # As kernels are compiled.
-target_compile_options(core_test PRIVATE -ffp-contract=off)
+target_compile_options(core_test PRIVATE -ffp-contract=off -Wno-unknown-pragmas)

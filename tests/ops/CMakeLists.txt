@@ -3,7 +3,7 @@
 
 set(devices cpu cuda:0 hip:0 sim sim:wave64 sim:no-atomics64 sim:tiny-grid)
 # A device that cannot be opened is skipped, unless it is one of these.
-set(required_devices cpu)
+set(required_devices cpu sim sim:wave64 sim:no-atomics64 sim:tiny-grid)
 set(thin_devices sim:wave64 sim:no-atomics64 sim:tiny-grid)
 
 # These loop over every element, and so are worth optimising.

@@ -10,11 +10,7 @@ namespace {
 Case Fmod(const Operand& input, const Operand& other, DType dtype) {
   Array a = AsArray(input, dtype).Cast(dtype);
   Array b = AsArray(other, dtype).Cast(dtype);
-  Shape shape = a.shape();
-  shape.insert(shape.begin(), std::max(b.rank() - a.rank(), 0), 1);
-  for (int d = 1; d <= b.rank(); ++d) {
-    if (shape.end()[-d] == 1) shape.end()[-d] = b.shape().end()[-d];
-  }
+  const Shape shape = BroadcastShape(a.shape(), b.shape());
   a = a.Expand(shape);
   b = b.Expand(shape);
   Array result(dtype, shape);
@@ -29,9 +25,9 @@ Case Fmod(const Array& input, const Operand& other) {
 }
 
 TEST(Fmod, HasTheSignOfTheDividend) {
-  ExpectEager(Giving(Fmod(Vector(kF32, {5.5, -5.5, 5.5, -6}),
-                          Vector(kF32, {2, 2, -2, 2})),
-                     {1.5, -1.5, 1.5, -0.0}));
+  ExpectEager(Giving(
+      Fmod(Vector(kF32, {5.5, -5.5, 5.5, -6}), Vector(kF32, {2, 2, -2, 2})),
+      {1.5, -1.5, 1.5, -0.0}));
   ExpectEager(Giving(Fmod(Vector(kI32, {7, -7, 7}), Vector(kI32, {3, 3, -3})),
                      {1, -1, 1}));
 }
@@ -54,8 +50,8 @@ TEST(Fmod, IsExactForAHugeQuotientAtEveryLength) {
 TEST(Fmod, TakesAllPairsOfEdgeValuesInEveryDType) {
   for (const DType dtype : Sweep(kNumbers)) {
     const std::vector<Number> edges = EdgeValues(dtype);
-    ExpectEager(
-        Fmod(Array(dtype, {std::ssize(edges), 1}, edges), Vector(dtype, edges)));
+    ExpectEager(Fmod(Array(dtype, {std::ssize(edges), 1}, edges),
+                     Vector(dtype, edges)));
     Random random(1);
     ExpectEager(
         Fmod(random.Anything(dtype, {1'301}), random.Anything(dtype, {1'301})));
@@ -99,9 +95,9 @@ TEST(Fmod, TakesEverySixteenBitFloat) {
 TEST(Fmod, PromotesAsPyTorchDoes) {
   Random random(4);
   const std::vector<std::array<DType, 3>> promotions = {
-      {kU8, kI8, kI16},    {kBool, kI32, kI32}, {kI16, kI64, kI64},
-      {kI64, kF16, kF16},  {kBF16, kI32, kBF16}, {kF16, kBF16, kF32},
-      {kF32, kI64, kF32},  {kF64, kF32, kF64}};
+      {kU8, kI8, kI16},   {kBool, kI32, kI32},  {kI16, kI64, kI64},
+      {kI64, kF16, kF16}, {kBF16, kI32, kBF16}, {kF16, kBF16, kF32},
+      {kF32, kI64, kF32}, {kF64, kF32, kF64}};
   for (const auto& [a, b, result] : promotions) {
     ExpectEager(
         Fmod(random.Anything(a, {301}), random.Anything(b, {301}), result));
@@ -153,15 +149,16 @@ TEST(Fmod, BroadcastsAtRandom) {
       return random.Anything(dtype, shape);
     };
     const Array input = operand();
-    ExpectEager(Fmod(input, seed % 3 == 0 ? operand().Expand(full) : operand()));
+    ExpectEager(
+        Fmod(input, seed % 3 == 0 ? operand().Expand(full) : operand()));
   }
 }
 
 TEST(Fmod, SharesLargeOutputsAmongTasks) {
   Random random(7);
-  ExpectEager(Fmod(random.Anything(kF32, {7, 9'001}),
-                   random.Anything(kF32, {7, 1})),
-              {Layout::kContiguous, Layout::kTransposed, Layout::kReversed});
+  ExpectEager(
+      Fmod(random.Anything(kF32, {7, 9'001}), random.Anything(kF32, {7, 1})),
+      {Layout::kContiguous, Layout::kTransposed, Layout::kReversed});
   // From 8 MiB, stores may go round the cache.
   const Array input = random.Integers(kI64, {1'031, 1'021}, -99'999, 99'999);
   ExpectEager(Fmod(input, 97), {Layout::kContiguous, Layout::kMisaligned});
@@ -211,9 +208,12 @@ TEST(Fmod, ReadsAllOfAnInputThatTheOutputInterleavesOrReverses) {
         {TensorView(data + start, kI32, {3}, {stride}, device.location())});
     return buffer.Read().elements;
   };
-  EXPECT_EQ(Difference(after(2, 2), Vector(kI32, {11, 12, 1, 14, 3, 16, 5})), "");
-  EXPECT_EQ(Difference(after(1, 2), Vector(kI32, {11, 1, 13, 3, 15, 5, 17})), "");
-  EXPECT_EQ(Difference(after(4, -2), Vector(kI32, {5, 12, 3, 14, 1, 16, 17})), "");
+  EXPECT_EQ(Difference(after(2, 2), Vector(kI32, {11, 12, 1, 14, 3, 16, 5})),
+            "");
+  EXPECT_EQ(Difference(after(1, 2), Vector(kI32, {11, 1, 13, 3, 15, 5, 17})),
+            "");
+  EXPECT_EQ(Difference(after(4, -2), Vector(kI32, {5, 12, 3, 14, 1, 16, 17})),
+            "");
 }
 
 TEST(Fmod, RefusesWrongArguments) {

@@ -75,6 +75,14 @@ int64_t CountOf(const Shape& shape) {
   return count;
 }
 
+Shape BroadcastShape(Shape a, const Shape& b) {
+  if (a.size() < b.size()) a.insert(a.begin(), b.size() - a.size(), 1);
+  for (int64_t d = 1; d <= std::ssize(b); ++d) {
+    if (a.end()[-d] == 1) a.end()[-d] = b.end()[-d];
+  }
+  return a;
+}
+
 Shape RowMajorStrides(const Shape& shape) {
   Shape strides(shape.size(), 1);
   for (size_t d = shape.size(); d-- > 1;) {

@@ -22,7 +22,7 @@ inline constexpr Number kNan = std::numeric_limits<Number>::quiet_NaN();
 using Shape = std::vector<int64_t>;
 
 inline const std::vector<DType> kIntegers = {kU8, kI8, kI16, kI32, kI64};
-inline const std::vector<DType> kNumbers = {kU8, kI8,   kI16, kI32, kI64,
+inline const std::vector<DType> kNumbers = {kU8,  kI8,   kI16, kI32, kI64,
                                             kF16, kBF16, kF32, kF64};
 inline const std::vector<DType> kAllDTypes = {kBool, kU8,  kI8,   kI16, kI32,
                                               kI64,  kF16, kBF16, kF32, kF64};
@@ -32,6 +32,8 @@ bool IsFloat(DType dtype);
 inline int64_t SizeOf(DType dtype) { return dtype.bits / 8; }
 
 int64_t CountOf(const Shape& shape);
+// Of two shapes that are compatible.
+Shape BroadcastShape(Shape a, const Shape& b);
 Shape RowMajorStrides(const Shape& shape);
 // The offset of each element, in row-major order.
 std::vector<int64_t> Offsets(const Shape& shape, const Shape& strides);

@@ -1,0 +1,33 @@
+// The sum of an elementwise function's values, which are never stored.
+//
+// The Config is that of map_args.h. The function also has MustNotBeNegative,
+// with the same parameters; where that is negative, it is reported as a fault.
+// Each block or task sums its share, and a second launch adds those up in a
+// fixed order, so every run gives the same bits.
+
+#ifndef SHAPEJIT_TEMPLATES_COMMON_MAP_SUM_ARGS_H_
+#define SHAPEJIT_TEMPLATES_COMMON_MAP_SUM_ARGS_H_
+
+#include "templates/common/fault.h"
+#include "templates/common/map_args.h"
+
+namespace sj::kernel {
+
+// Operand 0 of the nest is an output that does not exist.
+struct MapSumArgs : MapArgs {
+  double* partials;
+  FaultSink fault;
+  uint32_t* failed;  // On a GPU, set by a fault.
+};
+
+struct MapSumFinishArgs {
+  const double* partials;
+  int64_t count;
+  double divisor;
+  void* output;  // One element of type Output.
+  const uint32_t* failed;
+};
+
+}  // namespace sj::kernel
+
+#endif  // SHAPEJIT_TEMPLATES_COMMON_MAP_SUM_ARGS_H_

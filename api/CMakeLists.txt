@@ -1,5 +1,5 @@
 add_library(shapejit SHARED
-  convert.cc device.cc error.cc program.cc run.cc runtime.cc)
+  convert.cc describe.cc device.cc error.cc program.cc run.cc runtime.cc)
 add_library(shapejit::shapejit ALIAS shapejit)
 shapejit_export_folder(shapejit PRIVATE api)
 target_include_directories(shapejit PUBLIC

@@ -3,7 +3,7 @@ find_package(nlohmann_json CONFIG REQUIRED)
 
 shapejit_add_layer(tools
   SOURCES commands.cc host_array.cc literal.cc manifest.cc npy.cc
-          precompile_command.cc reference.cc strict_json.cc words.cc
+          precompile_command.cc strict_json.cc words.cc
   DEPENDS program)
 target_link_libraries(shapejit_tools PRIVATE nlohmann_json::nlohmann_json)
 

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "ops/reference.h"
 #include "program/context.h"
 #include "tools/commands.h"
 #include "tools/precompile_command.h"
-#include "tools/reference.h"
 #include "tools/words.h"
 
 namespace sj {

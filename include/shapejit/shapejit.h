@@ -7,7 +7,8 @@
  * destroyed in any order. Destroying NULL does nothing. No pointer that is
  * passed in is kept after the call, except where that is stated.
  *
- * Threads. Every handle but an sj_program may be used by many threads at once.
+ * Threads. Every handle may be used by many threads at once, but an sj_program
+ * only where it is const.
  *
  * Structs that begin with struct_size can grow in later releases. Zero them and
  * set struct_size to sizeof the struct; a field that is zero has its default.
@@ -181,6 +182,19 @@ SJ_CHECKED sj_error* sj_event_record(sj_event* event, sj_stream* stream);
 SJ_CHECKED sj_error* sj_event_wait(sj_event* event, sj_stream* stream);
 
 /* ---- Calling operators ---- */
+
+/* Describes an operator, for bindings to other languages. Operators are counted
+ * from 0 in the order of their names, and past the last `json` is set to NULL.
+ * The text lasts as long as the library. Later releases may add keys.
+ *
+ *   {"name": "fmod", "doc": what `shapejit ops fmod` prints, "results": 1,
+ *    "params": [{"name": "input", "kind": "tensor_or_scalar",
+ *                "keyword_only": false}, ...]}
+ *
+ * A kind is tensor, tensors, tensor_or_scalar, scalar, int, ints, floats, bool,
+ * choice or dtype. A parameter has "default" unless it is required, "dtypes" if
+ * it takes tensors or a dtype, and "choices" if it is a choice. */
+SJ_CHECKED sj_error* sj_describe_operator(size_t index, const char** json);
 
 /* An input of a program, or the result of one of its operators. */
 typedef int32_t sj_value;

@@ -1,8 +1,8 @@
 // Operators' documentation, made from the definitions that calls are checked
 // against. It is Markdown that also reads well in a terminal.
 
-#ifndef SHAPEJIT_TOOLS_REFERENCE_H_
-#define SHAPEJIT_TOOLS_REFERENCE_H_
+#ifndef SHAPEJIT_OPS_REFERENCE_H_
+#define SHAPEJIT_OPS_REFERENCE_H_
 
 #include <string>
 
@@ -20,4 +20,4 @@ std::string DescribeAllOperators();
 
 }  // namespace sj
 
-#endif  // SHAPEJIT_TOOLS_REFERENCE_H_
+#endif  // SHAPEJIT_OPS_REFERENCE_H_

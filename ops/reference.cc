@@ -1,4 +1,4 @@
-#include "tools/reference.h"
+#include "ops/reference.h"
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"

@@ -1,0 +1,111 @@
+// Operators' schemas as JSON.
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "api/handles.h"
+#include "ops/op.h"
+#include "ops/reference.h"
+
+namespace sj {
+namespace {
+
+// Schemas hold no control character but the line break.
+std::string JsonString(absl::string_view text) {
+  const std::string escaped = absl::StrReplaceAll(
+      text, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}});
+  return absl::StrCat("\"", escaped, "\"");
+}
+
+template <typename Items, typename ToJson>
+std::string JsonList(const Items& items, ToJson to_json) {
+  std::vector<std::string> texts;
+  texts.reserve(items.size());
+  for (const auto& item : items) texts.push_back(to_json(item));
+  return absl::StrCat("[", absl::StrJoin(texts, ", "), "]");
+}
+
+std::string JsonDefault(const Argument& value) {
+  if (std::holds_alternative<None>(value)) return "null";
+  if (IsScalar(value)) return absl::AsciiStrToLower(ToString(value));
+  return JsonString(std::get<std::string>(value));
+}
+
+absl::string_view KindName(Param::Kind kind) {
+  switch (kind) {
+    case Param::Kind::kTensor:
+      return "tensor";
+    case Param::Kind::kTensorList:
+      return "tensors";
+    case Param::Kind::kTensorOrScalar:
+      return "tensor_or_scalar";
+    case Param::Kind::kScalar:
+      return "scalar";
+    case Param::Kind::kInt:
+      return "int";
+    case Param::Kind::kInts:
+      return "ints";
+    case Param::Kind::kFloats:
+      return "floats";
+    case Param::Kind::kBool:
+      return "bool";
+    case Param::Kind::kChoice:
+      return "choice";
+    case Param::Kind::kDType:
+      break;
+  }
+  return "dtype";
+}
+
+std::string JsonParam(const Param& param) {
+  std::string json =
+      absl::StrCat(R"({"name": )", JsonString(param.name), R"(, "kind": )",
+                   JsonString(KindName(param.kind)), R"(, "keyword_only": )",
+                   param.keyword_only ? "true" : "false");
+  if (param.fallback) {
+    absl::StrAppend(&json, R"(, "default": )", JsonDefault(*param.fallback));
+  }
+  if (param.TakesTensor() || param.kind == Param::Kind::kDType) {
+    std::vector<absl::string_view> names;
+    for (const DType dtype : kDTypes) {
+      if (param.dtypes.Contains(dtype)) names.push_back(NameOf(dtype));
+    }
+    absl::StrAppend(&json, R"(, "dtypes": )", JsonList(names, JsonString));
+  }
+  if (param.kind == Param::Kind::kChoice) {
+    absl::StrAppend(&json, R"(, "choices": )",
+                    JsonList(param.choices, JsonString));
+  }
+  return json + "}";
+}
+
+const std::vector<std::string>& Descriptions() {
+  // Never destroyed, since a host's threads may outlast static destructors.
+  static const std::vector<std::string>* const kDescriptions = [] {
+    auto* all = new std::vector<std::string>;
+    for (const Op& op : AllOps()) {
+      all->push_back(absl::StrCat(
+          R"({"name": )", JsonString(op.name), R"(, "doc": )",
+          JsonString(DescribeOperator(op)), R"(, "results": )", op.result_count,
+          R"(, "params": )", JsonList(op.params, JsonParam), "}"));
+    }
+    return all;
+  }();
+  return *kDescriptions;
+}
+
+}  // namespace
+}  // namespace sj
+
+sj_error* sj_describe_operator(size_t index, const char** json) {
+  return sj::Guarded([&] {
+    SJ_REQUIRE_POINTER(json);
+    const std::vector<std::string>& all = sj::Descriptions();
+    *json = index < all.size() ? all[index].c_str() : nullptr;
+    return absl::OkStatus();
+  });
+}

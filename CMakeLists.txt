@@ -5,6 +5,7 @@ project(shapejit VERSION 0.1.0 LANGUAGES C CXX
 option(SHAPEJIT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SHAPEJIT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(SHAPEJIT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(SHAPEJIT_BUILD_PYTHON "Build the Python package" OFF)
 option(SHAPEJIT_WERROR "Treat warnings as errors" OFF)
 set(SHAPEJIT_SANITIZE "" CACHE STRING "Sanitizers, as in address,undefined")
 
@@ -22,6 +23,9 @@ foreach(folder base shape templates cache runtime jit ops program api tools)
 endforeach()
 include(Install)
 
+if(SHAPEJIT_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 if(SHAPEJIT_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()

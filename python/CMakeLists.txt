@@ -1,0 +1,35 @@
+# The build folder's python/ holds a package that can be imported as it is. A
+# wheel is an installation whose prefix is the package's folder.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(shapejit_python NOMINSIZE NB_SUPPRESS_WARNINGS
+  NB_DOMAIN shapejit
+  core/arguments.cc core/array.cc core/device.cc core/errors.cc core/function.cc
+  core/module.cc core/operator.cc core/program.cc core/run.cc)
+target_compile_options(nanobind-static PRIVATE -w)
+shapejit_export_folder(shapejit_python PRIVATE python)
+target_link_libraries(shapejit_python PRIVATE shapejit::shapejit)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/shapejit)
+set_target_properties(shapejit_python PROPERTIES
+  OUTPUT_NAME _core
+  LIBRARY_OUTPUT_DIRECTORY ${package}
+  INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB files CONFIGURE_DEPENDS shapejit/*.py shapejit/*.pyi shapejit/py.typed)
+foreach(file ${files} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS shapejit_python DESTINATION .)
+  # A wheel cannot hold links, so the library has one name.
+  set_property(TARGET shapejit PROPERTY VERSION)
+  set_property(TARGET shapejit PROPERTY SOVERSION)
+endif()

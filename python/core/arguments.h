@@ -1,0 +1,43 @@
+// Turns Python objects into an operator's arguments.
+
+#ifndef SHAPEJIT_PYTHON_CORE_ARGUMENTS_H_
+#define SHAPEJIT_PYTHON_CORE_ARGUMENTS_H_
+
+#include <memory>
+#include <memory_resource>
+#include <span>
+#include <vector>
+
+#include "python/core/program.h"
+#include "python/core/run.h"
+
+namespace sj::python {
+
+// Whether an argument suits its parameter is for the library to say.
+class Arguments {
+ public:
+  // Arrays become inputs of `run`.
+  Arguments(Run& run, size_t capacity);
+
+  void Add(nb::handle object, Role role);
+  // Takes the dtypes of NumPy and PyTorch as well as names.
+  void AddDType(nb::handle object, Role role);
+
+  std::span<const sj_arg> get() const { return args_; }
+  // Null unless an argument is a traced value.
+  Program* program() const { return program_.get(); }
+
+ private:
+  sj_arg Convert(nb::handle object, Role role);
+  sj_arg ConvertList(const nb::tuple& items, Role role);
+  sj_arg ConvertValue(const Value& value, Role role);
+
+  Run& run_;
+  std::pmr::vector<sj_arg> args_;
+  std::pmr::vector<nb::object> kept_;
+  std::shared_ptr<Program> program_;
+};
+
+}  // namespace sj::python
+
+#endif  // SHAPEJIT_PYTHON_CORE_ARGUMENTS_H_

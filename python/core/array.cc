@@ -1,0 +1,219 @@
+#include "python/core/array.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+
+namespace sj::python {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+const dlpack::Exchange* ToExchange(nb::handle capsule) {
+  constexpr const char* kName = "dlpack_exchange_api";
+  if (PyCapsule_IsValid(capsule.ptr(), kName) == 0) return nullptr;
+  const auto* exchange = static_cast<const dlpack::Exchange*>(
+      PyCapsule_GetPointer(capsule.ptr(), kName));
+  while (exchange != nullptr &&
+         exchange->version.major != dlpack::kMajorVersion) {
+    exchange = exchange->older;
+  }
+  return exchange != nullptr && exchange->view_object != nullptr ? exchange
+                                                                 : nullptr;
+}
+
+nb::object Frameworks() { return nb::module_::import_("shapejit._frameworks"); }
+
+// The dtype that the struct module's `format` stands for.
+std::optional<sj_dtype> ParseFormat(const char* format, Py_ssize_t item_size) {
+  std::string_view text = format != nullptr ? format : "B";
+  if (text.find_first_of("@=<") == 0) text.remove_prefix(1);
+  if (text.size() != 1) return std::nullopt;
+  const auto bits = static_cast<uint8_t>(8 * item_size);
+  switch (text.front()) {
+    case '?':
+      return sj_dtype{SJ_BOOL, bits, 1};
+    case 'B':
+      return sj_dtype{SJ_UINT, bits, 1};
+    case 'b':
+    case 'h':
+    case 'i':
+    case 'l':
+    case 'q':
+      return sj_dtype{SJ_INT, bits, 1};
+    case 'e':
+    case 'f':
+    case 'd':
+      return sj_dtype{SJ_FLOAT, bits, 1};
+    default:
+      return std::nullopt;
+  }
+}
+
+void CheckRank(int rank, Role role) {
+  if (rank >= 0 && rank <= SJ_MAX_RANK) return;
+  role.Refuse(SJ_ERROR_SHAPE, "has rank " + std::to_string(rank) +
+                                  ", and the limit is " +
+                                  std::to_string(SJ_MAX_RANK));
+}
+
+// Whether the memory of a PyTorch tensor may not be all there is to it.
+bool MayBeLazy(nb::handle tensor) {
+  static PyObject* const kRequiresGrad =
+      PyUnicode_InternFromString("requires_grad");
+  static PyObject* const kIsNeg = PyUnicode_InternFromString("is_neg");
+  return nb::getattr(tensor, kRequiresGrad).is(Py_True) ||
+         tensor.attr(nb::handle(kIsNeg))().is(Py_True);
+}
+
+}  // namespace
+
+const Framework* FrameworkOf(nb::handle type) {
+  static auto* const kByType =
+      new std::unordered_map<PyObject*, const Framework*>;
+  if (const auto found = kByType->find(type.ptr()); found != kByType->end()) {
+    return found->second;
+  }
+  const bool has_buffer =
+      PyType_GetSlot(reinterpret_cast<PyTypeObject*>(type.ptr()),
+                     Py_bf_getbuffer) != nullptr;
+  const nb::object adapter = Frameworks().attr("find")(type, has_buffer);
+  const Framework* framework = nullptr;
+  if (!adapter.is_none()) {
+    framework = new Framework{
+        .adapter = adapter,
+        .empty = adapter.attr("empty"),
+        .exchange = ToExchange(adapter.attr("exchange")),
+        .uses_buffers = nb::cast<bool>(adapter.attr("uses_buffers")),
+        .has_lazy_tensors = nb::cast<bool>(adapter.attr("has_lazy_tensors"))};
+  }
+  // The reference keeps another type from getting this address.
+  return (*kByType)[type.inc_ref().ptr()] = framework;
+}
+
+const Framework& DefaultFramework(bool on_gpu) {
+  return *FrameworkOf(Frameworks().attr("default_type")(on_gpu));
+}
+
+nb::handle NameOf(sj_dtype dtype) {
+  // By code, then by size in bytes.
+  static std::array<std::array<PyObject*, 9>, SJ_BOOL + 1> names = {};
+  PyObject*& name = names.at(dtype.code).at(dtype.bits / 8);
+  if (name == nullptr) {
+    constexpr std::array kFormats = {"i%d",  "u%d", "f%d", "",
+                                     "bf%d", "",    "bool"};
+    name = PyUnicode_FromFormat(kFormats.at(dtype.code), dtype.bits);
+    if (name == nullptr) throw nb::python_error();
+  }
+  return name;
+}
+
+Array::Array(nb::handle object, const Framework& framework, Role role)
+    : owner_(nb::borrow(object)) {
+  if (framework.has_lazy_tensors && MayBeLazy(object)) {
+    framework.adapter.attr("check")(object, role.function, role.parameter);
+  }
+  if (framework.exchange != nullptr) {
+    ViewExchanged(*framework.exchange, role);
+  } else if (framework.uses_buffers) {
+    ViewBuffer(framework, role);
+  } else {
+    ViewCapsule(framework, role);
+  }
+}
+
+bool Array::IsContiguous() const {
+  if (tensor_.strides == nullptr) return true;
+  bool contiguous = true;
+  uint64_t count = 1;
+  for (int d = tensor_.ndim - 1; d >= 0; --d) {
+    contiguous &= shape_[d] == 1 || static_cast<uint64_t>(strides_[d]) == count;
+    count *= shape_[d];
+  }
+  return contiguous || count == 0;
+}
+
+void Array::ViewBuffer(const Framework& framework, Role role) {
+  std::optional<sj_dtype> dtype;
+  if (PyObject_GetBuffer(owner_.ptr(), &buffer_, PyBUF_RECORDS_RO) == 0) {
+    dtype = ParseFormat(buffer_.format, buffer_.itemsize);
+  }
+  if (!dtype) {
+    PyErr_Clear();
+    PyBuffer_Release(&buffer_);
+    const nb::object bits = framework.adapter.attr("bfloat16_bits")(
+        owner_, role.function, role.parameter);
+    if (PyObject_GetBuffer(bits.ptr(), &buffer_, PyBUF_RECORDS_RO) != 0) {
+      throw nb::python_error();
+    }
+    dtype = {SJ_BFLOAT, 16, 1};
+  }
+  CheckRank(buffer_.ndim, role);
+  std::copy_n(buffer_.shape, buffer_.ndim, shape_.begin());
+  for (int d = 0; buffer_.strides != nullptr && d < buffer_.ndim; ++d) {
+    strides_[d] = buffer_.strides[d] / buffer_.itemsize;
+    if (buffer_.strides[d] % buffer_.itemsize != 0 && shape_[d] > 1) {
+      role.Refuse(SJ_ERROR_VALUE,
+                  "has a stride that is not a whole number of elements");
+    }
+  }
+  writable_ = buffer_.readonly == 0;
+  tensor_ = {.data = buffer_.buf,
+             .device = {SJ_HOST, 0},
+             .ndim = buffer_.ndim,
+             .dtype = *dtype,
+             .shape = shape_.data(),
+             .strides = buffer_.strides != nullptr ? strides_.data() : nullptr};
+}
+
+void Array::ViewExchanged(const dlpack::Exchange& exchange, Role role) {
+  sj_tensor tensor = {};
+  if (exchange.view_object(owner_.ptr(), &tensor) != 0) {
+    // PyTorch follows its reason with a stack trace.
+    const std::string reason = nb::str(nb::python_error().value()).c_str();
+    role.Refuse(SJ_ERROR_TYPE, "is not a strided array in memory: " +
+                                   reason.substr(0, reason.find('\n')));
+  }
+  View(tensor, role);
+}
+
+// The capsule is not consumed, so it frees the tensor when it is dropped.
+void Array::ViewCapsule(const Framework& framework, Role role) {
+  owner_ = framework.adapter.attr("export")(owner_);
+  const auto open = [&](const char* name) {
+    return PyCapsule_IsValid(owner_.ptr(), name) != 0
+               ? PyCapsule_GetPointer(owner_.ptr(), name)
+               : nullptr;
+  };
+  if (const auto* tensor = static_cast<const sj_tensor*>(open("dltensor"))) {
+    View(*tensor, role);
+    return;
+  }
+  using dlpack::Managed;
+  const auto* managed = static_cast<const Managed*>(open("dltensor_versioned"));
+  if (managed == nullptr || managed->version.major != dlpack::kMajorVersion) {
+    role.Refuse(SJ_ERROR_TYPE, "did not export a capsule of DLPack 0 or 1");
+  }
+  writable_ = (managed->flags & (Managed::kReadOnly | Managed::kCopied)) == 0;
+  View(managed->tensor, role);
+}
+
+void Array::View(const sj_tensor& tensor, Role role) {
+  CheckRank(tensor.ndim, role);
+  tensor_ = tensor;
+  std::copy_n(tensor.shape, tensor.ndim, shape_.begin());
+  tensor_.shape = shape_.data();
+  if (tensor.strides != nullptr) {
+    std::copy_n(tensor.strides, tensor.ndim, strides_.begin());
+    tensor_.strides = strides_.data();
+  }
+  const int32_t type = tensor.device.type;
+  if (type == SJ_HOST || type == dlpack::kCudaHost ||
+      type == dlpack::kHipHost) {
+    tensor_.device = {SJ_HOST, 0};
+  }
+}
+
+}  // namespace sj::python

@@ -1,0 +1,133 @@
+#include "python/core/device.h"
+
+#include <utility>
+
+#include "python/core/gil.h"
+
+namespace sj::python {
+namespace {
+
+struct Runtime {
+  sj_runtime_options options = {.struct_size = sizeof(sj_runtime_options)};
+  Owned<sj_runtime, sj_runtime_destroy> handle;
+  std::map<std::string, std::shared_ptr<Device>, std::less<>> devices;
+  sj_stats earlier_stats = {};
+};
+
+Runtime& TheRuntime() {
+  // Never destroyed, since daemon threads may outlast static destructors.
+  static auto* const kRuntime = new Runtime;
+  return *kRuntime;
+}
+
+void Restart(const sj_runtime_options& options) {
+  Runtime& runtime = TheRuntime();
+  sj_runtime* created = nullptr;
+  Check(sj_runtime_create(&options, &created));
+  runtime.earlier_stats = Stats();
+  runtime.handle.reset(created);
+  runtime.options = options;
+  // Bad data that a GPU has yet to report would otherwise be forgotten.
+  for (const auto& [name, device] : std::exchange(runtime.devices, {})) {
+    device->Synchronize();
+  }
+}
+
+}  // namespace
+
+Device::Device(sj_runtime* runtime, std::string name) : name_(std::move(name)) {
+  sj_device* opened = nullptr;
+  Check(sj_device_open(runtime, name_.c_str(), &opened));
+  handle_.reset(opened);
+  location_ = sj_device_get_location(opened);
+}
+
+sj_stream* Device::Wrap(void* native) {
+  if (!streams_.contains(native)) {
+    sj_stream* wrapped = nullptr;
+    Check(sj_stream_wrap(get(), native, &wrapped));
+    streams_[native].reset(wrapped);
+  }
+  return streams_[native].get();
+}
+
+void Device::Synchronize() {
+  // Other threads may add streams during a wait, which leaves iterators valid.
+  for (const auto& entry : streams_) {
+    sj_stream* const stream = entry.second.get();
+    Check(WithoutGil([&] { return sj_device_synchronize(get(), stream, -1); }));
+  }
+}
+
+std::shared_ptr<Device> GetDevice(std::string_view name) {
+  Runtime& runtime = TheRuntime();
+  const auto found = runtime.devices.find(name);
+  if (found != runtime.devices.end()) return found->second;
+  if (name.find('\0') != std::string_view::npos) {
+    Raise(SJ_ERROR_VALUE, "the name of a device holds a null character");
+  }
+  if (runtime.handle == nullptr) Restart(runtime.options);
+  auto device =
+      std::make_shared<Device>(runtime.handle.get(), std::string(name));
+  // The names of one GPU share its streams.
+  for (const auto& [other_name, other] : runtime.devices) {
+    if (other->is_gpu() && other->location().type == device->location().type &&
+        other->location().index == device->location().index) {
+      device = other;
+    }
+  }
+  return runtime.devices[std::string(name)] = device;
+}
+
+std::shared_ptr<Device> GetDevice(nb::handle name) {
+  const nb::str text(name);
+  Py_ssize_t size = 0;
+  const char* const data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (data == nullptr) throw nb::python_error();
+  return GetDevice(std::string_view(data, size));
+}
+
+std::shared_ptr<Device> GetDevice(sj_location location) {
+  switch (location.type) {
+    case SJ_HOST:
+      return GetDevice(std::string_view("cpu"));
+    case SJ_CUDA:
+      return GetDevice("cuda:" + std::to_string(location.index));
+    case SJ_HIP:
+      return GetDevice("hip:" + std::to_string(location.index));
+    default:
+      Raise(SJ_ERROR_DEVICE, "an array has DLPack's device type " +
+                                 std::to_string(location.type) +
+                                 ", which is not the host, CUDA or HIP");
+  }
+}
+
+void SetNumThreads(int count) {
+  if (count < 1) {
+    Raise(SJ_ERROR_VALUE, "the number of threads (" + std::to_string(count) +
+                              ") must be at least 1");
+  }
+  sj_runtime_options options = TheRuntime().options;
+  if (std::exchange(options.num_threads, count) != count) Restart(options);
+}
+
+void SetDeterministic(bool deterministic) {
+  sj_runtime_options options = TheRuntime().options;
+  const int64_t value = deterministic ? 1 : 0;
+  if (std::exchange(options.deterministic, value) != value) Restart(options);
+}
+
+sj_stats Stats() {
+  const Runtime& runtime = TheRuntime();
+  sj_stats stats = {.struct_size = sizeof(sj_stats)};
+  if (runtime.handle != nullptr) {
+    Check(sj_runtime_get_stats(runtime.handle.get(), &stats));
+  }
+  stats.compiles += runtime.earlier_stats.compiles;
+  stats.disk_hits += runtime.earlier_stats.disk_hits;
+  stats.memory_hits += runtime.earlier_stats.memory_hits;
+  stats.compile_seconds += runtime.earlier_stats.compile_seconds;
+  return stats;
+}
+
+}  // namespace sj::python

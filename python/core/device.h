@@ -1,0 +1,55 @@
+// The process's runtime, and its devices.
+
+#ifndef SHAPEJIT_PYTHON_CORE_DEVICE_H_
+#define SHAPEJIT_PYTHON_CORE_DEVICE_H_
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "python/core/errors.h"
+#include "python/core/owned.h"
+
+namespace sj::python {
+
+using OwnedStream = Owned<sj_stream, sj_stream_destroy>;
+
+class Device {
+ public:
+  Device(sj_runtime* runtime, std::string name);
+
+  sj_device* get() const { return handle_.get(); }
+  const std::string& name() const { return name_; }
+  sj_location location() const { return location_; }
+  bool is_gpu() const { return location_.type != SJ_HOST; }
+  bool is_simulated() const { return name_.starts_with("sim"); }
+
+  // Stands for a framework's stream, for as long as the device lives.
+  sj_stream* Wrap(void* native);
+  // Waits for all such streams, and raises the first error among them.
+  void Synchronize();
+
+ private:
+  std::string name_;
+  Owned<sj_device, sj_device_destroy> handle_;
+  sj_location location_;
+  std::map<void*, OwnedStream> streams_;
+};
+
+// The runtime is made at the first use of a device.
+std::shared_ptr<Device> GetDevice(std::string_view name);
+// `name` is a string, or an object that prints as one, such as a torch.device.
+std::shared_ptr<Device> GetDevice(nb::handle name);
+std::shared_ptr<Device> GetDevice(sj_location location);
+
+// Later calls get a new runtime if these change its options.
+void SetNumThreads(int count);
+void SetDeterministic(bool deterministic);
+
+// Totals over all runtimes so far.
+sj_stats Stats();
+
+}  // namespace sj::python
+
+#endif  // SHAPEJIT_PYTHON_CORE_DEVICE_H_

@@ -1,0 +1,100 @@
+// What an eager call and a run of a plan have in common: arrays, the device and
+// its stream, and results.
+
+#ifndef SHAPEJIT_PYTHON_CORE_RUN_H_
+#define SHAPEJIT_PYTHON_CORE_RUN_H_
+
+#include <array>
+#include <cstddef>
+#include <exception>
+#include <forward_list>
+#include <memory>
+#include <memory_resource>
+#include <vector>
+
+#include "python/core/array.h"
+#include "python/core/device.h"
+#include "python/core/gil.h"
+
+namespace sj::python {
+
+// The steps come in the order in which they are declared.
+class Run {
+ public:
+  Run(const char* function, size_t result_count);
+
+  // Memory that lasts as long as the run, and is on the stack at first.
+  std::pmr::memory_resource* arena() { return &arena_; }
+
+  // Null if `object` is not an array.
+  const sj_tensor* AddInput(nb::handle object, const char* parameter);
+
+  // `out` is None, an array, or a tuple that has an array or None for each
+  // result.
+  void SetOutputs(nb::handle out);
+
+  // If `name` is None, the device is where the first array is.
+  const std::shared_ptr<Device>& ChooseDevice(nb::handle name);
+
+  bool AllContiguous() const;
+  void ProvideWorkspace(size_t bytes);
+
+  // Calls launch(outputs, options) without the GIL. Returns the one result, or
+  // a tuple of them.
+  template <typename Launch>
+  nb::object Execute(Launch launch, bool as_tuple) {
+    ChooseStream();
+    thread_ = PyEval_SaveThread();
+    sj_error* error = launch(outputs_.data(), &options_);
+    if (error == nullptr && waits_) {
+      error = sj_device_synchronize(device_->get(), options_.stream, -1);
+    }
+    TakeGil(thread_);
+    return Finish(error, as_tuple);
+  }
+
+ private:
+  static void Delete(dlpack::Managed* managed);
+
+  // An array, or one that is yet to be wrapped as a Python object.
+  struct Result {
+    nb::object object;
+    Owned<dlpack::Managed, Delete> managed;
+    bool is_ours = false;
+  };
+
+  const Array* View(nb::handle object, const char* parameter);
+  void SetOutput(size_t index, nb::handle object);
+  void ChooseStream();
+
+  // Called without the GIL.
+  void* Allocate(const sj_tensor& wanted, size_t bytes,
+                 Result& result) noexcept;
+  void* AllocateInPython(const sj_tensor& wanted, Result& result);
+  void* AllocateOnDevice(const sj_tensor& wanted, size_t bytes, Result& result);
+
+  nb::object Finish(sj_error* error, bool as_tuple);
+  nb::object Take(Result& result);
+
+  const char* function_;
+  std::array<std::byte, 4096> stack_;
+  std::pmr::monotonic_buffer_resource arena_{stack_.data(), stack_.size()};
+  std::pmr::forward_list<Array> arrays_{&arena_};
+  std::pmr::vector<sj_tensor> outputs_;
+  std::pmr::vector<Result> results_;
+  Result workspace_;
+  // Those of the first array.
+  const Framework* framework_ = nullptr;
+  sj_location location_ = {SJ_HOST, 0};
+
+  std::shared_ptr<Device> device_;
+  OwnedStream own_stream_;
+  bool waits_ = false;
+  sj_run_options options_;
+  PyThreadState* thread_ = nullptr;
+  std::exception_ptr allocation_failure_;
+};
+
+}  // namespace sj::python
+
+#endif  // SHAPEJIT_PYTHON_CORE_RUN_H_

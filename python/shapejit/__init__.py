@@ -1,0 +1,33 @@
+"""Tensor operators for sizes that are known only at run time.
+
+Each operator takes the arrays of NumPy, PyTorch or any library with DLPack,
+without copying them, and returns the same kind of array.
+"""
+
+from . import _operators
+from ._core import (
+    CacheMissError,
+    DeviceError,
+    ShapeError,
+    __version__,
+    set_deterministic,
+    set_num_threads,
+    stats,
+    synchronize,
+)
+from ._operators import *  # noqa: F403
+from ._tracing import infer, jit
+
+__all__ = [
+    "CacheMissError",
+    "DeviceError",
+    "ShapeError",
+    "__version__",
+    "infer",
+    "jit",
+    "set_deterministic",
+    "set_num_threads",
+    "stats",
+    "synchronize",
+]
+__all__ += _operators.__all__

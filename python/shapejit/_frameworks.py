@@ -1,0 +1,157 @@
+"""How to read each library's arrays, and make new ones.
+
+No library is imported for its own sake: whoever passes an array has done that.
+"""
+
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ._scalars import LONG_NAMES, is_numpy_scalar
+
+Sizes = tuple[int, ...]
+
+_DTYPES = " ".join(LONG_NAMES)
+
+
+class Framework:
+    """Any library whose arrays have DLPack or the buffer protocol."""
+
+    # Makes a result from its shape, strides (None if contiguous), dtype and GPU
+    # (None for the host). Without it, shapejit allocates and calls `adopt`.
+    empty: Callable[[Sizes, Sizes | None, str, int | None], Any] | None = None
+    # The capsule of DLPack's C functions, which cost much less than `export`.
+    exchange: object = None
+    # Whether `check` must see tensors that require grad or are negated lazily.
+    has_lazy_tensors = False
+
+    def __init__(self, cls: type) -> None:
+        self.uses_buffers = not hasattr(cls, "__dlpack__")
+        self._from_dlpack = _find_from_dlpack(cls)
+
+    def export(self, array: Any) -> object:
+        """A DLPack capsule, in order with the default stream."""
+        try:
+            return array.__dlpack__(max_version=(1, 0))
+        except TypeError:
+            return array.__dlpack__()
+
+    def bfloat16_bits(self, array: Any, function: str, parameter: str) -> object:
+        """Views as 16-bit integers what has no usable buffer, if it is bf16."""
+        raise TypeError(
+            f"{function}: {parameter} has the format {memoryview(array).format!r}; "
+            f"the dtypes are {_DTYPES}"
+        )
+
+    def adopt(self, result: object) -> object:
+        """Turns a DLPack array into one of the library's own, if it has a way."""
+        return self._from_dlpack(result) if self._from_dlpack else result
+
+    def stream(self, gpu: int) -> int | None:
+        """The handle of the current stream, if it is known."""
+        return None
+
+
+class NumPy(Framework):
+    def __init__(self, numpy: Any) -> None:
+        self.uses_buffers = True
+        self._numpy = numpy
+        self._dtypes = {
+            name: numpy.dtype(long)
+            for name, long in LONG_NAMES.items()
+            if name != "bf16"
+        }
+        self.empty = self._empty
+
+    def _empty(
+        self, shape: Sizes, strides: Sizes | None, dtype: str, gpu: int | None
+    ) -> Any:
+        array = self._numpy.empty(shape, self._dtypes.get(dtype) or self._bfloat16())
+        if strides is None:
+            return array
+        in_bytes = [stride * array.itemsize for stride in strides]
+        return self._numpy.ndarray(shape, array.dtype, array, strides=in_bytes)
+
+    def _bfloat16(self) -> Any:
+        try:
+            return importlib.import_module("ml_dtypes").bfloat16
+        except ImportError:
+            raise TypeError("NumPy needs the package ml_dtypes for bf16") from None
+
+    def bfloat16_bits(self, array: Any, function: str, parameter: str) -> object:
+        if array.dtype.name == "bfloat16" and array.dtype.isnative:
+            return array.view("uint16")
+        raise TypeError(
+            f"{function}: {parameter} has the dtype {array.dtype}; "
+            f"the dtypes are {_DTYPES}"
+        )
+
+
+class PyTorch(Framework):
+    has_lazy_tensors = True
+
+    def __init__(self, torch: Any, cls: type) -> None:
+        self.uses_buffers = False
+        self.exchange = getattr(cls, "__dlpack_c_exchange_api__", None)
+        self._torch = torch
+        self.empty = self._empty
+
+    def _empty(
+        self, shape: Sizes, strides: Sizes | None, dtype: str, gpu: int | None
+    ) -> Any:
+        options = {
+            "dtype": getattr(self._torch, LONG_NAMES[dtype]),
+            "device": "cpu" if gpu is None else f"cuda:{gpu}",
+        }
+        if strides is None:
+            return self._torch.empty(shape, **options)
+        return self._torch.empty_strided(shape, strides, **options)
+
+    def check(self, tensor: Any, function: str, parameter: str) -> None:
+        if tensor.is_neg():
+            raise ValueError(
+                f"{function}: {parameter} is negated lazily; call its resolve_neg()"
+            )
+        if self._torch.is_grad_enabled():
+            raise ValueError(
+                f"{function}: {parameter} requires grad, and shapejit records no "
+                "gradients; call its detach(), or use torch.no_grad()"
+            )
+
+    def export(self, array: Any) -> object:
+        return self._torch.to_dlpack(array)
+
+    def stream(self, gpu: int) -> int | None:
+        return int(self._torch.cuda.current_stream(gpu).cuda_stream)
+
+
+def _find_from_dlpack(cls: type) -> Callable[[object], object] | None:
+    """Looks in the modules that enclose the class and its bases."""
+    for base in cls.__mro__:
+        # JAX's arrays are defined in jaxlib.
+        name = base.__module__.replace("jaxlib", "jax.numpy", 1)
+        while name:
+            if function := getattr(sys.modules.get(name), "from_dlpack", None):
+                return function  # type: ignore[no-any-return]
+            name = name.rpartition(".")[0]
+    return None
+
+
+def find(cls: type, has_buffer: bool) -> Framework | None:
+    """None if the instances of `cls` are not arrays."""
+    numpy = sys.modules.get("numpy")
+    if numpy is not None and issubclass(cls, numpy.ndarray):
+        return NumPy(numpy)
+    torch = sys.modules.get("torch")
+    if torch is not None and issubclass(cls, torch.Tensor):
+        return PyTorch(torch, cls)
+    if is_numpy_scalar(cls) or not (has_buffer or hasattr(cls, "__dlpack__")):
+        return None
+    return Framework(cls)
+
+
+def default_type(on_gpu: bool) -> type:
+    """The kind of array that decides the results of a call that is given none."""
+    numpy = sys.modules.get("numpy")
+    return memoryview if on_gpu or numpy is None else numpy.ndarray

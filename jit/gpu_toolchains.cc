@@ -29,13 +29,15 @@ absl::StatusOr<Toolchain> NvrtcToolchain(const Target& target) {
                  "set CUDA_HOME or LD_LIBRARY_PATH");
   }
   const std::string identity = "NVRTC build " + nvrtc->build;
-  return Toolchain{.worker = "shapejit-nvrtc",
-                   .worker_arguments = {identity, nvrtc->path},
-                   .identity = identity,
-                   .options = {"--gpu-architecture=" + target.architecture,
-                               "--std=c++17", "--fmad=false", "--prec-div=true",
-                               "--prec-sqrt=true", "--ftz=false",
-                               WarpSizeOption(target), AtomicsOption(target)}};
+  return Toolchain{
+      .worker = "shapejit-nvrtc",
+      .worker_arguments = {identity, nvrtc->path},
+      .identity = identity,
+      .options = {"--gpu-architecture=" + target.architecture, "--std=c++17",
+                  // Or a generic lambda would count as host code.
+                  "--device-as-default-execution-space", "--fmad=false",
+                  "--prec-div=true", "--prec-sqrt=true", "--ftz=false",
+                  WarpSizeOption(target), AtomicsOption(target)}};
 }
 
 absl::StatusOr<Toolchain> HiprtcToolchain(const Target& target) {

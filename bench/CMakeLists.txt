@@ -1,8 +1,9 @@
 find_package(benchmark CONFIG REQUIRED)
 
-add_executable(shapejit_bench main.cc operators.cc overheads.cc workloads.cc)
+file(GLOB rows CONFIGURE_DEPENDS *_rows.cc)
+add_executable(shapejit_bench main.cc operators.cc overheads.cc ${rows})
 shapejit_export_folder(shapejit_bench PRIVATE bench)
 target_link_libraries(shapejit_bench PRIVATE shapejit benchmark::benchmark)
 
 # The plain loops that the operators are held against.
-set_source_files_properties(workloads.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(${rows} PROPERTIES COMPILE_OPTIONS -O3)

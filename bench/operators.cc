@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -13,6 +14,16 @@
 namespace bench {
 namespace {
 
+std::vector<Row> Rows() {
+  std::vector<Row> rows;
+  for (const auto* file = RowRegistration::last; file != nullptr;
+       file = file->next) {
+    std::ranges::move(file->define(), std::back_inserter(rows));
+  }
+  std::ranges::sort(rows, {}, &Row::name);
+  return rows;
+}
+
 // A workload on a device, whose result has been checked against its loop.
 class Prepared {
  public:
@@ -22,6 +33,9 @@ class Prepared {
         workload_(row.make()),
         output_(Run()) {
     expected_.resize(output_.bytes());
+    if (workload_.in_place)
+      std::memcpy(expected_.data(), workload_.inputs[0].data.get(),
+                  expected_.size());
     RunLoop();
     std::vector<char> actual(output_.bytes());
     device.Copy(actual.data(), output_.data(), actual.size());
@@ -32,7 +46,10 @@ class Prepared {
   const std::string& name() const { return name_; }
 
   // Read and written, if each byte were touched once.
-  size_t traffic() const { return input_bytes_ + output_.bytes(); }
+  size_t traffic() const {
+    return workload_.in_place ? 2 * (input_bytes_ - output_.bytes())
+                              : input_bytes_ + output_.bytes();
+  }
 
   void RunOperator() const { device_.CallInto(workload_.op, args_, {output_}); }
   void RunLoop() { workload_.loop(workload_.inputs, expected_.data()); }
@@ -40,19 +57,27 @@ class Prepared {
  private:
   shapejit::Tensor Run() {
     for (const Input& input : workload_.inputs) {
+      // With strides, the shape says nothing of the memory's size.
       const void* data =
           memory_
-              .emplace_back(device_.Allocate(
-                  shapejit::kU8, {static_cast<int64_t>(input.bytes)}))
+              .emplace_back(
+                  input.strides.empty()
+                      ? device_.Allocate(input.dtype, input.shape)
+                      : device_.Allocate(shapejit::kU8,
+                                         {static_cast<int64_t>(input.bytes)}))
               .data();
       device_.Copy(memory_.back().data(), input.data.get(), input.bytes);
       args_.emplace_back(shapejit::TensorView(
           data, input.dtype, input.shape, input.strides, device_.location()));
-      input_bytes_ += input.bytes;
+      size_t viewed = input.dtype.bits / 8;
+      for (const int64_t size : input.shape) viewed *= size;
+      input_bytes_ += std::min(input.bytes, viewed);
     }
     args_.insert(args_.end(), workload_.attributes.begin(),
                  workload_.attributes.end());
-    return device_.Call(workload_.op, args_);
+    if (!workload_.in_place) return device_.Call(workload_.op, args_);
+    device_.CallInto(workload_.op, args_, {memory_.front()});
+    return memory_.front();
   }
 
   bool Matches(const std::vector<char>& actual) const {

@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "shapejit/shapejit.hpp"
@@ -38,6 +39,8 @@ struct Input {
   std::shared_ptr<const void> data;
 };
 
+using Inputs = std::vector<Input>;
+
 struct Workload {
   std::string op;
   std::vector<Input> inputs;
@@ -47,6 +50,8 @@ struct Workload {
   // How far an f32 result may differ from the loop's, for sums whose order is
   // not defined. With 0, the bytes must be the same.
   float tolerance = 0;
+  // Whether the output is the first input, of which only a part is touched.
+  bool in_place = false;
 };
 
 struct Row {
@@ -54,7 +59,16 @@ struct Row {
   std::function<Workload()> make;
 };
 
-std::vector<Row> Rows();
+// A constant of this type, in any *_rows.cc file, adds rows.
+struct RowRegistration {
+  explicit RowRegistration(std::vector<Row> (*rows)()) noexcept
+      : define(rows), next(std::exchange(last, this)) {}
+
+  static inline const RowRegistration* last = nullptr;
+
+  std::vector<Row> (*define)();
+  const RowRegistration* next;
+};
 
 }  // namespace bench
 

@@ -1,29 +1,15 @@
+// The operators that take indices.
+
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <random>
 #include <utility>
 
+#include "bench/random.h"
 #include "bench/workload.h"
 
 namespace bench {
 namespace {
-
-using Inputs = std::vector<Input>;
-
-constexpr int64_t k4M = int64_t{1} << 22;
-
-template <typename Distribution>
-auto Draw(int64_t count, Distribution distribution, uint64_t seed = 1) {
-  std::mt19937_64 generator(seed);
-  std::vector<typename Distribution::result_type> values(count);
-  for (auto& value : values) value = distribution(generator);
-  return values;
-}
-
-std::vector<int64_t> Ids(int64_t count, int64_t limit) {
-  return Draw(count, std::uniform_int_distribution<int64_t>(0, limit - 1));
-}
 
 std::vector<int64_t> ZipfIds(int64_t count, int64_t limit) {
   std::vector<double> odds(limit);
@@ -31,10 +17,6 @@ std::vector<int64_t> ZipfIds(int64_t count, int64_t limit) {
     odds[i] = 1.0 / static_cast<double>(i + 1);
   return Draw(count,
               std::discrete_distribution<int64_t>(odds.begin(), odds.end()));
-}
-
-std::vector<float> Normals(int64_t count, uint64_t seed) {
-  return Draw(count, std::normal_distribution<float>(), seed);
 }
 
 // As without `length`, the loop has to find the number of bins first.
@@ -153,45 +135,38 @@ Workload ScatterMean(int64_t count, int64_t targets) {
           1e-5F};
 }
 
-template <typename T>
-Workload FloatFmod(int64_t count, shapejit::DType dtype) {
-  const auto operand = [=](uint64_t seed) {
-    std::vector<T> values;
-    values.reserve(count);
-    for (const float normal : Normals(count, seed)) {
-      const auto value = static_cast<T>(normal);
-      // A zero divisor gives a NaN, whose bytes are not defined.
-      values.push_back(value == 0 ? T{1} : value);
-    }
-    return Input(std::move(values), {count}, dtype);
+// Writes `positions` new ones into a [64, 2048, 128] cache of bf16.
+Workload CacheWrite(int64_t positions) {
+  constexpr int64_t kHeads = 64;
+  constexpr int64_t kLength = 2048;
+  constexpr int64_t kWidth = 128;
+  const auto halves = [](int64_t length, uint64_t seed) {
+    return Input(Draw(kHeads * length * kWidth,
+                      std::uniform_int_distribution<uint16_t>(), seed),
+                 {8, 8, length, kWidth}, shapejit::kBF16);
   };
+  std::vector<int64_t> index(positions);
+  std::iota(index.begin(), index.end(), 700);
   const auto loop = [=](const Inputs& in, void* output) {
-    const T* a = in[0].As<T>();
-    const T* b = in[1].As<T>();
-    for (int64_t i = 0; i < count; ++i) {
-      static_cast<T*>(output)[i] = static_cast<T>(
-          std::fmod(static_cast<float>(a[i]), static_cast<float>(b[i])));
+    for (int64_t head = 0; head < kHeads; ++head) {
+      for (int64_t i = 0; i < positions; ++i) {
+        std::copy_n(in[2].As<uint16_t>() + (head * positions + i) * kWidth,
+                    kWidth,
+                    static_cast<uint16_t*>(output) +
+                        (head * kLength + in[1].As<int64_t>()[i]) * kWidth);
+      }
     }
   };
-  return {"fmod", {operand(2), operand(3)}, {}, loop};
+  return {.op = "index_copy",
+          .inputs = {halves(kLength, 2),
+                     {index, {positions}},
+                     halves(positions, 3)},
+          .attributes = {{"dim", 2}},
+          .loop = loop,
+          .in_place = true};
 }
 
-Workload IntegerFmod(int64_t count, int64_t divisor) {
-  const auto loop = [=](const Inputs& in, void* output) {
-    const auto* a = in[0].As<int64_t>();
-    for (int64_t i = 0; i < count; ++i)
-      static_cast<int64_t*>(output)[i] = a[i] % divisor;
-  };
-  const std::uniform_int_distribution<int64_t> range(-(int64_t{1} << 40),
-                                                     int64_t{1} << 40);
-  return {"fmod", {{Draw(count, range), {count}}}, {{"other", divisor}}, loop};
-}
-
-}  // namespace
-
-std::vector<Row> Rows() {
-  using shapejit::kF16;
-  using shapejit::kF32;
+std::vector<Row> Define() {
   const auto max = [](float a, float b) { return std::max(a, b); };
   return {
       {"bincount/32K_into_256", [] { return Bincount(Ids(32768, 256)); }},
@@ -214,11 +189,13 @@ std::vector<Row> Rows() {
        [=] { return ScatterRows(1166243, 32, 169343, "amax", max); }},
       {"scatter_reduce/4M_into_1024_mean",
        [] { return ScatterMean(k4M, 1024); }},
-      {"fmod/f32_1024", [] { return FloatFmod<float>(1024, kF32); }},
-      {"fmod/f32_4M", [] { return FloatFmod<float>(k4M, kF32); }},
-      {"fmod/f16_4M", [] { return FloatFmod<_Float16>(k4M, kF16); }},
-      {"fmod/i64_4M_by_scalar", [] { return IntegerFmod(k4M, 1000); }},
+      {"index_copy/1_position", [] { return CacheWrite(1); }},
+      {"index_copy/512_positions", [] { return CacheWrite(512); }},
   };
 }
+
+const RowRegistration kRegistration(Define);
+
+}  // namespace
 
 }  // namespace bench

@@ -19,6 +19,9 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports these falsely inside libstdc++'s string and variant.
   add_compile_options(-Wno-restrict $<$<COMPILE_LANGUAGE:CXX>:-Wno-maybe-uninitialized>)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Later ones take the items of any temporary span to dangle.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>)
 endif()
 if(SHAPEJIT_SANITIZE)
   add_compile_options(-fsanitize=${SHAPEJIT_SANITIZE} -fno-sanitize-recover=all)

@@ -37,6 +37,16 @@ constexpr int64_t CheckedFloorDiv(int64_t a, int64_t divisor) {
   return a / divisor - (a % divisor < 0 ? 1 : 0);
 }
 
+// floor(a * factor), with the product taken in double.
+constexpr int64_t CheckedScale(int64_t a, double factor) {
+  const double product = static_cast<double>(a) * factor;
+  if (a == kOverflow || product <= -0x1p63 || product >= 0x1p63) {
+    return kOverflow;
+  }
+  const auto truncated = static_cast<int64_t>(product);
+  return truncated - (static_cast<double>(truncated) > product ? 1 : 0);
+}
+
 constexpr int64_t CheckedMax(int64_t a, int64_t b) {
   return Overflowed(a, b) ? kOverflow : std::max(a, b);
 }

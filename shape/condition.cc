@@ -47,6 +47,8 @@ class Prover {
       const int64_t slack = coefficient > 0 ? k - std::gcd(k, x.divisor()) : 0;
       return NonNegative(rest * k + (x - slack) * coefficient);
     }
+    // Nothing is known of a scaled dim but its range.
+    if (function.kind == Atom::Kind::kScale) return false;
     // A broadcast is one of its operands.
     return std::ranges::all_of(function.operands, holds_for);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <iterator>
 #include <numeric>
 #include <set>
@@ -71,6 +72,7 @@ Dim BindAtom(const AtomPtr& atom, const Bindings& bindings) {
   if (atom->kind == Atom::Kind::kFloorDiv) {
     return FloorDiv(result, atom->operands.back().offset());
   }
+  if (atom->kind == Atom::Kind::kScale) return Scale(result, atom->factor());
   const auto combine = atom->kind == Atom::Kind::kMax ? Max : BroadcastOf;
   for (const Dim& operand : absl::MakeConstSpan(atom->operands).subspan(1)) {
     result = combine(result, operand.Bind(bindings));
@@ -240,6 +242,28 @@ Dim FloorDiv(const Dim& dim, int64_t divisor) {
 Dim CeilDiv(const Dim& dim, int64_t divisor) {
   // Unlike adding divisor - 1, this cannot overflow for any size.
   return FloorDiv(dim * -1, divisor) * -1;
+}
+
+Dim Scale(const Dim& dim, double factor) {
+  if (factor == std::floor(factor) && factor < 0x1p63) {
+    return dim * static_cast<int64_t>(factor);
+  }
+  if (dim.terms().empty()) return CheckedScale(dim.offset(), factor);
+  // Rounding keeps the order of values, so bounds scale to bounds.
+  const auto scale_bound = [factor](int64_t bound) {
+    const int64_t scaled = CheckedScale(bound, factor);
+    if (scaled != kOverflow && std::abs(bound) != kUnbounded) return scaled;
+    return bound < 0 ? -kUnbounded : kUnbounded;
+  };
+  const Range range = {scale_bound(dim.range().min),
+                       scale_bound(dim.range().max)};
+  if (range.min == range.max) {
+    return std::abs(range.min) == kUnbounded ? kOverflow : range.min;
+  }
+  return Dim(std::make_shared<const Atom>(
+      Atom{.kind = Atom::Kind::kScale,
+           .range = range,
+           .operands = {dim, std::bit_cast<int64_t>(factor)}}));
 }
 
 Dim Max(const Dim& a, const Dim& b) {

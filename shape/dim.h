@@ -3,6 +3,7 @@
 #ifndef SHAPEJIT_SHAPE_DIM_H_
 #define SHAPEJIT_SHAPE_DIM_H_
 
+#include <bit>
 #include <compare>
 #include <cstdint>
 #include <map>
@@ -78,7 +79,7 @@ class Dim {
 
 // What a polynomial cannot express: a symbol, or a function of other dims.
 struct Atom {
-  enum class Kind : uint8_t { kSymbol, kFloorDiv, kMax, kBroadcast };
+  enum class Kind : uint8_t { kSymbol, kFloorDiv, kScale, kMax, kBroadcast };
 
   Kind kind = Kind::kSymbol;
   Range range;
@@ -88,8 +89,14 @@ struct Atom {
   uint64_t id = 0;
   std::string name;
 
-  // Of a function. The second operand of kFloorDiv is a positive constant.
+  // Of a function. The second operand of kFloorDiv is a positive constant, and
+  // that of kScale holds the bits of its factor.
   std::vector<Dim> operands;
+
+  // Of kScale.
+  double factor() const {
+    return std::bit_cast<double>(operands.back().offset());
+  }
 };
 
 Dim Sum(absl::Span<const Dim> dims);
@@ -100,6 +107,10 @@ inline Dim operator-(const Dim& a, const Dim& b) { return Sum({a, b * -1}); }
 // `divisor` is positive.
 Dim FloorDiv(const Dim& dim, int64_t divisor);
 Dim CeilDiv(const Dim& dim, int64_t divisor);
+
+// floor(dim * factor) in double, or for a whole factor the exact product.
+// `factor` is positive and finite.
+Dim Scale(const Dim& dim, double factor);
 
 Dim Max(const Dim& a, const Dim& b);
 Dim Min(const Dim& a, const Dim& b);

@@ -1,6 +1,8 @@
 // Prints dims. The parser in parser.cc reads the same grammar.
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -20,10 +22,20 @@ std::string PrintCall(absl::string_view function, absl::Span<const Dim> dims) {
       ")");
 }
 
+// With the fewest digits that read back as the same number.
+std::string PrintFactor(double factor) {
+  std::array<char, 32> text;
+  return {text.data(),
+          std::to_chars(text.data(), text.data() + text.size(), factor).ptr};
+}
+
 std::string PrintAtom(const Atom& atom) {
   switch (atom.kind) {
     case Atom::Kind::kFloorDiv:
       return PrintCall("floordiv", atom.operands);
+    case Atom::Kind::kScale:
+      return absl::StrCat("scale(", Print(atom.operands.front()), ",",
+                          PrintFactor(atom.factor()), ")");
     case Atom::Kind::kMax:
       return PrintCall("max", atom.operands);
     case Atom::Kind::kBroadcast:

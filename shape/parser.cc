@@ -1,6 +1,8 @@
 #include "shape/parser.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -148,6 +150,7 @@ class Parser {
   }
 
   absl::StatusOr<Dim> ParseCall(const std::string& function, int depth) {
+    if (function == "scale") return ParseScale(depth);
     std::vector<Dim> operands;
     do {
       SJ_ASSIGN_OR_RETURN(operands.emplace_back(), ParseSum(depth));
@@ -159,7 +162,7 @@ class Parser {
     }
     if (function != "floordiv" && function != "ceildiv") {
       return Error(kValueError, "unknown function ", Quote(function),
-                   "; there are floordiv, ceildiv, max and broadcast");
+                   "; there are floordiv, ceildiv, scale, max and broadcast");
     }
     const int64_t divisor = operands.back().constant().value_or(0);
     if (operands.size() != 2 || divisor <= 0) {
@@ -168,6 +171,21 @@ class Parser {
     }
     return function == "floordiv" ? FloorDiv(operands[0], divisor)
                                   : CeilDiv(operands[0], divisor);
+  }
+
+  absl::StatusOr<Dim> ParseScale(int depth) {
+    SJ_ASSIGN_OR_RETURN(const Dim dim, ParseSum(depth));
+    if (!Take(",")) return Expected("','");
+    const absl::string_view text = Peek();
+    double factor = 0;  // Stays so if the text is no number.
+    const char* const end =
+        std::from_chars(text.data(), text.data() + text.size(), factor).ptr;
+    if (!std::isfinite(factor) || factor <= 0) {
+      return Expected("a positive, finite number");
+    }
+    rest_.remove_prefix(end - text.data());
+    if (!Take(")")) return Expected("')'");
+    return Scale(dim, factor);
   }
 
   absl::StatusOr<int64_t> ParseInteger() {

@@ -5,6 +5,7 @@
 //   sum      = ["-"] product {("+" | "-") product}
 //   product  = factor {"*" factor}
 //   factor   = integer | name | "(" sum ")" | function "(" sum {"," sum} ")"
+//            | "scale" "(" sum "," number ")"
 //   function = "floordiv" | "ceildiv" | "max" | "broadcast"
 
 #ifndef SHAPEJIT_SHAPE_PARSER_H_

@@ -1,5 +1,6 @@
 #include "shape/tape.h"
 
+#include <bit>
 #include <optional>
 
 namespace sj {
@@ -59,6 +60,7 @@ Tape::Slot Tape::AddAtom(const Atom& atom) {
     return entry->second;
   }
   Opcode opcode = Opcode::kFloorDiv;
+  if (atom.kind == Atom::Kind::kScale) opcode = Opcode::kScale;
   if (atom.kind == Atom::Kind::kMax) opcode = Opcode::kMax;
   if (atom.kind == Atom::Kind::kBroadcast) opcode = Opcode::kBroadcast;
   Slot result = Add(atom.operands.front());
@@ -91,6 +93,8 @@ inline int64_t Tape::Apply(Opcode opcode, int64_t a, int64_t b) {
       return CheckedMul(a, b);
     case Opcode::kFloorDiv:
       return CheckedFloorDiv(a, b);
+    case Opcode::kScale:
+      return CheckedScale(a, std::bit_cast<double>(b));
     case Opcode::kMax:
       return CheckedMax(a, b);
     case Opcode::kBroadcast:

@@ -49,6 +49,7 @@ class Tape {
     kAdd,
     kMul,
     kFloorDiv,
+    kScale,
     kMax,
     kBroadcast,
     kEqual,

@@ -45,11 +45,27 @@ TEST(Dim, Simplifies) {
   EXPECT_EQ((Dim::Symbol() + n).ToString(), "-1");
 }
 
+TEST(Dim, ScalesInDouble) {
+  const Dim n = Dim::Symbol("n");
+  // 0.29 is a little less as a double, and so is the rounded product.
+  EXPECT_EQ(Scale(100, 0.29).constant(), 28);
+  EXPECT_EQ(Scale(n + 1, 3).ToString(), "3*n+3");
+  EXPECT_EQ((Scale(n, 1.5) - Scale(n, 1.5)).constant(), 0);
+  EXPECT_EQ((Scale(n, 1.5) - Scale(n, 2.5)).constant(), std::nullopt);
+  const Range bounded = Scale(Dim::Symbol("m", {3, 9}), 1.5).range();
+  EXPECT_EQ(bounded.min, 4);
+  EXPECT_EQ(bounded.max, 13);
+  EXPECT_EQ(Scale(n, 0.5).range().max, kUnbounded);
+  EXPECT_EQ(Scale(n, 1e300).Bind({{n.symbol()->id, 0}}).constant(), 0);
+  EXPECT_TRUE(Scale(n + 1, 1e300).overflowed());
+}
+
 TEST(Dim, OverflowSpreads) {
   const Dim n = Dim::Symbol("n");
   const Bindings huge = {{n.symbol()->id, int64_t{1} << 32}};
-  for (const Dim& dim : {n * n, Max(n * n, 1), FloorDiv(n * n, 3),
-                         BroadcastOf(n * n, n), n * kUnbounded * 2}) {
+  for (const Dim& dim :
+       {n * n, Max(n * n, 1), FloorDiv(n * n, 3), BroadcastOf(n * n, n),
+        n * kUnbounded * 2, Scale(n * n, 0.5), Scale(n, 0x1p31 + 0.5)}) {
     EXPECT_TRUE(dim.Bind(huge).overflowed()) << dim.ToString();
   }
   EXPECT_TRUE((Dim(kOverflow) * 0).overflowed());

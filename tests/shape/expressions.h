@@ -49,7 +49,7 @@ class Expressions {
                                     static_cast<double>(b.evaluate(bindings))));
                         }};
     };
-    switch (random_.Between(0, 7)) {
+    switch (random_.Between(0, 8)) {
       case 0:
         return of(a.dim + b.dim, std::plus());
       case 1:
@@ -66,6 +66,12 @@ class Expressions {
         return of(Max(a.dim, b.dim), std::ranges::max);
       case 6:
         return of(Min(a.dim, b.dim), std::ranges::min);
+      case 7: {
+        const double factor = random_.Pick(kFactors);
+        return of(Scale(a.dim, factor), [factor](double x, double) {
+          return std::floor(x * factor);
+        });
+      }
       default:
         return of(BroadcastOf(a.dim, b.dim), [](double x, double y) {
           return x * y == 0 ? 0 : std::max(x, y);
@@ -74,6 +80,8 @@ class Expressions {
   }
 
  private:
+  static constexpr std::array kFactors = {0.1, 1.0 / 3, 0.5, 0.7, 1.5, 2.0};
+
   Expression Leaf() {
     if (random_.OneIn(3)) {
       const int64_t value = random_.Between(-2, 6);

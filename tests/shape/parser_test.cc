@@ -19,7 +19,8 @@ TEST(Parser, CanonicalTextRoundTrips) {
   for (const char* text :
        {"f32[]", "bool[0,1]", "i64[-1,-1]", "bf16[batch,seq<=4096,768]",
         "u8[n%16>=32<=64]", "i8[n,2*n+1,n*n,ceildiv(n,8),floordiv(n+1,2)]",
-        "f16[a,b,max(a,b),broadcast(a,b),-a+b]", "u8[9223372036854775807]"}) {
+        "f16[a,b,max(a,b),broadcast(a,b),-a+b]", "u8[9223372036854775807]",
+        "u8[scale(n,1.5),scale(n+1,0.3333333333333333),scale(n,1e-07)]"}) {
     EXPECT_EQ(Must(ParseAlone(text)).ToString(), text);
   }
   EXPECT_EQ(Must(ParseAlone(" f32 [ n , ( n + 1 ) * 2 ] ")).ToString(),
@@ -76,6 +77,12 @@ TEST(Parser, SaysWhatIsWrong) {
            {"f32[sin(n)]", kValueError, "unknown function 'sin'"},
            {"f32[floordiv(n,0)]", kValueError, "a positive constant"},
            {"f32[ceildiv(n,m)]", kValueError, "a positive constant"},
+           {"f32[scale(n)]", kValueError, "expected ','"},
+           {"f32[scale(n,m)]", kValueError, "a positive, finite number"},
+           {"f32[scale(n,-1.5)]", kValueError, "a positive, finite number"},
+           {"f32[scale(n,inf)]", kValueError, "a positive, finite number"},
+           {"f32[scale(n,1e999)]", kValueError, "a positive, finite number"},
+           {"f32[scale(2,1e300)]", kShapeError, "overflows"},
            {"f32[1,1,1,1,1,1,1,1,1]", kShapeError, "more than 8 dims"},
            {"u8[9223372036854775808]", kShapeError, "overflows"},
            {"u8[4294967296*4294967296]", kShapeError, "overflows"},

@@ -90,10 +90,7 @@ void BuildMapNest(absl::Span<const TensorView> inputs, const TensorView& output,
 
 MapKernel MakeCopyKernel(Lowering& lowering, DType dtype) {
   // One kernel moves all dtypes of a size, in all layouts.
-  const DType bits = *std::ranges::find_if(kDTypes, [&](DType other) {
-    return KindOf(other) == DTypeKind::kInteger &&
-           SizeOf(other) == SizeOf(dtype);
-  });
+  const DType bits = IntegerOfSameSize(dtype);
   const Operand any = {.type = {.dtype = bits}, .strided = true};
   return {lowering,
           {lowering.Template("map.h"), {"Map"}},
@@ -105,6 +102,13 @@ MapKernel MakeCopyKernel(Lowering& lowering, DType dtype) {
 }
 
 }  // namespace
+
+DType IntegerOfSameSize(DType dtype) {
+  return *std::ranges::find_if(kDTypes, [&](DType other) {
+    return KindOf(other) == DTypeKind::kInteger &&
+           SizeOf(other) == SizeOf(dtype);
+  });
+}
 
 MapKernel::MapKernel(Lowering& lowering, KernelSpec spec,
                      const MapFunction& function, std::vector<Operand> inputs,

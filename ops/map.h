@@ -74,6 +74,9 @@ class Map {
   MapKernel kernel_;
 };
 
+// What lets one kernel move the elements of all dtypes of a size.
+DType IntegerOfSameSize(DType dtype);
+
 // Copies between tensors of one dtype, with any strides.
 class Copier {
  public:

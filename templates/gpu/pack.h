@@ -32,6 +32,12 @@ struct PackWords {
   Word words[kCount];
 };
 
+// How many elements `address` lies past the start of an aligned pack.
+template <int kCount, typename T>
+SJ_INLINE int LaneOf(const T* address) {
+  return reinterpret_cast<uint64_t>(address) / sizeof(T) % kCount;
+}
+
 // `from` is aligned like the pack.
 template <int kCount, typename T>
 SJ_INLINE Pack<T, kCount> LoadPack(const T* from) {

@@ -236,6 +236,34 @@ TEST_F(CApi, RefusesBadArguments) {
                     SJ_ERROR_VALUE, "no value -1"));
 }
 
+TEST_F(CApi, TakesListsOfTensors) {
+  std::array<int32_t, 3> elements = {1, 2, 3};
+  std::array<int32_t, 6> result = {};
+  const std::array<int64_t, 4> sizes = {3, 1, 2, 3};
+  const auto tensor = [](int32_t* data, int32_t rank, const int64_t* shape) {
+    return sj_tensor{data, {SJ_HOST, 0}, rank, {SJ_INT, 32, 1}, shape};
+  };
+  const sj_tensor all = tensor(elements.data(), 1, sizes.data());
+  const sj_tensor last = tensor(&elements[2], 1, &sizes[1]);
+  const sj_tensor out = tensor(result.data(), 2, &sizes[2]);
+  const auto call = [&](const sj_arg* items, size_t count) {
+    const std::array<sj_arg, 3> args = {
+        {{nullptr, SJ_ARG_LIST, {.list = {items, count}}},
+         {nullptr, SJ_ARG_INT, {.integer = 0}},
+         {nullptr, SJ_ARG_INT, {.integer = 2}}}};
+    return sj_call(device_, "chunk_cat", args.data(), 3, &out, 1, nullptr);
+  };
+  const std::array<sj_arg, 3> items = {
+      {{nullptr, SJ_ARG_TENSOR, {.tensor = &all}},
+       {nullptr, SJ_ARG_TENSOR, {.tensor = &last}},
+       kFour}};
+  EXPECT_TRUE(Gives(call(items.data(), 2)));
+  EXPECT_THAT(result, testing::ElementsAre(1, 2, 3, 3, 0, 0));
+  EXPECT_TRUE(Gives(call(items.data(), 3), SJ_ERROR_TYPE, "only tensors"));
+  EXPECT_TRUE(Gives(call(nullptr, 0), SJ_ERROR_VALUE, "tensors must be"));
+  EXPECT_TRUE(Gives(call(nullptr, 2), SJ_ERROR_VALUE, "NULL"));
+}
+
 TEST_F(CApi, HonoursByteOffsetsAndEmptyTensorsWithNoData) {
   tensor_.byte_offset = sizeof(float);
   EXPECT_TRUE(Gives(Call(tensor_, &tensor_)));

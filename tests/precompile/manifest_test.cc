@@ -47,6 +47,28 @@ TEST(Manifest, GivesEachArgumentToItsParameter) {
   EXPECT_EQ(std::get<double>(node(2).call["other"]), 2.5);
 }
 
+TEST(Manifest, ReadsListsOfTensorsAndOfNumbers) {
+  const Manifest manifest = Manifest::Parse(ManifestOf(R"(
+      {"op": "chunk_cat", "inputs": ["f32[n]", "f32[4,3]", "f32[n]"],
+       "attrs": {"dim": 0, "num_chunks": 2}},
+      {"op": "interpolate", "inputs": ["u8[1,3,h,w]"],
+       "attrs": {"scale_factor": [2, 1.5]}})"))
+                                .value();
+  const auto result = [&](int i) {
+    const Program& program = manifest.entries.at(i).program.value();
+    return program.type(program.outputs().front()).ToString();
+  };
+  EXPECT_EQ(result(0), "f32[2,2*ceildiv(n,2)+6]");
+  EXPECT_EQ(result(1), "u8[1,3,2*h,scale(w,1.5)]");
+  const auto error_of = [](absl::string_view inputs) {
+    return ErrorOfEntry(
+        absl::StrCat(R"({"op": "chunk_cat", "inputs": )", inputs,
+                     R"(, "attrs": {"dim": 0, "num_chunks": 2}})"));
+  };
+  EXPECT_THAT(error_of("[]"), testing::HasSubstr("tensors must be"));
+  EXPECT_THAT(error_of(R"(["f32[2]", 1])"), testing::HasSubstr("only tensors"));
+}
+
 TEST(Manifest, ReadsAByteOrderMarkAndWindowsLineEnds) {
   const std::string text =
       "\xEF\xBB\xBF" + ManifestOf(absl::StrCat("\r\n\t", kFmod, "\r\n"));

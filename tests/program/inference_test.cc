@@ -30,15 +30,14 @@ class CallMaker {
         call.arguments.push_back({param.name, Attribute(param)});
         continue;
       }
+      const auto first = static_cast<int>(call.tensors.size());
+      const bool is_list = param.kind == Param::Kind::kTensorList;
+      const auto count = static_cast<int>(is_list ? random_.Between(1, 3) : 1);
       call.arguments.push_back(
-          {param.name, TensorArgument{static_cast<int>(call.tensors.size())}});
-      TensorType& type = call.tensors.emplace_back(usual);
-      while (!param.dtypes.Contains(type.dtype)) {
-        type.dtype = random_.Pick(kDTypes);
-      }
-      if (random_.OneIn(6)) type.shape = AnyShape();
-      for (Dim& dim : type.shape) {
-        if (random_.OneIn(3)) dim = AnyDim();
+          {param.name, is_list ? Argument(TensorList{first, count})
+                               : TensorArgument{first}});
+      for (int i = 0; i < count; ++i) {
+        call.tensors.push_back(Resembling(usual, param));
       }
     }
     return call;
@@ -54,6 +53,17 @@ class CallMaker {
   }
 
  private:
+  TensorType Resembling(TensorType type, const Param& param) {
+    while (!param.dtypes.Contains(type.dtype)) {
+      type.dtype = random_.Pick(kDTypes);
+    }
+    if (random_.OneIn(6)) type.shape = AnyShape();
+    for (Dim& dim : type.shape) {
+      if (random_.OneIn(3)) dim = AnyDim();
+    }
+    return type;
+  }
+
   Dim AnyDim() {
     if (random_.OneIn(3)) return random_.Between(0, 3);
     const Dim symbol = random_.Pick(symbols_);
@@ -74,6 +84,8 @@ class CallMaker {
         return random_.Pick(param.choices);
       case Param::Kind::kDType:
         return std::string(NameOf(random_.Pick(kDTypes)));
+      case Param::Kind::kFloats:
+        return 0.4 * static_cast<double>(random_.Between(0, 5));
       default:
         return random_.Between(-1, 2);
     }

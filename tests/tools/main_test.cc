@@ -82,6 +82,28 @@ TEST(CommandLine, InfersTypesAndGuards) {
             "i64[-1]\ndata-dependent: one size, of at least 4\n");
 }
 
+TEST(CommandLine, TakesListsOfTensorsAndOfNumbers) {
+  EXPECT_EQ(
+      OutputOf({"infer", "chunk_cat", "f32[4,-1]", "dim=0", "num_chunks=2"}),
+      "f32[2,-1]\n");
+  EXPECT_EQ(OutputOf({"infer", "chunk_cat", "tensors=i8[b,n]", "dim=1",
+                      "tensors=i8[3,5,2]", "num_chunks=4", "dtype=f32"}),
+            "f32[3,4,ceildiv(n,4)+4]\nguard: chunk_cat: tensors[1] dim 0 (3) "
+            "must equal that of the tensors before it (b)\n");
+  ExpectExit(1,
+             {"infer", "chunk_cat", "f32[b,1]", "f32[2,1]", "f32[3,1]", "dim=1",
+              "num_chunks=1"},
+             "tensors[2] dim 0 (3) must equal");
+  ExpectExit(2, {"run", "chunk_cat", "dim=0", "num_chunks=2"}, "tensors");
+
+  EXPECT_EQ(OutputOf({"infer", "interpolate", "f32[1,1,-1]", "scale_factor=2"}),
+            "f32[1,1,-1]\n");
+  EXPECT_EQ(OutputOf({"infer", "upsample_nearest", "u8[n,3,h,w]",
+                      "scale_factor=[2,0.5]"}),
+            "u8[n,3,2*h,scale(w,0.5)]\nguard: upsample_nearest: input dim 3 "
+            "(w) times scale_factor (0.5) must be at least 1\n");
+}
+
 TEST(CommandLine, ListsDevices) {
   EXPECT_THAT(OutputOf({"devices"}), testing::ContainsRegex("cpu +.*thread"));
 }

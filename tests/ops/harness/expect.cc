@@ -12,16 +12,17 @@ const Layouts kContiguousLayouts = {Layout::kContiguous, Layout::kMisaligned};
 const Layouts kOutputLayouts = {Layout::kContiguous, Layout::kMisaligned,
                                 Layout::kPadded,     Layout::kSpaced,
                                 Layout::kReversed,   Layout::kTransposed};
-const Layouts kInputLayouts = {Layout::kContiguous, Layout::kMisaligned,
-                               Layout::kPadded,     Layout::kSpaced,
-                               Layout::kReversed,   Layout::kTransposed,
-                               Layout::kExpanded};
+const Layouts kInputLayouts = {
+    Layout::kContiguous, Layout::kMisaligned, Layout::kPadded,  Layout::kSpaced,
+    Layout::kReversed,   Layout::kTransposed, Layout::kExpanded};
 
 std::vector<const Array*> TensorsOf(const Invocation& call) {
   std::vector<const Array*> tensors;
   for (const auto& [name, operand] : call.arguments) {
     if (const auto* array = std::get_if<Array>(&operand)) {
       tensors.push_back(array);
+    } else if (const auto* list = std::get_if<std::vector<Array>>(&operand)) {
+      for (const Array& item : *list) tensors.push_back(&item);
     }
   }
   return tensors;
@@ -45,8 +46,12 @@ std::string Describe(const Invocation& call) {
         [&text]<typename T>(const T& value) {
           if constexpr (std::is_same_v<T, Array>) {
             text << value.Type();
-          } else {
+          } else if constexpr (std::is_same_v<T, std::vector<Array>>) {
+            for (const Array& item : value) text << item.Type();
+          } else if constexpr (requires { text << value; }) {
             text << value;
+          } else {
+            text << testing::PrintToString(value);
           }
         },
         operand);
@@ -64,6 +69,12 @@ std::vector<Arg> ArgsOf(const Invocation& call,
   const auto to_arg = [&next]<typename T>(const T& value) {
     if constexpr (std::is_same_v<T, Array>) {
       return Arg(*next++);
+    } else if constexpr (std::is_same_v<T, std::vector<Array>>) {
+      const auto first = std::exchange(next, next + value.size());
+      return Arg::List(std::vector<Arg>(first, next));
+    } else if constexpr (std::is_same_v<T, Shape> ||
+                         std::is_same_v<T, std::vector<double>>) {
+      return Arg::List(std::vector<Arg>(value.begin(), value.end()));
     } else {
       return Arg(value);
     }
@@ -185,8 +196,8 @@ void ExpectShiftedOverlap(const Plan& plan, const Case& test, size_t index,
       static_cast<uint8_t*>(memory.data()) + std::max<int64_t>(-shift, 0);
   device.Copy(start, array.bytes().data(), array.bytes().size());
   Inputs inputs(test.call, {Layout::kContiguous}, kPoisons[0]);
-  inputs.views[index] = {start, array.dtype(), array.shape(), {},
-                         device.location()};
+  inputs.views[index] = {
+      start, array.dtype(), array.shape(), {}, device.location()};
   const TensorView output(start + shift, test.expected.dtype(),
                           test.expected.shape(), {}, device.location());
   ExpectError(SJ_ERROR_VALUE, {"overlaps"}, [&] {

@@ -18,8 +18,9 @@
 
 namespace shapejit::conformance {
 
-// An argument: a tensor, a scalar or a choice.
-using Operand = std::variant<Array, bool, int64_t, double, std::string>;
+// An argument: a tensor, a scalar, a choice or a list.
+using Operand = std::variant<Array, bool, int64_t, double, std::string,
+                             std::vector<Array>, Shape, std::vector<double>>;
 
 // A tensor as it is, or a scalar as a 0-d array of `scalar_dtype`.
 Array AsArray(const Operand& operand, DType scalar_dtype);
@@ -39,9 +40,9 @@ struct Case {
 // and expects the two to agree.
 Case Giving(Case test, const std::vector<Number>& values);
 
-// Calls eagerly: with an output that the call allocates, in every layout but
-// kFar, and in mixtures of layouts. Each of these functions runs over both
-// poisons, and checks that nothing but the output's elements has changed.
+// Calls eagerly: with an output that the call allocates, in every layout
+// before kFar, and in mixtures of layouts. Each of these functions runs over
+// both poisons, and checks that nothing but the output's elements has changed.
 void ExpectEager(const Case& test);
 // Only with all tensors in each of `layouts`, for cases that are large.
 void ExpectEager(const Case& test, const std::vector<Layout>& layouts);

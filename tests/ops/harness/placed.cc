@@ -10,7 +10,13 @@ Shape StridesFor(const Shape& shape, Layout layout) {
   Shape room = shape;
   if (layout == Layout::kPadded && !room.empty()) room.back() += 3;
   if (layout == Layout::kTransposed) std::ranges::reverse(room);
+  if (layout == Layout::kChannelsLast) {
+    std::rotate(room.begin() + 1, room.begin() + 2, room.end());
+  }
   Shape strides = RowMajorStrides(room);
+  if (layout == Layout::kChannelsLast) {
+    std::rotate(strides.begin() + 1, strides.end() - 1, strides.end());
+  }
   if (layout == Layout::kTransposed) std::ranges::reverse(strides);
   for (int64_t& stride : strides) {
     if (layout == Layout::kSpaced) stride *= 2;
@@ -40,7 +46,7 @@ Shape ExpandedStrides(const Array& array) {
 std::string NameOf(Layout layout) {
   constexpr std::array kNames = {"contiguous", "misaligned", "padded",
                                  "spaced",     "reversed",   "transposed",
-                                 "expanded",   "far"};
+                                 "expanded",   "far",        "channels-last"};
   return kNames.at(static_cast<size_t>(layout));
 }
 
@@ -97,8 +103,8 @@ void Placed::Allocate(Layout layout) {
   if (far) {
     windows_ = shape_[0];
     strides_[0] = window_bytes_ / width;
-    pitch_ = ((int64_t{1} << 32) / (windows_ - 1) / kGuardBytes + 1) *
-             kGuardBytes;
+    pitch_ =
+        ((int64_t{1} << 32) / (windows_ - 1) / kGuardBytes + 1) * kGuardBytes;
   }
   memory_ = device_.Allocate(kU8, {(windows_ - 1) * pitch_ + window_bytes_});
 }

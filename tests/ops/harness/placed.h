@@ -15,13 +15,14 @@ namespace shapejit::conformance {
 
 enum class Layout : uint8_t {
   kContiguous,
-  kMisaligned,  // Contiguous, but aligned only to the element.
-  kPadded,      // Contiguous rows with gaps between them.
-  kSpaced,      // Every other element.
-  kReversed,    // Negative strides.
-  kTransposed,  // Column-major.
-  kExpanded,    // Stride 0 in each dim along which an input does not vary.
-  kFar,         // The first dim spans over 2^32 bytes, mostly never touched.
+  kMisaligned,    // Contiguous, but aligned only to the element.
+  kPadded,        // Contiguous rows with gaps between them.
+  kSpaced,        // Every other element.
+  kReversed,      // Negative strides.
+  kTransposed,    // Column-major.
+  kExpanded,      // Stride 0 in each dim along which an input does not vary.
+  kFar,           // The first dim spans over 2^32 bytes, mostly never touched.
+  kChannelsLast,  // Dim 1 is innermost. For two dims or more.
 };
 
 std::string NameOf(Layout layout);

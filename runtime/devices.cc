@@ -1,29 +1,73 @@
 #include "runtime/devices.h"
 
-#include "absl/strings/str_join.h"
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "base/text.h"
 #include "runtime/cpu/cpu_device.h"
+#include "runtime/gpu/gpu_device.h"
 #include "runtime/sim/sim_device.h"
 
 namespace sj {
+namespace {
+
+struct GpuName {
+  std::string ToString() const { return absl::StrCat(vendor, ":", index); }
+
+  absl::string_view vendor;
+  Backend backend;
+  int index = 0;
+};
+
+constexpr std::array<GpuName, 2> kFirstGpus = {
+    {{"cuda", Backend::kCuda}, {"hip", Backend::kHip}}};
+
+std::optional<GpuName> ParseGpuName(absl::string_view name) {
+  for (GpuName gpu : kFirstGpus) {
+    absl::string_view rest = name;
+    if (!absl::ConsumePrefix(&rest, gpu.vendor)) continue;
+    if (rest.empty() ||
+        (absl::SimpleAtoi(rest.substr(1), &gpu.index) && gpu.index >= 0 &&
+         gpu.ToString() == name)) {
+      return gpu;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 std::vector<std::string> DeviceNames() {
- std::vector<std::string> names = {"cpu"};
- for (const SimProfile& sim : kSimProfiles) names.emplace_back(sim.name);
- return names;
+  std::vector<std::string> names = {"cpu"};
+  for (GpuName gpu : kFirstGpus) {
+    const int count = std::max(CountGpus(gpu.backend).value_or(0), 1);
+    for (; gpu.index < count; ++gpu.index) names.push_back(gpu.ToString());
+  }
+  for (const SimProfile& sim : kSimProfiles) names.emplace_back(sim.name);
+  return names;
 }
 
 absl::StatusOr<std::string> CanonicalDeviceName(absl::string_view name) {
   if (name == "cpu" || name == "cpu:0") return "cpu";
   if (FindSimProfile(name) != nullptr) return std::string(name);
+  if (const auto gpu = ParseGpuName(name)) return gpu->ToString();
+  // Listing the devices that exist would start their drivers.
   return Error(kDeviceError, "unknown device ", Quote(name),
-               "; the devices are ", absl::StrJoin(DeviceNames(), ", "));
+               "; devices look like cpu, cuda:0, hip:0 and sim");
 }
 
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(
     absl::string_view name, const DeviceOptions& options) {
   SJ_RETURN_IF_ERROR(CanonicalDeviceName(name).status());
   if (const SimProfile* sim = FindSimProfile(name)) return MakeSimDevice(*sim);
+  if (const auto gpu = ParseGpuName(name)) {
+    auto device = OpenGpu(gpu->backend, gpu->index);
+    if (!device.ok()) return Annotate(gpu->ToString(), device.status());
+    return device;
+  }
   return MakeCpuDevice(HostTarget(), options.num_threads);
 }
 

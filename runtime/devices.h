@@ -20,7 +20,7 @@ struct DeviceOptions {
 };
 
 // The names worth trying on this machine. Opening one may still fail, and the
-// error then says what is missing.
+// error then says what is missing. This starts the GPU drivers.
 std::vector<std::string> DeviceNames();
 
 // The spelling that DeviceInfo::name uses for `name`.

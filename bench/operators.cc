@@ -73,6 +73,7 @@ class Prepared {
       for (const int64_t size : input.shape) viewed *= size;
       input_bytes_ += std::min(input.bytes, viewed);
     }
+    if (workload_.inputs_are_a_list) args_ = {shapejit::Arg::List(args_)};
     args_.insert(args_.end(), workload_.attributes.begin(),
                  workload_.attributes.end());
     if (!workload_.in_place) return device_.Call(workload_.op, args_);

@@ -52,6 +52,8 @@ struct Workload {
   float tolerance = 0;
   // Whether the output is the first input, of which only a part is touched.
   bool in_place = false;
+  // Whether the inputs are passed together, as one argument.
+  bool inputs_are_a_list = false;
 };
 
 struct Row {

@@ -100,9 +100,11 @@ struct EagerArguments {
 }  // namespace
 }  // namespace sj
 
-sj_error* sj_call(sj_device* device, const char* op, const sj_arg* args,
-                  size_t arg_count, const sj_tensor* outputs,
-                  size_t output_count, const sj_run_options* options) {
+[[gnu::flatten]] sj_error* sj_call(sj_device* device, const char* op,
+                                   const sj_arg* args, size_t arg_count,
+                                   const sj_tensor* outputs,
+                                   size_t output_count,
+                                   const sj_run_options* options) {
   return sj::Guarded([&] {
     SJ_REQUIRE_POINTER(device);
     SJ_REQUIRE_POINTER(op);

@@ -39,9 +39,10 @@ class Key {
   }
 
  private:
-  void Append(absl::string_view bytes) {
+  // Inlined, so that copies of a constant size become single stores.
+  [[gnu::always_inline]] void Append(absl::string_view bytes) {
     if (size_ + bytes.size() <= short_.size()) [[likely]] {
-      std::ranges::copy(bytes, short_.begin() + size_);
+      std::copy_n(bytes.data(), bytes.size(), short_.data() + size_);
     } else {
       if (long_.empty()) long_.assign(short_.data(), size_);
       long_.append(bytes.data(), bytes.size());

@@ -3,7 +3,18 @@
 
 find_package(Threads REQUIRED)
 
-find_package(absl CONFIG REQUIRED)
+# Someone who builds with pip learns of all the packages at the first failure.
+function(shapejit_missing what)
+  message(FATAL_ERROR
+    "shapejit needs ${what}. On Debian or Ubuntu, this installs all that it needs:\n"
+    "  sudo apt-get install llvm-19-dev libclang-19-dev libclang-cpp19-dev libzstd-dev"
+    " zlib1g-dev libabsl-dev libboost-context-dev libcli11-dev nlohmann-json3-dev")
+endfunction()
+
+find_package(absl CONFIG QUIET)
+if(NOT absl_FOUND)
+  shapejit_missing(abseil)
+endif()
 
 # The simulator's fibers.
 set(Boost_USE_STATIC_LIBS ON)
@@ -32,9 +43,7 @@ if(SHAPEJIT_LLVM_CONFIG)
   shapejit_ask_llvm(SHAPEJIT_LLVM_VERSION --version)
 endif()
 if(NOT SHAPEJIT_LLVM_VERSION VERSION_GREATER_EQUAL 19)
-  message(FATAL_ERROR
-    "shapejit needs LLVM and clang 19 to 22. On Debian or Ubuntu:\n"
-    "  sudo apt-get install llvm-19-dev libclang-19-dev libclang-cpp19-dev libzstd-dev zlib1g-dev")
+  shapejit_missing("LLVM and clang 19 to 22")
 endif()
 shapejit_ask_llvm(SHAPEJIT_HOST_TRIPLE --host-target)
 shapejit_ask_llvm(llvm_include_dir --includedir)

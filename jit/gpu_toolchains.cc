@@ -19,14 +19,17 @@ std::string AtomicsOption(const Target& target) {
 }  // namespace
 
 absl::StatusOr<Toolchain> NvrtcToolchain(const Target& target) {
+  const auto folders =
+      LibraryFolders({"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda",
+                     {"nvidia/cu13", "nvidia/cuda_nvrtc"});
   const auto nvrtc =
-      FindLibrary(LibraryFolders({"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda"),
-                  {"libnvrtc"}, "nvrtcGetSupportedArchs");
+      FindLibrary(folders, {"libnvrtc"}, "nvrtcGetSupportedArchs");
   if (!nvrtc) {
     return Error(kCompileError,
                  "NVRTC (libnvrtc.so.N) was not found; install the CUDA "
                  "toolkit, 12 or later, and if it is not in /usr/local/cuda, "
-                 "set CUDA_HOME or LD_LIBRARY_PATH");
+                 "set CUDA_HOME or LD_LIBRARY_PATH; or for the Python package, "
+                 "pip install 'shapejit[cuda]'");
   }
   const std::string identity = "NVRTC build " + nvrtc->build;
   return Toolchain{

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "jit/worker_pool.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Object/ELF.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -129,7 +130,8 @@ std::optional<VendorLibrary> Inspect(const fs::path& path,
 }  // namespace
 
 std::vector<fs::path> LibraryFolders(
-    absl::Span<const char* const> root_variables, const char* default_root) {
+    absl::Span<const char* const> root_variables, const char* default_root,
+    absl::Span<const char* const> python_packages) {
   std::vector<fs::path> folders;
   if (const char* list = secure_getenv("LD_LIBRARY_PATH")) {
     for (const absl::string_view folder :
@@ -143,6 +145,13 @@ std::vector<fs::path> LibraryFolders(
     folders.push_back(fs::path(root) / "lib");
   };
   for (const char* name : root_variables) add_root(secure_getenv(name));
+  // In a wheel, the workers are in site-packages/shapejit/libexec/shapejit.
+  const fs::path prefix = DefaultWorkerFolder().parent_path().parent_path();
+  if (std::error_code error; fs::exists(prefix / "__init__.py", error)) {
+    for (const char* package : python_packages) {
+      add_root((prefix.parent_path() / package).c_str());
+    }
+  }
   add_root(default_root);
   AddLoaderFolders("/etc/ld.so.conf", /*includes_left=*/4, folders);
   add_root("/usr");

@@ -21,9 +21,11 @@ struct VendorLibrary {
 };
 
 // In order: LD_LIBRARY_PATH; the library folders of the toolkits that
-// `root_variables` name, and of `default_root`; ld.so.conf's; the system's.
+// `root_variables` name, of `python_packages` if this library is in a Python
+// package beside them, and of `default_root`; ld.so.conf's; the system's.
 std::vector<std::filesystem::path> LibraryFolders(
-    absl::Span<const char* const> root_variables, const char* default_root);
+    absl::Span<const char* const> root_variables, const char* default_root,
+    absl::Span<const char* const> python_packages = {});
 
 // The newest `name`.so.N that defines `symbol`, from the first folder to have
 // one. Within a folder, earlier names win.

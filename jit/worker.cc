@@ -16,6 +16,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 
 namespace sj {
 namespace {
@@ -69,6 +70,20 @@ std::string DescribeEnd(std::optional<int> status) {
   return absl::StrCat("was ended by signal ", WTERMSIG(*status));
 }
 
+// What to do if `output` is the loader's complaint about LLVM.
+std::string InstallAdvice(absl::string_view output) {
+  if (!absl::StrContains(output, "error while loading shared libraries") ||
+      !(absl::StrContains(output, "libclang-cpp") ||
+        absl::StrContains(output, "libLLVM"))) {
+    return "";
+  }
+  const absl::string_view version = SJ_LLVM_VERSION;
+  const absl::string_view major = version.substr(0, version.find('.'));
+  return absl::StrCat("\nCompiling for the CPU needs LLVM and clang ", major,
+                      ". On Debian or Ubuntu:\n  sudo apt-get install libllvm",
+                      major, " libclang-cpp", major);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(
@@ -112,7 +127,7 @@ absl::StatusOr<CompileReply> Worker::Compile(
   return Error(kCompileError, "the compiler worker ", program_, " ",
                late ? absl::StrCat("gave no answer in ", timeout.count(), " ms")
                     : DescribeEnd(status) + " without an answer",
-               output.empty() ? "" : ":\n", output);
+               output.empty() ? "" : ":\n", output, InstallAdvice(output));
 }
 
 bool Worker::IsAlive() const {

@@ -32,6 +32,40 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+venv=$PWD/build/venv
+# shellcheck disable=SC2034  # The other scripts use this.
+with_python=(-DSHAPEJIT_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$venv/bin/python")
+
+# Makes build/venv, with all that the Python package's checks need but PyTorch.
+make_venv() {
+  local wanted=python/requirements-dev.txt
+  cmp -s "$wanted" "$venv/installed.txt" && return
+  [[ $(command -v python3) != /usr/bin/* ]] || install_packages python3-dev python3-venv
+  echo "Installing $wanted in build/venv"
+  python3 -m venv "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile -r "$wanted"
+  cp "$wanted" "$venv/installed.txt"
+}
+
+# PyPI's PyTorch brings gigabytes of CUDA libraries, so conda-forge's build for
+# CPUs is used where there is a way to get it.
+install_pytorch() {
+  "$venv/bin/pip" show --quiet torch 2>/dev/null && return
+  local version=2.13 prefix=$venv/pytorch python
+  python=$("$venv/bin/python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+  echo "Installing PyTorch $version in build/venv"
+  if command -v micromamba >/dev/null &&
+    micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge \
+      "python=$python" "pytorch=$version.*=cpu_generic*"; then
+    # It needs its own libstdc++, so that is loaded before the system's can be.
+    printf '%s\n' "import ctypes; ctypes.CDLL('$prefix/lib/libstdc++.so.6')" \
+      "$prefix/lib/python$python/site-packages" \
+      >"$venv/lib/python$python/site-packages/pytorch.pth"
+  else
+    "$venv/bin/pip" install --quiet --disable-pip-version-check "torch==$version.*"
+  fi
+}
+
 # configure PRESET [CMAKE_ARGUMENT...]
 configure() {
   local config

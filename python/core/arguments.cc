@@ -43,10 +43,10 @@ Arguments::Arguments(Run& run, size_t capacity)
   args_.reserve(capacity);
 }
 
-void Arguments::Add(nb::handle object, Role role) {
+void Arguments::Add(nb::handle object, Role role, bool in_place) {
   args_.push_back(IsListOrTuple(object) ? ConvertList(nb::tuple(object), role)
                                         : Convert(object, role));
-  args_.back().name = role.parameter;
+  if (!in_place) args_.back().name = role.parameter;
 }
 
 void Arguments::AddDType(nb::handle object, Role role) {
@@ -63,8 +63,7 @@ sj_arg Arguments::Convert(nb::handle object, Role role) {
   }
   const nb::object number = Scalars().attr("to_number")(object);
   if (number.is_none()) {
-    role.Refuse(SJ_ERROR_TYPE, "has a " + TypeName(object) +
-                                   ", which is not an array or a real number");
+    role.Refuse(SJ_ERROR_TYPE, "cannot take the type " + TypeName(object));
   }
   return ConvertPlain(number, role).value();
 }

@@ -19,7 +19,9 @@ class Arguments {
   // Arrays become inputs of `run`.
   Arguments(Run& run, size_t capacity);
 
-  void Add(nb::handle object, Role role);
+  // The library binds an argument sooner if it has no name, so one that is
+  // `in_place` among positional parameters gets none.
+  void Add(nb::handle object, Role role, bool in_place = false);
   // Takes the dtypes of NumPy and PyTorch as well as names.
   void AddDType(nb::handle object, Role role);
 

@@ -59,13 +59,21 @@ void CheckRank(int rank, Role role) {
                                   std::to_string(SJ_MAX_RANK));
 }
 
-// Whether the memory of a PyTorch tensor may not be all there is to it.
-bool MayBeLazy(nb::handle tensor) {
+// Whether a PyTorch tensor has a gradient or a sign beside its memory. Asking
+// costs a tenth of a call, so it is done only where the answer can be yes.
+bool IsLazy(nb::handle object, const sj_tensor& tensor) {
   static PyObject* const kRequiresGrad =
       PyUnicode_InternFromString("requires_grad");
-  static PyObject* const kIsNeg = PyUnicode_InternFromString("is_neg");
-  return nb::getattr(tensor, kRequiresGrad).is(Py_True) ||
-         tensor.attr(nb::handle(kIsNeg))().is(Py_True);
+  if (tensor.dtype.code != SJ_FLOAT && tensor.dtype.code != SJ_BFLOAT) {
+    return false;
+  }
+  if (nb::getattr(object, kRequiresGrad).is(Py_True)) return true;
+  // What PyTorch negates lazily is the imaginary part of a conjugate, which has
+  // no two elements side by side.
+  for (int d = 0; tensor.strides != nullptr && d < tensor.ndim; ++d) {
+    if (tensor.shape[d] > 1 && tensor.strides[d] == 1) return false;
+  }
+  return object.attr("is_neg")().is(Py_True);
 }
 
 }  // namespace
@@ -85,6 +93,8 @@ const Framework* FrameworkOf(nb::handle type) {
     framework = new Framework{
         .adapter = adapter,
         .empty = adapter.attr("empty"),
+        .plain_empty = adapter.attr("plain_empty"),
+        .plain_dtypes = nb::cast<nb::dict>(adapter.attr("plain_dtypes")),
         .exchange = ToExchange(adapter.attr("exchange")),
         .uses_buffers = nb::cast<bool>(adapter.attr("uses_buffers")),
         .has_lazy_tensors = nb::cast<bool>(adapter.attr("has_lazy_tensors"))};
@@ -112,15 +122,15 @@ nb::handle NameOf(sj_dtype dtype) {
 
 Array::Array(nb::handle object, const Framework& framework, Role role)
     : owner_(nb::borrow(object)) {
-  if (framework.has_lazy_tensors && MayBeLazy(object)) {
-    framework.adapter.attr("check")(object, role.function, role.parameter);
-  }
   if (framework.exchange != nullptr) {
     ViewExchanged(*framework.exchange, role);
   } else if (framework.uses_buffers) {
     ViewBuffer(framework, role);
   } else {
     ViewCapsule(framework, role);
+  }
+  if (framework.has_lazy_tensors && IsLazy(object, tensor_)) {
+    framework.adapter.attr("check")(object, role.function, role.parameter);
   }
 }
 

@@ -16,6 +16,8 @@ namespace sj::python {
 struct Framework {
   nb::object adapter;
   nb::object empty;  // None if results are to be in the library's own memory.
+  nb::object plain_empty;
+  nb::dict plain_dtypes;
   const dlpack::Exchange* exchange = nullptr;
   bool uses_buffers = false;
   bool has_lazy_tensors = false;

@@ -17,6 +17,7 @@ struct Parameter {
   std::string name;
   bool is_required = false;
   bool is_dtype = false;
+  bool takes_tensors = false;
 };
 
 class Operator {
@@ -49,9 +50,11 @@ Operator::Operator(const nb::dict& schema, const char* doc)
       result_count_(nb::cast<size_t>(schema["results"])) {
   for (const nb::handle item : schema["params"]) {
     const auto param = nb::cast<nb::dict>(item);
+    const std::string kind = nb::cast<const char*>(param["kind"]);
     parameters_.push_back({.name = nb::cast<const char*>(param["name"]),
                            .is_required = !param.contains("default"),
-                           .is_dtype = nb::str("dtype").equal(param["kind"])});
+                           .is_dtype = kind == "dtype",
+                           .takes_tensors = kind.starts_with("tensor")});
     if (!nb::cast<bool>(param["keyword_only"])) ++positional_count_;
   }
   parameters_.push_back({.name = "out"});
@@ -74,7 +77,7 @@ nb::object Operator::Call(PyObject* const* args, size_t count,
     } else if (parameter.is_dtype) {
       arguments.AddDType(bound[i], role);
     } else {
-      arguments.Add(bound[i], role);
+      arguments.Add(bound[i], role, i < count && parameter.takes_tensors);
     }
   }
   const nb::handle out = bound[own] != nullptr ? bound[own] : Py_None;

@@ -1,28 +1,10 @@
 #include "python/core/run.h"
 
-#include <nanobind/ndarray.h>
-
 #include <algorithm>
-#include <utility>
 
 #include "python/core/tuple.h"
 
 namespace sj::python {
-namespace {
-
-// Memory of the library's own, which must not outlive its device.
-struct DeviceMemory {
-  ~DeviceMemory() { sj_device_free(device->get(), data); }
-
-  std::shared_ptr<Device> device;
-  void* data = nullptr;
-};
-
-void* FirstElement(const sj_tensor& tensor) {
-  return static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
-}
-
-}  // namespace
 
 Run::Run(const char* function, size_t result_count)
     : function_(function),
@@ -36,10 +18,6 @@ Run::Run(const char* function, size_t result_count)
                      return run.Allocate(*wanted, bytes, run.results_[index]);
                    },
                .allocate_context = this} {}
-
-void Run::Delete(dlpack::Managed* managed) {
-  if (managed->deleter != nullptr) managed->deleter(managed);
-}
 
 const Array* Run::View(nb::handle object, const char* parameter) {
   const Framework* const framework = FrameworkOf(object.type());
@@ -83,7 +61,7 @@ void Run::SetOutput(size_t index, nb::handle object) {
   }
   if (!array->is_writable()) role.Refuse(SJ_ERROR_VALUE, "is read-only");
   outputs_[index] = array->tensor();
-  results_[index].object = nb::borrow(object);
+  results_[index].Set(object);
 }
 
 const std::shared_ptr<Device>& Run::ChooseDevice(nb::handle name) {
@@ -142,59 +120,17 @@ void Run::ChooseStream() {
 
 void* Run::Allocate(const sj_tensor& wanted, size_t bytes,
                     Result& result) noexcept {
-  if (framework_->exchange != nullptr && wanted.strides == nullptr) {
-    sj_tensor like = wanted;
-    dlpack::Managed* managed = nullptr;
-    const auto ignore = [](void*, const char*, const char*) {};
-    if (framework_->exchange->allocate(&like, &managed, nullptr, ignore) != 0) {
-      return nullptr;
-    }
-    result.managed.reset(managed);
-    return FirstElement(managed->tensor);
+  if (Result::CanAllocateWithoutGil(*framework_, wanted)) {
+    return result.AllocateWithoutGil(*framework_, wanted, bytes);
   }
   void* data = nullptr;
   TakeGil(thread_);
   try {
-    data = framework_->empty.is_none() ? AllocateOnDevice(wanted, bytes, result)
-                                       : AllocateInPython(wanted, result);
+    data = result.Allocate(*framework_, device_, wanted, bytes);
   } catch (...) {
     allocation_failure_ = std::current_exception();
   }
   PyEval_SaveThread();
-  return data;
-}
-
-void* Run::AllocateInPython(const sj_tensor& wanted, Result& result) {
-  const nb::object strides =
-      wanted.strides != nullptr
-          ? nb::object(ToTuple(wanted.strides, wanted.ndim))
-          : nb::none();
-  const nb::object gpu = device_->is_gpu()
-                             ? nb::object(nb::int_(wanted.device.index))
-                             : nb::none();
-  result.object = framework_->empty(ToTuple(wanted.shape, wanted.ndim), strides,
-                                    NameOf(wanted.dtype), gpu);
-  return FirstElement(
-      Array(result.object, *framework_, {function_, "the result"}).tensor());
-}
-
-void* Run::AllocateOnDevice(const sj_tensor& wanted, size_t bytes,
-                            Result& result) {
-  auto owned = std::make_unique<DeviceMemory>(device_);
-  Check(sj_device_allocate(device_->get(), std::max<size_t>(bytes, 1),
-                           &owned->data));
-  const nb::capsule owner(owned.get(), [](void* memory) noexcept {
-    delete static_cast<DeviceMemory*>(memory);
-  });
-  void* const data = owned.release()->data;
-  std::array<size_t, SJ_MAX_RANK> shape = {};
-  std::copy_n(wanted.shape, wanted.ndim, shape.begin());
-  result.object = nb::ndarray<nb::array_api>(
-                      data, wanted.ndim, shape.data(), owner, wanted.strides,
-                      {wanted.dtype.code, wanted.dtype.bits, 1},
-                      wanted.device.type, wanted.device.index)
-                      .cast();
-  result.is_ours = true;
   return data;
 }
 
@@ -204,20 +140,10 @@ nb::object Run::Finish(sj_error* error, bool as_tuple) {
     std::rethrow_exception(allocation_failure_);
   }
   Check(error);
-  if (!as_tuple) return Take(results_.front());
+  if (!as_tuple) return results_.front().Take(*framework_);
   nb::list all;
-  for (Result& result : results_) all.append(Take(result));
+  for (Result& result : results_) all.append(result.Take(*framework_));
   return nb::tuple(all);
-}
-
-nb::object Run::Take(Result& result) {
-  if (result.is_ours) return framework_->adapter.attr("adopt")(result.object);
-  if (result.managed == nullptr) return std::move(result.object);
-  void* object = nullptr;
-  if (framework_->exchange->to_object(result.managed.release(), &object) != 0) {
-    throw nb::python_error();
-  }
-  return nb::steal(static_cast<PyObject*>(object));
 }
 
 }  // namespace sj::python

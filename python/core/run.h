@@ -15,6 +15,7 @@
 #include "python/core/array.h"
 #include "python/core/device.h"
 #include "python/core/gil.h"
+#include "python/core/result.h"
 
 namespace sj::python {
 
@@ -54,15 +55,6 @@ class Run {
   }
 
  private:
-  static void Delete(dlpack::Managed* managed);
-
-  // An array, or one that is yet to be wrapped as a Python object.
-  struct Result {
-    nb::object object;
-    Owned<dlpack::Managed, Delete> managed;
-    bool is_ours = false;
-  };
-
   const Array* View(nb::handle object, const char* parameter);
   void SetOutput(size_t index, nb::handle object);
   void ChooseStream();
@@ -70,11 +62,8 @@ class Run {
   // Called without the GIL.
   void* Allocate(const sj_tensor& wanted, size_t bytes,
                  Result& result) noexcept;
-  void* AllocateInPython(const sj_tensor& wanted, Result& result);
-  void* AllocateOnDevice(const sj_tensor& wanted, size_t bytes, Result& result);
 
   nb::object Finish(sj_error* error, bool as_tuple);
-  nb::object Take(Result& result);
 
   const char* function_;
   std::array<std::byte, 4096> stack_;

@@ -21,6 +21,9 @@ class Framework:
     # Makes a result from its shape, strides (None if contiguous), dtype and GPU
     # (None for the host). Without it, shapejit allocates and calls `adopt`.
     empty: Callable[[Sizes, Sizes | None, str, int | None], Any] | None = None
+    # A shortcut for contiguous host results: plain_empty(shape, plain_dtypes[name]).
+    plain_empty: Callable[[Sizes, Any], Any] | None = None
+    plain_dtypes: dict[str, Any] = {}  # noqa: RUF012
     # The capsule of DLPack's C functions, which cost much less than `export`.
     exchange: object = None
     # Whether `check` must see tensors that require grad or are negated lazily.
@@ -57,17 +60,20 @@ class NumPy(Framework):
     def __init__(self, numpy: Any) -> None:
         self.uses_buffers = True
         self._numpy = numpy
-        self._dtypes = {
+        self.plain_dtypes = {
             name: numpy.dtype(long)
             for name, long in LONG_NAMES.items()
             if name != "bf16"
         }
+        self.plain_empty = numpy.empty
         self.empty = self._empty
 
     def _empty(
         self, shape: Sizes, strides: Sizes | None, dtype: str, gpu: int | None
     ) -> Any:
-        array = self._numpy.empty(shape, self._dtypes.get(dtype) or self._bfloat16())
+        array = self._numpy.empty(
+            shape, self.plain_dtypes.get(dtype) or self._bfloat16()
+        )
         if strides is None:
             return array
         in_bytes = [stride * array.itemsize for stride in strides]
@@ -142,7 +148,8 @@ def find(cls: type, has_buffer: bool) -> Framework | None:
     """None if the instances of `cls` are not arrays."""
     numpy = sys.modules.get("numpy")
     if numpy is not None and issubclass(cls, numpy.ndarray):
-        return NumPy(numpy)
+        # The elements under a mask would be taken for data.
+        return None if hasattr(cls, "mask") else NumPy(numpy)
     torch = sys.modules.get("torch")
     if torch is not None and issubclass(cls, torch.Tensor):
         return PyTorch(torch, cls)

@@ -33,12 +33,17 @@ def to_number(value: Any) -> int | float | None:
         return value
     if isinstance(value, float):
         return float(value)
-    return operator.index(value) if hasattr(value, "__index__") else None
+    try:
+        return operator.index(value)
+    except TypeError:
+        return None
 
 
 def dtype_name(dtype: object) -> str | None:
     """As in "f32". What is not a dtype gets a name that the library refuses."""
     if dtype is None:
         return None
+    if isinstance(dtype, type) and is_numpy_scalar(dtype):
+        dtype = sys.modules["numpy"].dtype(dtype)
     name = dtype.__name__ if isinstance(dtype, type) else str(dtype)
-    return _SHORT_NAMES.get(name.removeprefix("torch.").removesuffix("_"), name)
+    return _SHORT_NAMES.get(name.removeprefix("torch."), name)

@@ -1,0 +1,82 @@
+"""pip installs the last commit, and the result works away from the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import shapejit as sj
+
+pytestmark = pytest.mark.packaging
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    venv = tmp_path_factory.mktemp("venv")
+    subprocess.check_call([sys.executable, "-m", "venv", venv])
+    # Not optimising halves the time, and changes nothing that is checked here.
+    quick = "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
+    install = [
+        venv / "bin/pip",
+        "install",
+        quick,
+        f"shapejit[cuda] @ git+{ROOT.as_uri()}",
+    ]
+    subprocess.check_call(install, env=os.environ | {"PYTHONPATH": ""})
+    return venv
+
+
+@pytest.fixture
+def installed(venv, tmp_path):
+    """Runs one of the environment's programs, with an empty cache."""
+
+    def installed(program, *words, **environment):
+        return subprocess.check_output(
+            [venv / "bin" / program, *words],
+            cwd=tmp_path,
+            env={"SHAPEJIT_CACHE_DIR": tmp_path / "cache", **environment},
+            text=True,
+        )
+
+    return installed
+
+
+def test_the_package_compiles_and_runs(installed):
+    script = (
+        "import array, importlib.metadata, shapejit as sj;"
+        "print(memoryview(sj.fmod(array.array('i', [7]), 4))[0],"
+        "      sj.stats()['compiles'], importlib.metadata.version('shapejit'))"
+    )
+    assert installed("python", "-c", script).split() == ["3", "1", sj.__version__]
+
+
+def test_the_command_runs(installed):
+    assert installed("shapejit", "run", "fmod", "i32:[7]", "4") == "i32:[3]\n"
+
+
+def test_the_package_has_its_types(venv):
+    (package,) = venv.glob("lib/*/site-packages/shapejit")
+    names = {path.name for path in package.iterdir()}
+    assert names >= {"py.typed", "_core.pyi", "_operators.pyi"}
+
+
+def test_the_cuda_extra_brings_the_compiler(installed, venv, tmp_path):
+    kernel = {"op": "fmod", "inputs": ["f32[n]", "f32[n]"]}
+    (tmp_path / "m.json").write_text(json.dumps({"version": 1, "kernels": [kernel]}))
+    trace = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": tmp_path / "loader"}
+    installed("shapejit", "precompile", "m.json", "--target", "cuda:sm_90", **trace)
+    loaded = "".join(path.read_text() for path in tmp_path.glob("loader.*"))
+    (nvrtc,) = venv.resolve().glob("lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*")
+    assert str(nvrtc) in loaded
+
+
+def test_building_without_llvm_says_how_to_install_it(tmp_path):
+    configure = ["cmake", "-S", ROOT, "-B", tmp_path, "-DSHAPEJIT_LLVM_CONFIG=OFF"]
+    done = subprocess.run(configure, capture_output=True, text=True, check=False)
+    assert done.returncode != 0
+    assert "sudo apt-get install llvm-19-dev" in done.stderr

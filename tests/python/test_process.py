@@ -1,0 +1,161 @@
+"""The package in a host's process: settings, threads, fork and exit."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import shapejit as sj
+
+PRELUDE = """
+import array, os, sys, threading
+import shapejit as sj
+
+def remainders(code="f", size=1):
+    return set(memoryview(sj.fmod(array.array(code, [7]) * size, 4)))
+"""
+
+
+def run_script(script, **environment):
+    """Runs it in a new interpreter, which must succeed and print no errors."""
+    done = subprocess.run(
+        [sys.executable, "-c", PRELUDE + textwrap.dedent(script)],
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def test_needs_no_other_package():
+    run_script("""
+        assert remainders() == {3}
+        assert not {"numpy", "torch"} & set(sys.modules)
+    """)
+
+
+def test_stats_outlast_a_change_of_settings(tmp_path):
+    script = """
+        assert set(sj.stats().values()) == {0}
+        remainders(), remainders()
+        sj.set_deterministic(True)
+        remainders()
+        stats = sj.stats()
+        assert stats.pop("compile_seconds") > 0
+        assert stats == {"compiles": 1, "disk_hits": 1, "memory_hits": 1}, stats
+    """
+    run_script(script, SHAPEJIT_CACHE_DIR=tmp_path)
+
+
+def test_num_threads_applies_to_calls_and_to_earlier_plans():
+    run_script("""
+        def threads():
+            return len(os.listdir("/proc/self/task"))
+
+        large = array.array("f", [7]) * (1 << 22)
+        sj.set_num_threads(1)
+        f = sj.jit(lambda x: sj.fmod(x, 4), "f32[n]")
+        kept = sj.fmod(large, 4), f(large)
+        assert threads() == 1
+        sj.set_num_threads(3)
+        f(large)
+        assert threads() == 3
+        assert memoryview(kept[0])[-1] == 3
+    """)
+
+
+def test_a_cache_miss_when_compiling_is_off(tmp_path):
+    script = """
+        try:
+            remainders()
+        except sj.CacheMissError as error:
+            print(error)
+    """
+    said = run_script(script, SHAPEJIT_CACHE_DIR=tmp_path, SHAPEJIT_COMPILE="never")
+    assert "compiling is off" in said
+
+
+def test_missing_llvm_says_how_to_install_it(tmp_path):
+    prefix = (Path(sj.__file__).parent / "bin").resolve().parent
+    needed = subprocess.check_output(
+        ["ldd", prefix / "libexec/shapejit/shapejit-clang"]
+    )
+    (name,) = (word for word in needed.decode().split() if word.startswith("libclang"))
+    (tmp_path / name).touch()
+    script = """
+        try:
+            remainders()
+        except RuntimeError as error:
+            print(error)
+    """
+    said = run_script(script, SHAPEJIT_CACHE_DIR=tmp_path, LD_LIBRARY_PATH=tmp_path)
+    assert "sudo apt-get install libllvm" in said
+
+
+def test_a_forked_child_runs_and_compiles(tmp_path):
+    script = """
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+
+        sj.set_num_threads(2)
+        assert remainders("f", 1 << 20) == {3}
+        child = os.fork()
+        assert remainders("f", 1 << 20) == remainders("i" if child else "h") == {3}
+        if child:
+            assert os.waitpid(child, 0)[1] == 0
+    """
+    run_script(script, SHAPEJIT_CACHE_DIR=tmp_path)
+
+
+def test_other_threads_run_during_a_compile(tmp_path):
+    # With no switches forced, the main thread runs only if the GIL is given up.
+    script = """
+        sys.setswitchinterval(1000)
+        x = array.array("f", [7])
+        for work in [lambda: sj.fmod(x, 4, out=x),
+                     lambda: sj.jit(lambda y: sj.fmod(y, 4), "i32[n]")]:
+            before = sj.stats()["compiles"]
+            finished = []
+            thread = threading.Thread(target=lambda: finished.append(work()))
+            thread.start()
+            assert not finished
+            thread.join()
+            assert finished and sj.stats()["compiles"] > before
+    """
+    run_script(script, SHAPEJIT_CACHE_DIR=tmp_path)
+
+
+def test_exit_while_daemon_threads_are_in_calls():
+    run_script("""
+        def work(started):
+            x = array.array("f", [7]) * 10_000
+            while True:
+                sj.fmod(x, 4)
+                started.set()
+
+        for _ in range(4):
+            started = threading.Event()
+            threading.Thread(target=work, args=[started], daemon=True).start()
+            started.wait()
+    """)
+
+
+def test_each_thread_gets_its_own_results_and_errors():
+    def work(index):
+        zeros, one = np.zeros(3, "f4"), np.ones(1, "f4")
+        try:
+            return sj.index_copy(
+                zeros, 0, np.array([index]), one, device="sim"
+            ).argmax()
+        except IndexError:
+            return None
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, [0, 1, 2, 3] * 25)) == [0, 1, 2, None] * 25

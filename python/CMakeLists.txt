@@ -6,11 +6,12 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(shapejit_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
+nanobind_add_module(shapejit_python NOMINSIZE NB_SUPPRESS_WARNINGS
   NB_DOMAIN shapejit
   core/arguments.cc core/array.cc core/device.cc core/errors.cc core/function.cc
   core/module.cc core/operator.cc core/program.cc core/result.cc core/run.cc)
 target_compile_options(nanobind-static PRIVATE -w)
+target_compile_options(shapejit_python PRIVATE -fno-plt)
 shapejit_export_folder(shapejit_python PRIVATE python)
 target_link_libraries(shapejit_python PRIVATE shapejit::shapejit)
 

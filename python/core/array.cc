@@ -4,7 +4,8 @@
 #include <bit>
 #include <optional>
 #include <string_view>
-#include <unordered_map>
+#include <utility>
+#include <vector>
 
 namespace sj::python {
 namespace {
@@ -25,6 +26,22 @@ const dlpack::Exchange* ToExchange(nb::handle capsule) {
 }
 
 nb::object Frameworks() { return nb::module_::import_("shapejit._frameworks"); }
+
+[[gnu::noinline]] const Framework* NewFramework(nb::handle type) {
+  const bool has_buffer =
+      PyType_GetSlot(reinterpret_cast<PyTypeObject*>(type.ptr()),
+                     Py_bf_getbuffer) != nullptr;
+  const nb::object adapter = Frameworks().attr("find")(type, has_buffer);
+  if (adapter.is_none()) return nullptr;
+  return new Framework{
+      .adapter = adapter,
+      .empty = adapter.attr("empty"),
+      .plain_empty = adapter.attr("plain_empty"),
+      .plain_dtypes = nb::cast<nb::dict>(adapter.attr("plain_dtypes")),
+      .requires_grad = adapter.attr("requires_grad"),
+      .exchange = ToExchange(adapter.attr("exchange")),
+      .uses_buffers = nb::cast<bool>(adapter.attr("uses_buffers"))};
+}
 
 // The dtype that the struct module's `format` stands for.
 std::optional<sj_dtype> ParseFormat(const char* format, Py_ssize_t item_size) {
@@ -61,13 +78,16 @@ void CheckRank(int rank, Role role) {
 
 // Whether a PyTorch tensor has a gradient or a sign beside its memory. Asking
 // costs a tenth of a call, so it is done only where the answer can be yes.
-bool IsLazy(nb::handle object, const sj_tensor& tensor) {
-  static PyObject* const kRequiresGrad =
-      PyUnicode_InternFromString("requires_grad");
+bool IsLazy(nb::handle object, const sj_tensor& tensor,
+            nb::handle requires_grad) {
   if (tensor.dtype.code != SJ_FLOAT && tensor.dtype.code != SJ_BFLOAT) {
     return false;
   }
-  if (nb::getattr(object, kRequiresGrad).is(Py_True)) return true;
+  const nb::object answer =
+      nb::steal(Py_TYPE(requires_grad.ptr())
+                    ->tp_descr_get(requires_grad.ptr(), object.ptr(), nullptr));
+  if (!answer.is_valid()) throw nb::python_error();
+  if (answer.is(Py_True)) return true;
   // What PyTorch negates lazily is the imaginary part of a conjugate, which has
   // no two elements side by side.
   for (int d = 0; tensor.strides != nullptr && d < tensor.ndim; ++d) {
@@ -79,28 +99,15 @@ bool IsLazy(nb::handle object, const sj_tensor& tensor) {
 }  // namespace
 
 const Framework* FrameworkOf(nb::handle type) {
-  static auto* const kByType =
-      new std::unordered_map<PyObject*, const Framework*>;
-  if (const auto found = kByType->find(type.ptr()); found != kByType->end()) {
-    return found->second;
+  // A process has few such types, so a search is quicker than hashing.
+  static auto* const kKnown =
+      new std::vector<std::pair<nb::object, const Framework*>>;
+  for (const auto& [known, framework] : *kKnown) {
+    if (known.is(type)) return framework;
   }
-  const bool has_buffer =
-      PyType_GetSlot(reinterpret_cast<PyTypeObject*>(type.ptr()),
-                     Py_bf_getbuffer) != nullptr;
-  const nb::object adapter = Frameworks().attr("find")(type, has_buffer);
-  const Framework* framework = nullptr;
-  if (!adapter.is_none()) {
-    framework = new Framework{
-        .adapter = adapter,
-        .empty = adapter.attr("empty"),
-        .plain_empty = adapter.attr("plain_empty"),
-        .plain_dtypes = nb::cast<nb::dict>(adapter.attr("plain_dtypes")),
-        .exchange = ToExchange(adapter.attr("exchange")),
-        .uses_buffers = nb::cast<bool>(adapter.attr("uses_buffers")),
-        .has_lazy_tensors = nb::cast<bool>(adapter.attr("has_lazy_tensors"))};
-  }
-  // The reference keeps another type from getting this address.
-  return (*kByType)[type.inc_ref().ptr()] = framework;
+  const Framework* const framework = NewFramework(type);
+  kKnown->emplace_back(nb::borrow(type), framework);
+  return framework;
 }
 
 const Framework& DefaultFramework(bool on_gpu) {
@@ -129,7 +136,8 @@ Array::Array(nb::handle object, const Framework& framework, Role role)
   } else {
     ViewCapsule(framework, role);
   }
-  if (framework.has_lazy_tensors && IsLazy(object, tensor_)) {
+  if (!framework.requires_grad.is_none() &&
+      IsLazy(object, tensor_, framework.requires_grad)) {
     framework.adapter.attr("check")(object, role.function, role.parameter);
   }
 }

@@ -18,9 +18,9 @@ struct Framework {
   nb::object empty;  // None if results are to be in the library's own memory.
   nb::object plain_empty;
   nb::dict plain_dtypes;
+  nb::object requires_grad;
   const dlpack::Exchange* exchange = nullptr;
   bool uses_buffers = false;
-  bool has_lazy_tensors = false;
 };
 
 // Null if objects of this type are not arrays. The result is never destroyed.
@@ -46,7 +46,9 @@ class Array {
  private:
   struct Buffer : Py_buffer {
     Buffer() { obj = nullptr; }
-    ~Buffer() { PyBuffer_Release(this); }
+    ~Buffer() {
+      if (obj != nullptr) PyBuffer_Release(this);
+    }
   };
 
   void ViewBuffer(const Framework& framework, Role role);

@@ -11,6 +11,7 @@ struct Runtime {
   sj_runtime_options options = {.struct_size = sizeof(sj_runtime_options)};
   Owned<sj_runtime, sj_runtime_destroy> handle;
   std::map<std::string, std::shared_ptr<Device>, std::less<>> devices;
+  std::shared_ptr<Device> cpu;  // One of those, if it has been looked up.
   sj_stats earlier_stats = {};
 };
 
@@ -27,6 +28,7 @@ void Restart(const sj_runtime_options& options) {
   runtime.earlier_stats = Stats();
   runtime.handle.reset(created);
   runtime.options = options;
+  runtime.cpu = nullptr;
   // Bad data that a GPU has yet to report would otherwise be forgotten.
   for (const auto& [name, device] : std::exchange(runtime.devices, {})) {
     device->Synchronize();
@@ -59,7 +61,7 @@ void Device::Synchronize() {
   }
 }
 
-std::shared_ptr<Device> GetDevice(std::string_view name) {
+[[gnu::noinline]] std::shared_ptr<Device> GetDevice(std::string_view name) {
   Runtime& runtime = TheRuntime();
   const auto found = runtime.devices.find(name);
   if (found != runtime.devices.end()) return found->second;
@@ -88,9 +90,11 @@ std::shared_ptr<Device> GetDevice(nb::handle name) {
 }
 
 std::shared_ptr<Device> GetDevice(sj_location location) {
+  std::shared_ptr<Device>& cpu = TheRuntime().cpu;
   switch (location.type) {
     case SJ_HOST:
-      return GetDevice(std::string_view("cpu"));
+      if (cpu == nullptr) cpu = GetDevice(std::string_view("cpu"));
+      return cpu;
     case SJ_CUDA:
       return GetDevice("cuda:" + std::to_string(location.index));
     case SJ_HIP:

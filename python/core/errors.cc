@@ -52,7 +52,8 @@ void AddErrorClasses(nb::module_& module) {
                           "A device is missing, or has failed.");
 }
 
-void Raise(sj_error_code code, std::string_view message) {
+[[gnu::cold, gnu::noinline]] void Raise(sj_error_code code,
+                                        std::string_view message) {
   // A path or a compiler's output need not be UTF-8.
   const nb::object text = nb::steal(
       PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
@@ -68,7 +69,8 @@ void Check(sj_error* error) {
   Raise(sj_error_get_code(error), sj_error_get_message(error));
 }
 
-void Role::Refuse(sj_error_code code, const std::string& complaint) const {
+[[gnu::cold, gnu::noinline]] void Role::Refuse(
+    sj_error_code code, const std::string& complaint) const {
   Raise(code, std::string(function) + ": " + parameter + " " + complaint);
 }
 

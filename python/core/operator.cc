@@ -139,8 +139,9 @@ const Operator*& OperatorIn(PyObject* holder) {
   return *static_cast<const Operator**>(PyModule_GetState(holder));
 }
 
-PyObject* CallOperator(PyObject* holder, PyObject* const* args,
-                       Py_ssize_t count, PyObject* keywords) {
+// Flattened, because the many small steps cost more to call than to do.
+[[gnu::flatten]] PyObject* CallOperator(PyObject* holder, PyObject* const* args,
+                                        Py_ssize_t count, PyObject* keywords) {
   try {
     return OperatorIn(holder)->Call(args, count, keywords).release().ptr();
   } catch (nb::python_error& error) {

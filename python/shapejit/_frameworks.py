@@ -26,8 +26,8 @@ class Framework:
     plain_dtypes: dict[str, Any] = {}  # noqa: RUF012
     # The capsule of DLPack's C functions, which cost much less than `export`.
     exchange: object = None
-    # Whether `check` must see tensors that require grad or are negated lazily.
-    has_lazy_tensors = False
+    # The descriptor of that attribute, if tensors may be lazy and need `check`.
+    requires_grad: object = None
 
     def __init__(self, cls: type) -> None:
         self.uses_buffers = not hasattr(cls, "__dlpack__")
@@ -95,11 +95,10 @@ class NumPy(Framework):
 
 
 class PyTorch(Framework):
-    has_lazy_tensors = True
-
     def __init__(self, torch: Any, cls: type) -> None:
         self.uses_buffers = False
         self.exchange = getattr(cls, "__dlpack_c_exchange_api__", None)
+        self.requires_grad = torch.Tensor.requires_grad
         self._torch = torch
         self.empty = self._empty
 

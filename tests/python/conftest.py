@@ -11,6 +11,14 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="as in cpu, sim or cuda:0")
 
 
+def pytest_collection_modifyitems(config, items):
+    """The tests that take no device are left to the run on the CPU."""
+    if config.getoption("--device") != "cpu":
+        others = [item for item in items if "device" not in item.fixturenames]
+        config.hook.pytest_deselected(items=others)
+        items[:] = [item for item in items if "device" in item.fixturenames]
+
+
 @pytest.fixture(scope="session")
 def device(request):
     return request.config.getoption("--device")

@@ -211,3 +211,8 @@ def test_the_examples_in_the_docs():
     examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     assert examples
     exec("\n".join(examples), {})
+
+
+def test_infer_takes_lists():
+    (output,) = sj.infer("chunk_cat", ["f32[4,3]", "f32[n]"], 0, 2).outputs
+    assert output.shape == (2, -1)

@@ -194,3 +194,16 @@ def test_no_reference_is_kept(wrap):
     del x
     assert alive() is None
     assert result() is None
+
+
+@each_kind
+def test_a_channels_last_result(wrap):
+    x = np.arange(24, dtype="f4").reshape(1, 2, 4, 3).transpose(0, 3, 1, 2)
+    result = np.from_dlpack(sj.upsample_nearest(wrap(x), scale_factor=2))
+    np.testing.assert_array_equal(result, x.repeat(2, axis=2).repeat(2, axis=3))
+    assert result.transpose(0, 2, 3, 1).flags.c_contiguous
+
+
+def test_a_list_of_thousands(run):
+    tensors = [torch.tensor([i, -i]) for i in range(3000)]
+    assert torch.equal(run(sj.chunk_cat, tensors, 0, 2), torch.stack(tensors, dim=1))

@@ -9,10 +9,12 @@ _Array: TypeAlias = Any
 __all__ = [
     'bincount',
     'bitwise_and',
+    'chunk_cat',
     'eq',
     'fmod',
     'gaussian_nll_loss',
     'index_copy',
+    'interpolate',
     'logical_and',
     'logical_not',
     'logical_or',
@@ -21,6 +23,7 @@ __all__ = [
     'one_hot',
     'put_along_axis',
     'scatter_reduce',
+    'upsample_nearest',
 ]
 
 def bincount(
@@ -78,6 +81,44 @@ def bitwise_and(
 
         $ shapejit run bitwise_and 'i32:[12,-1]' 10
         i32:[8,10]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def chunk_cat(
+    tensors: Sequence[_Array],
+    dim: SupportsIndex,
+    num_chunks: SupportsIndex,
+    *,
+    dtype: object | None = None,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Pads each tensor with zeros at the end of dim to a multiple of num_chunks, cuts
+    it into that many chunks, and flattens each chunk from dim on. Chunks of the
+    same number are joined in list order.
+
+    - `tensors`: a list of tensors (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). They
+      share one dtype and the dims before dim. Their ranks may differ. An empty one
+      adds nothing.
+    - `dim`: an integer. May be negative only if all ranks are the same.
+    - `num_chunks`: an integer.
+    - `dtype`: the name of a dtype (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). Floats
+      become integers by truncation, saturating, with NaN as 0. Integers wrap.
+
+    Result: The dims before dim, then num_chunks, then the sum over the tensors of
+    ceil(size of dim / num_chunks) times the sizes after dim. The dtype is dtype;
+    else in an eager call that of out; else that of the tensors.
+
+    Errors: An empty list, or num_chunks below 1, is a value error. A 0-d tensor is
+    a shape error.
+
+        $ shapejit run chunk_cat 'i32:[1,2,3,4,5]' 'i32:[[6,7],[8,9]]' dim=0 num_chunks=2
+        i32:[[1,2,3,6,7],[4,5,0,8,9]]
 
     From Python:
 
@@ -207,6 +248,44 @@ def index_copy(
 
         $ shapejit run index_copy 'i32:[[1,2],[3,4],[5,6]]' 'i64:[2]' 'i32:[[8,9]]' dim=0
         i32:[[1,2],[3,4],[8,9]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def interpolate(
+    input: _Array,
+    size: SupportsIndex | Sequence[SupportsIndex] | None = None,
+    scale_factor: SupportsFloat | Sequence[SupportsFloat] | None = None,
+    mode: Literal['nearest', 'nearest-exact'] = 'nearest',
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Resizes the spatial dims as upsample_nearest does.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). [N,C], then 1, 2
+      or 3 spatial dims.
+    - `size`: an integer or a list of integers. One for all spatial dims, or one for
+      each.
+    - `scale_factor`: a number or a list of numbers. One for all spatial dims, or
+      one for each.
+    - `mode`: one of nearest, nearest-exact. nearest-exact is upsample_nearest with
+      exact.
+
+    Result: The dtype, N and C of input. Each spatial dim is size, or floor(in *
+    scale_factor) in double. A result that the library allocates is channels-last if
+    input is, and is not also contiguous.
+
+    Errors: Exactly one of size and scale_factor must be given, and be positive;
+    else it is a value error. It is a shape error if a spatial dim is empty in only
+    one of input and the result.
+
+        $ shapejit run interpolate 'i32:[[[[1,2,3]]]]' scale_factor=2,1.7 mode=nearest-exact
+        i32:[[[[1,1,2,3,3],[1,1,2,3,3]]]]
 
     From Python:
 
@@ -467,6 +546,45 @@ def scatter_reduce(
 
         $ shapejit run scatter_reduce 'f32:[0,0,0]' 'i64:[0,2,2,0]' 'f32:[1,2,3,4]' dim=0 reduce=sum
         f32:[5,0,5]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def upsample_nearest(
+    input: _Array,
+    size: SupportsIndex | Sequence[SupportsIndex] | None = None,
+    scale_factor: SupportsFloat | Sequence[SupportsFloat] | None = None,
+    *,
+    exact: bool = False,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Resizes the spatial dims, up or down. Index i of the result is index
+    min(floor(i*r), in-1) of input, computed in f32, where r is in/size or
+    1/scale_factor.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). [N,C], then 1, 2
+      or 3 spatial dims.
+    - `size`: an integer or a list of integers. One for all spatial dims, or one for
+      each.
+    - `scale_factor`: a number or a list of numbers. One for all spatial dims, or
+      one for each.
+    - `exact`: true or false. Takes i+0.5 for i, which lines up the cells' centres.
+
+    Result: The dtype, N and C of input. Each spatial dim is size, or floor(in *
+    scale_factor) in double. A result that the library allocates is channels-last if
+    input is, and is not also contiguous.
+
+    Errors: Exactly one of size and scale_factor must be given, and be positive;
+    else it is a value error. It is a shape error if a spatial dim is empty in only
+    one of input and the result.
+
+        $ shapejit run upsample_nearest 'i32:[[[1,2,3]]]' size=5
+        i32:[[[1,1,2,2,3]]]
 
     From Python:
 

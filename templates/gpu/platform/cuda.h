@@ -6,11 +6,12 @@
 #include "templates/common/base.h"
 
 // Without __grid_constant__, indexing an array of `args` copies it to local
-// memory.
-#define SJ_KERNEL(name)                                                   \
-  extern "C" __global__ void __launch_bounds__(sj::kernel::kBlockThreads) \
-      sj_##name(const __grid_constant__ SJ_ARGS_OF(name) args) {          \
-    sj::kernel::name<sj::kernel::Config>(args);                           \
+// memory. Asking for 4 resident blocks allows 64 registers; left to choose, the
+// assembler may spill to stay within 32.
+#define SJ_KERNEL(name)                                                      \
+  extern "C" __global__ void __launch_bounds__(sj::kernel::kBlockThreads, 4) \
+      sj_##name(const __grid_constant__ SJ_ARGS_OF(name) args) {             \
+    sj::kernel::name<sj::kernel::Config>(args);                              \
   }
 
 namespace sj::kernel {

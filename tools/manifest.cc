@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -100,6 +101,14 @@ absl::Status ReadAttributes(const json& attributes, const std::string& place,
   for (const auto& item : attributes.items()) {
     SJ_ASSIGN_OR_RETURN(Argument value,
                         ToArgument(item.value(), place + "." + item.key()));
+    // JSON has one kind of number, and some writers give 256 as 256.0.
+    const auto* number = std::get_if<double>(&value);
+    const Param& param =
+        *std::ranges::find(op.params, item.key(), &Param::name);
+    if (param.kind == Param::Kind::kInt && number != nullptr &&
+        std::abs(*number) < 0x1p53 && std::trunc(*number) == *number) {
+      value = static_cast<int64_t>(*number);
+    }
     arguments.push_back({item.key(), std::move(value)});
   }
   return absl::OkStatus();
@@ -140,8 +149,10 @@ absl::StatusOr<Manifest> Manifest::Parse(absl::string_view text) {
   SJ_ASSIGN_OR_RETURN(const json root, ParseStrictJson(text, kMaxDepth));
   // First, since another version may have other keys.
   if (root.contains("version") && root["version"] != kVersion) {
-    return Error(kValueError, "version is ", Quote(root["version"].dump()),
-                 ", but this release reads only the number ", kVersion);
+    const json& version = root["version"];
+    return Error(kValueError, "version must be the number ", kVersion,
+                 " for this release; found ",
+                 version.is_number() ? version.dump() : version.type_name());
   }
   SJ_RETURN_IF_ERROR(ExpectObject(root, "the manifest", {"version", "kernels"},
                                   /*required=*/2));

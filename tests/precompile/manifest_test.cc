@@ -32,7 +32,7 @@ TEST(Manifest, GivesEachArgumentToItsParameter) {
   const Manifest manifest = Manifest::Parse(ManifestOf(R"(
       {"op": "scatter_reduce", "inputs": ["f32[n]", "i64[m]", "f32[m]"],
        "attrs": {"dim": -1, "reduce": "amax", "include_self": false}},
-      {"op": "bincount", "inputs": ["i32[-1]", null], "attrs": {"length": 7}},
+      {"op": "bincount", "inputs": ["i32[-1]", null], "attrs": {"length": 7.0}},
       {"op": "fmod", "inputs": ["f16[3]", 2.5]})"))
                                 .value();
   const auto node = [&](int i) -> const Program::Node& {
@@ -86,8 +86,8 @@ TEST(Manifest, PlacesMistakesInTheFile) {
       {"[]", "the manifest must be a JSON object; found array"},
       {R"({"kernels": []})", "the manifest lacks the key 'version'"},
       {R"({"version": 1})", "the manifest lacks the key 'kernels'"},
-      {R"({"version": 2, "new": 0})", "version is '2', but"},
-      {R"({"version": "1", "kernels": []})", "version is "},
+      {R"({"version": 2, "new": 0})", "version must be the number 1"},
+      {R"({"version": "1", "kernels": []})", "version must be the number 1"},
       {R"({"version": 1, "kernel": []})", "the manifest has the unknown key"},
       {R"({"version": 1, "kernels": {}})", "kernels must be a JSON array"},
       {ManifestOf(R"({}, {"op": "a", "op": "b"})"),
@@ -125,7 +125,7 @@ TEST(Manifest, PlacesMistakesInAnEntry) {
        "kernels[1].attrs has the unknown key 'classes'"},
       {R"({"op": "one_hot", "inputs": ["i64[n]"], "attrs": {"axis": [[0]]}})",
        "kernels[1].attrs.axis cannot"},
-      {R"({"op": "one_hot", "inputs": ["i64[n]"], "attrs": {"axis": "0"}})",
+      {R"({"op": "one_hot", "inputs": ["i64[n]"], "attrs": {"axis": 0.5}})",
        "kernels[1]: one_hot: axis must be an integer"},
   };
   for (const auto& [entry, start] : cases) {

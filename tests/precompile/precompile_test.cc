@@ -61,7 +61,7 @@ class Precompiled : public testing::Test {
   }
 
  private:
-  ScopedFolder cache_;
+  TempFolder cache_;
   Context context_{
       Settings::Resolve({.cache_folder = cache_.path(), .allow_compile = false})
           .value()};

@@ -2,7 +2,6 @@
 #define SHAPEJIT_TESTS_PRECOMPILE_SUPPORT_H_
 
 #include <cstdlib>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +10,8 @@
 #include "jit/toolchain.h"
 #include "jit/worker_pool.h"
 #include "runtime/target.h"
+#include "tests/support/files.h"
+#include "tests/support/matchers.h"
 
 // CI installs every compiler, so there a missing one is a failure.
 #define SJ_SKIP_WITHOUT_COMPILER(target)                            \
@@ -22,28 +23,7 @@
 
 namespace sj {
 
-using ::testing::AllOf;
-using ::testing::HasSubstr;
 using ::testing::Not;
-
-class ScopedFolder {
- public:
-  ScopedFolder() {
-    std::string name = testing::TempDir() + "shapejit-XXXXXX";
-    EXPECT_NE(mkdtemp(name.data()), nullptr);
-    path_ = name;
-  }
-  ScopedFolder(const ScopedFolder&) = delete;
-  ~ScopedFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
 
 class ScopedVariable {
  public:

@@ -13,8 +13,6 @@
 namespace sj {
 namespace {
 
-namespace fs = std::filesystem;
-
 fs::path Fake(const char* toolkit) { return fs::path(SJ_FAKES) / toolkit; }
 fs::path FakeNvrtc12() { return Fake("cuda12") / "lib/libnvrtc.so.12"; }
 
@@ -37,7 +35,7 @@ absl::Status StoreEmptyKernel(Jit& jit, const char* target) {
 }
 
 TEST(VendorLibrary, TakesTheNewestThatIsWhole) {
-  const ScopedFolder folder;
+  const TempFolder folder;
   for (const char* version : {"9", "12", "15"}) {
     fs::copy(FakeNvrtc12(), folder.path() / "libnvrtc.so." += version);
   }
@@ -52,7 +50,7 @@ TEST(VendorLibrary, TakesTheNewestThatIsWhole) {
 }
 
 TEST(VendorLibrary, SurvivesDamagedFiles) {
-  const ScopedFolder folder;
+  const TempFolder folder;
   std::ifstream file(FakeNvrtc12(), std::ios::binary);
   const std::string whole(std::istreambuf_iterator<char>(file), {});
   std::mt19937 random(1);
@@ -73,7 +71,7 @@ TEST(VendorLibrary, SurvivesDamagedFiles) {
 }
 
 TEST(GpuToolchain, IdentityFollowsTheBuildAndNotThePath) {
-  const ScopedFolder copy;
+  const TempFolder copy;
   fs::copy(FakeNvrtc12(), copy.path());
   const auto identity_in = [](const fs::path& folder) {
     const ScopedVariable path("LD_LIBRARY_PATH", folder);
@@ -126,7 +124,7 @@ TEST(GpuToolchain, HidesTheEnvironmentFromTheCompiler) {
 
 TEST(GpuToolchain, ACrashIsAnErrorAndTheNextCompileWorks) {
   const ScopedVariable path("LD_LIBRARY_PATH", Fake("cuda13") / "lib");
-  const ScopedFolder cache;
+  const TempFolder cache;
   Jit jit({.cache_folder = cache.path()});
   const absl::Status crashed = StoreEmptyKernel(jit, "cuda:sm_crash");
   EXPECT_EQ(crashed.code(), kCompileError);

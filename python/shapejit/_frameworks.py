@@ -31,6 +31,7 @@ class Framework:
 
     def __init__(self, cls: type) -> None:
         self.uses_buffers = not hasattr(cls, "__dlpack__")
+        self.exchange = getattr(cls, "__dlpack_c_exchange_api__", None)
         self._from_dlpack = _find_from_dlpack(cls)
 
     def export(self, array: Any) -> object:

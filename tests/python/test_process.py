@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import shapejit as sj
 
@@ -159,3 +160,14 @@ def test_each_thread_gets_its_own_results_and_errors():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, [0, 1, 2, 3] * 25)) == [0, 1, 2, None] * 25
+
+
+def test_gpu_arrays_run_on_their_frameworks_stream():
+    double = Path(sj.__file__).parents[2] / "tests/gpu_devices/doubles/libcuda.so.1"
+    if not double.exists():
+        pytest.skip("the double of CUDA's driver is not built")
+    said = subprocess.check_output(
+        [sys.executable, Path(__file__).with_name("on_cuda_double.py"), double],
+        text=True,
+    )
+    assert "the stream belongs to another device" in said

@@ -206,6 +206,7 @@ void Array::ViewCapsule(const Framework& framework, Role role) {
                : nullptr;
   };
   if (const auto* tensor = static_cast<const sj_tensor*>(open("dltensor"))) {
+    writable_ = nb::cast<bool>(framework.adapter.attr("always_writable"));
     View(*tensor, role);
     return;
   }

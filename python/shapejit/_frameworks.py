@@ -26,6 +26,8 @@ class Framework:
     plain_dtypes: dict[str, Any] = {}  # noqa: RUF012
     # The capsule of DLPack's C functions, which cost much less than `export`.
     exchange: object = None
+    # A capsule of DLPack 0 cannot say that it is read-only, so it is taken to be.
+    always_writable = False
     # The descriptor of that attribute, if tensors may be lazy and need `check`.
     requires_grad: object = None
 
@@ -96,6 +98,8 @@ class NumPy(Framework):
 
 
 class PyTorch(Framework):
+    always_writable = True
+
     def __init__(self, torch: Any, cls: type) -> None:
         self.uses_buffers = False
         self.exchange = getattr(cls, "__dlpack_c_exchange_api__", None)

@@ -51,7 +51,6 @@ KINDS = {
     "pytorch": torch.from_numpy,
     "older pytorch": from_numpy,
     "dlpack": Foreign,
-    "dlpack 0": Unversioned,
     "buffer": memoryview,
 }
 each_kind = pytest.mark.parametrize("wrap", KINDS.values(), ids=KINDS)
@@ -141,6 +140,13 @@ def test_read_only_arrays_are_inputs_only(wrap):
     with pytest.raises(ValueError, match="fmod: out is read-only"):
         sj.fmod(x, 3, out=wrap(x))
     assert x.tolist() == [5]
+
+
+def test_dlpack_0_counts_as_read_only():
+    x = Unversioned(np.array([5], "f4"))
+    assert np.from_dlpack(sj.fmod(x, 3)).tolist() == [2]
+    with pytest.raises(ValueError, match="read-only"):
+        sj.fmod(x, 3, out=x)
 
 
 def test_read_only_bfloat16():

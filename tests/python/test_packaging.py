@@ -21,12 +21,9 @@ def venv(tmp_path_factory):
     subprocess.check_call([sys.executable, "-m", "venv", venv])
     # Not optimising halves the time, and changes nothing that is checked here.
     quick = "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
-    install = [
-        venv / "bin/pip",
-        "install",
-        quick,
-        f"shapejit[cuda] @ git+{ROOT.as_uri()}",
-    ]
+    # Older releases of pip want a host in the URL.
+    url = ROOT.as_uri().replace("file://", "git+file://localhost", 1)
+    install = [venv / "bin/pip", "install", quick, f"shapejit[cuda] @ {url}"]
     subprocess.check_call(install, env=os.environ | {"PYTHONPATH": ""})
     return venv
 

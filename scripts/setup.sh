@@ -1,6 +1,6 @@
 # Sourced by the other scripts. Moves to the project's root, and defines how to
 # install packages and build.
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034  # The other scripts use its variables.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
@@ -33,7 +33,6 @@ install_packages() {
 }
 
 venv=$PWD/build/venv
-# shellcheck disable=SC2034  # The other scripts use this.
 with_python=(-DSHAPEJIT_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$venv/bin/python")
 
 # Makes build/venv, with all that the Python package's checks need but PyTorch.

@@ -56,7 +56,7 @@ void AddErrorClasses(nb::module_& module) {
                                         std::string_view message) {
   // A path or a compiler's output need not be UTF-8.
   const nb::object text = nb::steal(
-      PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
+      PyUnicode_DecodeUTF8(message.data(), message.size(), "replace"));
   if (text.is_valid()) PyErr_SetObject(ClassOf(code), text.ptr());
   throw nb::python_error();
 }

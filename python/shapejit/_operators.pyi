@@ -7,6 +7,7 @@ from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias
 _Array: TypeAlias = Any
 
 __all__ = [
+    'addbmm',
     'bincount',
     'bitwise_and',
     'chunk_cat',
@@ -15,6 +16,7 @@ __all__ = [
     'gaussian_nll_loss',
     'index_copy',
     'interpolate',
+    'logdet',
     'logical_and',
     'logical_not',
     'logical_or',
@@ -23,8 +25,45 @@ __all__ = [
     'one_hot',
     'put_along_axis',
     'scatter_reduce',
+    'slogdet',
     'upsample_nearest',
 ]
+
+def addbmm(
+    input: _Array,
+    batch1: _Array,
+    batch2: _Array,
+    *,
+    beta: SupportsFloat = 1,
+    alpha: SupportsFloat = 1,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""beta * input + alpha * (the sum over b of batch1[b] @ batch2[b]), as one
+    contraction. f16 and bf16 are summed in f32 and rounded once. Integers wrap.
+
+    - `input`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64). Broadcasts to [M,N].
+    - `batch1`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64). Has the shape
+      [B,M,K].
+    - `batch2`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64). Has the shape
+      [B,K,N].
+    - `beta`: a number. If 0, input is not read, so its NaNs do not count.
+    - `alpha`: a number.
+
+    Result: The shape [M,N], and the dtype that the tensors promote to.
+
+    Errors: For an integer result, a beta or alpha that i32 cannot hold (for an i64
+    result, that i64 cannot) is a value error.
+
+        $ shapejit run addbmm 'f32:[10,20]' 'f32:[[[1,2]],[[3,4]]]' 'f32:[[[1,0],[0,1]],[[1,1],[1,1]]]' alpha=2
+        f32:[[26,38]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
 
 def bincount(
     x: _Array,
@@ -294,6 +333,31 @@ def interpolate(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def logdet(
+    input: _Array,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The natural logarithm of each matrix's determinant: NaN if that is negative or
+    the matrix holds NaN, -inf if it is zero, and 0 for an empty matrix. It uses LU
+    with partial pivoting, and no threshold for small pivots. Each order from 1 to 8
+    is compiled in, by eager calls too; all others share one kernel.
+
+    - `input`: a tensor (f32 f64). Has the shape [...,n,n].
+
+    Result: The shape of input without its last two dims, and its dtype.
+
+        $ shapejit run logdet 'f32:[[[2,1],[1,1]],[[1,2],[1,2]],[[0,1],[1,0]]]'
+        f32:[0,"-inf","nan"]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def logical_and(
     input: _Array | float,
     other: _Array | float,
@@ -546,6 +610,33 @@ def scatter_reduce(
 
         $ shapejit run scatter_reduce 'f32:[0,0,0]' 'i64:[0,2,2,0]' 'f32:[1,2,3,4]' dim=0 reduce=sum
         f32:[5,0,5]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def slogdet(
+    input: _Array,
+    *,
+    out: tuple[_Array, _Array] | None = None,
+    device: object = None,
+) -> tuple[_Array, _Array]:
+    r"""The sign of each matrix's determinant, and the natural logarithm of its
+    magnitude: 0 and -inf if it is zero, and both NaN if the matrix holds NaN. It
+    uses LU with partial pivoting, and no threshold for small pivots. Each order
+    from 1 to 8 is compiled in, by eager calls too; all others share one kernel.
+
+    - `input`: a tensor (f32 f64). Has the shape [...,n,n].
+
+    Result: The sign and the logarithm. Each has the shape of input without its last
+    two dims, and its dtype.
+
+        $ shapejit run slogdet 'f32:[[[2,1],[1,1]],[[1,2],[1,2]],[[0,1],[1,0]]]'
+        f32:[1,0,-1]
+        f32:[0,"-inf",0]
 
     From Python:
 

@@ -130,7 +130,8 @@ TEST(Inference, BindingASymbolicResultGivesTheConcreteOne) {
   int broken_guards = 0;
   for (const Op& op : AllOps()) {
     int valid = 0;
-    for (int i = 0; i < 400; ++i) {
+    // Few made-up calls fit an operator that is strict about ranks.
+    for (int i = 0; i < 400 || (valid < 100 && i < 10000); ++i) {
       const MadeUpCall call = maker.Make(op);
       const absl::StatusOr<Inferred> symbolic = InferAt(op, call, {});
       for (int j = 0; j < 4; ++j) {

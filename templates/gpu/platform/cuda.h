@@ -5,13 +5,20 @@
 
 #include "templates/common/base.h"
 
+// Asking for 4 resident blocks allows 64 registers; left to choose, the
+// assembler may spill to stay within 32. A template that needs more defines
+// this before it includes anything.
+#ifndef SJ_RESIDENT_BLOCKS
+#define SJ_RESIDENT_BLOCKS 4
+#endif
+
 // Without __grid_constant__, indexing an array of `args` copies it to local
-// memory. Asking for 4 resident blocks allows 64 registers; left to choose, the
-// assembler may spill to stay within 32.
-#define SJ_KERNEL(name)                                                      \
-  extern "C" __global__ void __launch_bounds__(sj::kernel::kBlockThreads, 4) \
-      sj_##name(const __grid_constant__ SJ_ARGS_OF(name) args) {             \
-    sj::kernel::name<sj::kernel::Config>(args);                              \
+// memory.
+#define SJ_KERNEL(name)                                                   \
+  extern "C" __global__ void __launch_bounds__(sj::kernel::kBlockThreads, \
+                                               SJ_RESIDENT_BLOCKS)        \
+      sj_##name(const __grid_constant__ SJ_ARGS_OF(name) args) {          \
+    sj::kernel::name<sj::kernel::Config>(args);                           \
   }
 
 namespace sj::kernel {

@@ -1,0 +1,161 @@
+// The determinant of one large matrix. Each round factors a panel of columns,
+// and then updates all that is to the right of it with a matrix product.
+
+#ifndef SHAPEJIT_TEMPLATES_CPU_BLOCKED_LU_H_
+#define SHAPEJIT_TEMPLATES_CPU_BLOCKED_LU_H_
+
+#include "templates/common/lu.h"
+#include "templates/cpu/memory.h"
+#include "templates/cpu/register_tile.h"
+#include "templates/cpu/task.h"
+
+namespace sj::kernel {
+
+// All of its state is in a square of scratch memory, so that tasks can share a
+// round. The square's rows hold the State, then the panel, transposed so that
+// its columns are contiguous, and then the matrix. Zeros to the right and below
+// let every loop run in whole tiles.
+template <typename T>
+class BlockedLu {
+ public:
+  SJ_INLINE BlockedLu(const LuArgs& args, int64_t square)
+      : n_(args.order), pitch_(args.side) {
+    T* memory = static_cast<T*>(args.scratch) + square * pitch_ * pitch_;
+    state_ = reinterpret_cast<State*>(memory);
+    panel_ = memory + pitch_;
+    matrix_ = panel_ + kLuPanel * pitch_;
+  }
+
+  SJ_OUTLINE void Load(const T* input, int64_t row_stride,
+                       int64_t column_stride) const {
+    state_->determinant = {1, 0};
+    for (int64_t i = 0; i < n_ + kTileRows; ++i) {
+      T* row = matrix_ + i * pitch_;
+      const int64_t count = i < n_ ? n_ : 0;
+      if (column_stride == 1) {
+        __builtin_memcpy(row, input + i * row_stride, count * sizeof(T));
+      } else {
+#pragma clang loop vectorize(disable)
+        for (int64_t j = 0; j < count; ++j) {
+          row[j] = input[i * row_stride + j * column_stride];
+        }
+      }
+      Fill(row + count, T{}, n_ + kLuPanel - count);
+    }
+  }
+
+  // Leaves the multipliers of the columns from `first` on in the panel.
+  SJ_OUTLINE void FactorPanel(int64_t first) const {
+    const int64_t pitch = pitch_;
+    const int64_t height = n_ - first;
+    const int64_t width = Min<int64_t>(height, kLuPanel);
+    T* panel = panel_;
+    const T* corner = matrix_ + first * pitch + first;
+    for (int64_t i = 0; i < height + kLuPanel; ++i) {
+#pragma unroll
+      for (int j = 0; j < kLuPanel; ++j) {
+        panel[j * pitch + i] = i < height ? corner[i * pitch + j] : 0;
+      }
+    }
+    Determinant<T> determinant = state_->determinant;
+    for (int64_t k = 0; k < width; ++k) {
+      T* column = panel + k * pitch;
+      const int64_t chosen = k + IndexOfLargest(column + k, height - k);
+      state_->pivot_rows[k] = static_cast<int32_t>(chosen);
+      Exchange(panel + k, panel + chosen, pitch, width);
+      const T pivot = column[k];
+      determinant.Multiply(chosen == k ? pivot : -pivot);
+      for (int64_t i = k + 1; i < height; i += kWidth) {
+        T multipliers[kWidth];
+#pragma unroll
+        for (int l = 0; l < kWidth; ++l) {
+          column[i + l] = multipliers[l] = Multiplier(column[i + l], pivot);
+        }
+        for (int64_t j = k + 1; j < width; ++j) {
+          RegisterTile<T, 1> tile(panel + j * pitch + i, pitch);
+          tile.AddProduct(panel + j * pitch + k, 0, 0, multipliers, 0, 1);
+          tile.Store(panel + j * pitch + i, pitch);
+        }
+      }
+    }
+    state_->determinant = determinant;
+  }
+
+  // Applies the panel at `first` to the task's share of the columns after it.
+  SJ_OUTLINE void Update(int64_t first, Task task) const {
+    const int64_t pitch = pitch_;
+    const int64_t height = n_ - first;
+    if (height <= kLuPanel) return;
+    const Interval share = task.Share(height - kLuPanel, kLuPanel);
+    const T* panel = panel_;
+    T* top = matrix_ + first * pitch + first + kLuPanel + share.begin;
+    for (int k = 0; k < kLuPanel; ++k) {
+      Exchange(top + k * pitch, top + state_->pivot_rows[k] * pitch, 1,
+               share.size());
+    }
+    // Each of the pivots' rows needs those above it. The rest need only those.
+    for (int64_t i = 1; i < kLuPanel; ++i) {
+      UpdateRows<1>(panel, top, pitch, i, i, share.size());
+    }
+    for (int64_t i = kLuPanel; i < height; i += kTileRows) {
+      UpdateRows<kTileRows>(panel, top, pitch, i, kLuPanel, share.size());
+    }
+  }
+
+  SJ_INLINE Determinant<T> determinant() const { return state_->determinant; }
+
+ private:
+  struct State {
+    Determinant<T> determinant;
+    int32_t pivot_rows[kLuPanel];  // Counted from the panel's first.
+  };
+
+  static constexpr int kWidth = kTileColumns<T>;
+  static_assert(kLuPanel % kWidth == 0);
+  static_assert(sizeof(State) <= kLuMargin * sizeof(T));
+  static_assert(1 + kLuPanel + kTileRows <= kLuMargin);
+
+  // The first of the greatest magnitude. NaN is greater than all.
+  static SJ_INLINE int64_t IndexOfLargest(const T* values, int64_t count) {
+    using Bits = Unsigned<sizeof(T)>;
+    Bits largest = 0;
+#pragma clang loop interleave_count(1)
+    for (int64_t i = 0; i < count; ++i) {
+      largest = Max(largest, BitCast<Bits>(Abs(values[i])));
+    }
+    int64_t index = 0;
+    while (BitCast<Bits>(Abs(values[index])) != largest) ++index;
+    return index;
+  }
+
+  static SJ_INLINE void Exchange(T* a, T* b, int64_t step, int64_t count) {
+#pragma clang loop interleave_count(1)
+    for (int64_t i = 0; i < count; ++i) {
+      const T kept = a[i * step];
+      a[i * step] = b[i * step];
+      b[i * step] = kept;
+    }
+  }
+
+  // Adds multiples of the first `depth` rows at `top` to kRows rows from `row`.
+  template <int kRows>
+  static SJ_INLINE void UpdateRows(const T* panel, T* top, int64_t pitch,
+                                   int64_t row, int64_t depth,
+                                   int64_t columns) {
+    for (int64_t j = 0; j < columns; j += kWidth) {
+      RegisterTile<T, kRows> tile(top + row * pitch + j, pitch);
+      tile.AddProduct(panel + row, 1, pitch, top + j, pitch, depth);
+      tile.Store(top + row * pitch + j, pitch);
+    }
+  }
+
+  int64_t n_;
+  int64_t pitch_;
+  State* state_;
+  T* panel_;
+  T* matrix_;
+};
+
+}  // namespace sj::kernel
+
+#endif  // SHAPEJIT_TEMPLATES_CPU_BLOCKED_LU_H_

@@ -1,0 +1,95 @@
+// The inner loop of matrix products: a tile of sums that stays in registers.
+
+#ifndef SHAPEJIT_TEMPLATES_CPU_REGISTER_TILE_H_
+#define SHAPEJIT_TEMPLATES_CPU_REGISTER_TILE_H_
+
+#include "templates/common/multiply_add.h"
+#include "templates/cpu/memory.h"
+
+namespace sj::kernel {
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr int kVectorRegisters = 32;
+#else
+constexpr int kVectorRegisters = 16;
+#endif
+
+// Sums take three quarters of the registers, and factors the rest.
+constexpr int kTileVectors = 2;
+constexpr int kTileRows = kVectorRegisters * 3 / 4 / kTileVectors;
+template <typename T>
+constexpr int kTileColumns = kTileVectors * kVectorBytes / sizeof(T);
+
+// kRows by kTileColumns<T> sums. A pitch is the distance between rows, in
+// elements. Nothing needs to be aligned.
+template <typename T, int kRows = kTileRows>
+class RegisterTile {
+ public:
+  RegisterTile() = default;
+  SJ_INLINE RegisterTile(const T* from, int64_t pitch) {
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+#pragma unroll
+      for (int j = 0; j < kTileVectors; ++j) {
+        sums_[i][j] = Load(from + i * pitch + j * kLanes);
+      }
+    }
+  }
+
+  SJ_INLINE void Add(const T* from, int64_t pitch) {
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+#pragma unroll
+      for (int j = 0; j < kTileVectors; ++j) {
+        sums_[i][j] += Load(from + i * pitch + j * kLanes);
+      }
+    }
+  }
+
+  // Adds left @ right, one step of the depth after another. Element (i, k) of
+  // `left` is at i * left_pitch + k * left_step.
+  SJ_INLINE void AddProduct(const T* left, int64_t left_pitch,
+                            int64_t left_step, const T* right,
+                            int64_t right_pitch, int64_t depth) {
+#pragma unroll 2
+    for (int64_t k = 0; k < depth; ++k) {
+#pragma unroll
+      for (int i = 0; i < kRows; ++i) {
+        // Subtracting +0 only broadcasts.
+        const Vector factor = left[i * left_pitch + k * left_step] - Vector{};
+#pragma unroll
+        for (int j = 0; j < kTileVectors; ++j) {
+          sums_[i][j] = MultiplyAdd(
+              factor, Load(right + k * right_pitch + j * kLanes), sums_[i][j]);
+        }
+      }
+    }
+  }
+
+  SJ_INLINE void Store(T* to, int64_t pitch) const {
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+#pragma unroll
+      for (int j = 0; j < kTileVectors; ++j) {
+        const Vector sum = sums_[i][j];
+        __builtin_memcpy(to + i * pitch + j * kLanes, &sum, sizeof(sum));
+      }
+    }
+  }
+
+ private:
+  using Vector __attribute__((vector_size(kVectorBytes))) = T;
+  static constexpr int kLanes = kVectorBytes / sizeof(T);
+
+  static SJ_INLINE Vector Load(const T* from) {
+    Vector vector;
+    __builtin_memcpy(&vector, from, sizeof(vector));
+    return vector;
+  }
+
+  Vector sums_[kRows][kTileVectors] = {};
+};
+
+}  // namespace sj::kernel
+
+#endif  // SHAPEJIT_TEMPLATES_CPU_REGISTER_TILE_H_

@@ -9,6 +9,7 @@ import shapejit as sj
 
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="as in cpu, sim or cuda:0")
+    parser.addoption("--effort", type=int, default=1, help="multiplies random examples")
 
 
 def pytest_collection_modifyitems(config, items):

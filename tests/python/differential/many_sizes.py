@@ -1,0 +1,73 @@
+"""Runs an operator at 2,000 sizes, and prints how many kernels that took.
+
+Usage: many_sizes.py OPERATOR DEVICE
+"""
+
+import sys
+
+import numpy as np
+
+import shapejit as sj
+
+SIZES = 2000
+
+
+def make_calls(ones):
+    """For each operator, the arguments of a call of its own for each `n`."""
+
+    def rows(n, dtype="float32"):
+        return ones((n, 1 + n % 3), dtype)
+
+    def pair(n):
+        return rows(n), ones((n, 1) if n % 2 else (1 + n % 3,))
+
+    def ids(*shape):
+        return ones(shape, "int64")
+
+    def matrices(n):
+        return (ones((1 + n // 40, 1 + n % 40, 1 + n % 40)),)
+
+    def product(n):
+        batch, m, k, columns = 1 + n % 3, 1 + n // 40, 1 + n % 23, 1 + n % 40
+        return ones((m, columns)), ones((batch, m, k)), ones((batch, k, columns))
+
+    def image(n):
+        return ones((1, 1 + n % 3, 1 + n // 40, 1 + n % 40))
+
+    binary = ["eq", "fmod", "logical_and", "logical_or", "logical_xor", "ne"]
+    return dict.fromkeys(binary, pair) | {
+        "addbmm": product,
+        "bincount": lambda n: (ids(n), None, n),
+        "bitwise_and": lambda n: (rows(n, "int32"), ones((n, 1), "int32")),
+        "chunk_cat": lambda n: ([rows(n)] * (1 + n % 5), 0, 1 + n % 23),
+        "gaussian_nll_loss": lambda n: (*pair(n), rows(n)),
+        "index_copy": lambda n: (ones((n + 1, 1 + n % 3)), 0, ids(n), rows(n)),
+        "interpolate": lambda n: (image(n), None, (1, 1 + n % 23 / 4)),
+        "logdet": matrices,
+        "logical_not": lambda n: (rows(n),),
+        "one_hot": lambda n: (ids(1 + n % 3), n),
+        "put_along_axis": lambda n: (ones((n + 1, 1 + n % 3)), ids(n, 1), rows(n), 0),
+        "scatter_reduce": lambda n: (ones((n + 1,)), 0, ids(n), ones((n,)), "sum"),
+        "slogdet": matrices,
+        "upsample_nearest": lambda n: (image(n), (1 + n % 7, 1 + n % 97)),
+    }
+
+
+def main(name, device):
+    def ones(shape, dtype="float32"):
+        if not device.startswith(("cuda", "hip")):
+            return np.ones(shape, dtype)
+        import torch  # Slow to load, and needed only for its GPU memory.
+
+        where = device.replace("hip", "cuda")
+        return torch.ones(shape, dtype=getattr(torch, dtype), device=where)
+
+    arguments = make_calls(ones)[name]
+    for n in range(1, SIZES + 1):
+        getattr(sj, name)(*arguments(n), device=device)
+    sj.synchronize(device)
+    print(sj.stats()["compiles"] + sj.stats()["disk_hits"])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

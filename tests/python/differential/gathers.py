@@ -31,9 +31,10 @@ def draw_chunk_cat(draw):
 
 
 def chunk_cat(tensors, dim, num_chunks, dtype=None):
-    # PyTorch refuses empty tensors, so it judges the call on small stand-ins.
-    torch._chunk_cat([x.new_zeros([1] * x.ndim) for x in tensors], dim, num_chunks)
+    # PyTorch can crash on a 0-d tensor.
     require(all(x.ndim for x in tensors))
+    # It refuses empty tensors, so it judges the call on small stand-ins.
+    torch._chunk_cat([x.new_zeros([1] * x.ndim) for x in tensors], dim, num_chunks)
     dim %= tensors[0].ndim
     outer = tensors[0].shape[:dim]
     require(all(x.shape[:dim] == outer for x in tensors))

@@ -49,6 +49,8 @@ struct sj_plan {
 
 struct sj_program {
   sj::Program program;
+  // The high bits of its values, which tell them from those of other programs.
+  sj_value tag;
   // Texts that have been handed out, and so must never move.
   std::deque<std::string> guards;
   std::map<sj_value, std::string> type_texts;

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <vector>
 
 #include "api/convert.h"
@@ -5,6 +6,18 @@
 
 namespace sj {
 namespace {
+
+constexpr int kTagShift = 32;
+
+absl::StatusOr<ValueId> ToValueId(const sj_program& handle, sj_value value) {
+  if (value >> kTagShift != handle.tag >> kTagShift) {
+    return Error(kValueError, "the program has no value ", value,
+                 "; is it another program's?");
+  }
+  const auto id = static_cast<ValueId>(value);
+  SJ_RETURN_IF_ERROR(handle.program.CheckValue(id));
+  return id;
+}
 
 absl::Status AddCall(sj_program& handle, const char* op_name,
                      absl::Span<const sj_arg> args,
@@ -16,8 +29,9 @@ absl::Status AddCall(sj_program& handle, const char* op_name,
   }
   std::vector<NamedArgument> arguments;
   std::vector<ValueId> tensors;
-  const auto add_tensor = [&tensors](const sj_arg& arg) {
-    tensors.push_back(arg.as.value);
+  const auto add_tensor = [&](const sj_arg& arg) -> absl::StatusOr<int> {
+    SJ_ASSIGN_OR_RETURN(tensors.emplace_back(),
+                        ToValueId(handle, arg.as.value));
     return static_cast<int>(tensors.size()) - 1;
   };
   for (const sj_arg& arg : args) {
@@ -27,7 +41,8 @@ absl::Status AddCall(sj_program& handle, const char* op_name,
   }
   SJ_ASSIGN_OR_RETURN(const std::vector<ValueId> values,
                       handle.program.AddCall(op_name, arguments, tensors));
-  std::ranges::copy(values, results.begin());
+  std::ranges::transform(values, results.begin(),
+                         [&](ValueId id) { return handle.tag + id; });
   for (const Guard& guard : handle.program.nodes().back().inferred.guards) {
     if (!guard.IsOverflowCheck()) handle.guards.push_back(guard.ToString());
   }
@@ -40,7 +55,9 @@ absl::Status AddCall(sj_program& handle, const char* op_name,
 sj_error* sj_program_create(sj_program** program) {
   return sj::Guarded([&] {
     SJ_REQUIRE_POINTER(program);
-    *program = new sj_program;
+    static constinit std::atomic<uint32_t> created = 0;
+    *program = new sj_program{.tag = sj_value{created++ % INT32_MAX + 1}
+                                     << sj::kTagShift};
     return absl::OkStatus();
   });
 }
@@ -53,7 +70,8 @@ sj_error* sj_program_add_input(sj_program* program, const char* type,
     SJ_REQUIRE_POINTER(program);
     SJ_REQUIRE_POINTER(type);
     SJ_REQUIRE_POINTER(value);
-    SJ_ASSIGN_OR_RETURN(*value, program->program.AddInput(type));
+    SJ_ASSIGN_OR_RETURN(const sj::ValueId id, program->program.AddInput(type));
+    *value = program->tag + id;
     return absl::OkStatus();
   });
 }
@@ -74,7 +92,8 @@ sj_error* sj_program_add_call(sj_program* program, const char* op,
 sj_error* sj_program_add_output(sj_program* program, sj_value value) {
   return sj::Guarded([&] {
     SJ_REQUIRE_POINTER(program);
-    return program->program.AddOutput(value);
+    SJ_ASSIGN_OR_RETURN(const sj::ValueId id, sj::ToValueId(*program, value));
+    return program->program.AddOutput(id);
   });
 }
 
@@ -82,8 +101,8 @@ sj_error* sj_program_get_type(sj_program* program, sj_value value,
                               sj_type* type, const char** text) {
   return sj::Guarded([&] {
     SJ_REQUIRE_POINTER(program);
-    SJ_RETURN_IF_ERROR(program->program.CheckValue(value));
-    const sj::TensorType& inferred = program->program.type(value);
+    SJ_ASSIGN_OR_RETURN(const sj::ValueId id, sj::ToValueId(*program, value));
+    const sj::TensorType& inferred = program->program.type(id);
     if (type != nullptr) *type = sj::ToCType(inferred);
     if (text != nullptr) {
       *text = program->type_texts.try_emplace(value, inferred.ToString())

@@ -111,7 +111,10 @@ struct EagerArguments {
     SJ_RETURN_IF_ERROR(sj::CheckList("args", args, arg_count));
     sj::EagerArguments arguments;
     for (const sj_arg& arg : absl::MakeSpan(args, arg_count)) {
-      SJ_RETURN_IF_ERROR(sj::Annotate(op, arguments.Add(arg, *device->device)));
+      const absl::Status status = arguments.Add(arg, *device->device);
+      if (status.ok()) continue;
+      return sj::Annotate(
+          op, arg.name != nullptr ? sj::Annotate(arg.name, status) : status);
     }
     return sj::WithRunArguments(
         *device, arguments.inputs, outputs, output_count, options,

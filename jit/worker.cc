@@ -118,6 +118,7 @@ absl::StatusOr<CompileReply> Worker::Compile(
   const Deadline deadline = std::chrono::steady_clock::now() + timeout;
   if (Send(socket_.descriptor(), request, deadline)) {
     if (auto reply = ReceiveReply(socket_.descriptor(), deadline)) {
+      last_reply_ = std::chrono::steady_clock::now();
       return *std::move(reply);
     }
   }
@@ -133,7 +134,8 @@ absl::StatusOr<CompileReply> Worker::Compile(
 bool Worker::IsAlive() const {
   // An idle worker says nothing, so any event is the end of the stream.
   pollfd socket = {.fd = socket_.descriptor(), .events = POLLIN, .revents = 0};
-  return pid_ != 0 && poll(&socket, 1, 0) == 0;
+  return pid_ != 0 && poll(&socket, 1, 0) == 0 &&
+         std::chrono::steady_clock::now() - last_reply_ < kWorkerIdleTime / 2;
 }
 
 std::optional<int> Worker::Stop() {

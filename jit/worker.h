@@ -32,6 +32,7 @@ class Worker {
   absl::StatusOr<CompileReply> Compile(const CompileRequest& request,
                                        std::chrono::milliseconds timeout);
 
+  // False too if it is about to exit for want of work.
   bool IsAlive() const;
 
  private:
@@ -45,6 +46,7 @@ class Worker {
   pid_t pid_;
   File socket_;
   File output_;
+  Deadline last_reply_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace sj

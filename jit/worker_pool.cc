@@ -4,6 +4,8 @@
 #include <link.h>
 
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <thread>
 #include <utility>
 
@@ -18,9 +20,15 @@ std::filesystem::path DefaultWorkerFolder() {
           reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
   // The main program, into which the command line links all this, has no name.
   const bool in_program = object == nullptr || *object->l_name == '\0';
-  std::error_code ignored;
-  const std::filesystem::path file = std::filesystem::canonical(
-      in_program ? "/proc/self/exe" : object->l_name, ignored);
+  std::filesystem::path file = "/proc/self/exe";
+  // The name may be relative to a folder that the host has since left, but the
+  // origin was made absolute when the library was loaded.
+  if (std::array<char, PATH_MAX> origin{};
+      !in_program && dlinfo(object, RTLD_DI_ORIGIN, origin.data()) == 0) {
+    file = origin.data() / std::filesystem::path(object->l_name).filename();
+  }
+  std::error_code error;
+  if (auto real = std::filesystem::canonical(file, error); !error) file = real;
   const char* relative = in_program ? SJ_WORKERS_FROM_BIN : SJ_WORKERS_FROM_LIB;
   return (file.parent_path() / relative).lexically_normal();
 }

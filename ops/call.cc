@@ -36,7 +36,7 @@ absl::StatusOr<std::vector<const Argument*>> Match(
     const bool is_tensor = std::holds_alternative<TensorArgument>(value) ||
                            std::holds_alternative<TensorList>(value);
     const auto fits = [&](const Param& param) {
-      return is_tensor ? param.TakesTensor() : !param.keyword_only;
+      return !param.keyword_only && (!is_tensor || param.TakesTensor());
     };
     while (next < matched.size() &&
            (matched[next] != nullptr || !fits(op.params[next]))) {

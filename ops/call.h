@@ -39,7 +39,7 @@ class Call {
  public:
   // A positional tensor goes to the next parameter that takes one, and any
   // other positional argument to the next parameter; parameters that are given
-  // by name are passed over.
+  // by name, or can only be, are passed over.
   static absl::StatusOr<Call> Bind(const Op& op,
                                    absl::Span<const NamedArgument> arguments,
                                    absl::Span<const TensorType> tensors,

@@ -116,7 +116,7 @@ Op MakeOp(const Row& row) {
       .result = DescribeResult(row),
       .errors =
           arithmetic
-              ? "A scalar that the promoted dtype cannot hold is a value error."
+              ? "A scalar that does not fit an integer dtype is a value error."
               : "",
       .example = row.example,
       .infer = std::bind_front(Infer, row),

@@ -18,6 +18,16 @@ absl::Status Inference::AddOutput(TensorType type) {
     return Refuse(kShapeError, "the result would have ", type.rank(),
                   " dims, and the limit is ", kMaxRank);
   }
+  // The dims are multiplied out, so their terms multiply too.
+  constexpr size_t kMaxTerms = 1 << 17;
+  size_t terms = 1;
+  for (const Dim& dim : type.shape) {
+    terms *=
+        std::max<size_t>(dim.terms().size() + (dim.offset() != 0 ? 1 : 0), 1);
+    if (terms <= kMaxTerms) continue;
+    return Refuse(kValueError, "the result's size would have more than ",
+                  kMaxTerms, " terms");
+  }
   // An input has been checked already, and so vouches for what is no larger.
   const auto covers = [&type](const Operand& input) {
     return SizeOf(input.type.dtype) >= SizeOf(type.dtype) &&

@@ -173,7 +173,7 @@ std::vector<Op> Define() {
                 "off_value promote to; else i64.",
       .errors =
           "An empty on_value or off_value is a shape error. A scalar that "
-          "the result's dtype cannot hold is a value error.",
+          "does not fit an integer dtype is a value error.",
       .example = {{"i64:[2,0,5]", "num_classes=3"},
                   "i64:[[0,0,1],[1,0,0],[0,0,0]]"},
       .infer = Infer,

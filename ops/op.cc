@@ -1,5 +1,7 @@
 #include "ops/op.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <bit>
 #include <iterator>
@@ -60,16 +62,19 @@ OpRegistration::OpRegistration(std::vector<Op> (*define)()) noexcept
 
 absl::Span<const Op> AllOps() {
   // Never destroyed, since a host's threads may outlast static destructors.
-  static const std::vector<Op>* const kOps = [] {
+  static constinit const std::vector<Op>* all = nullptr;
+  // Unlike the guard of a static variable, pthread_once survives a fork.
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
     auto* ops = new std::vector<Op>;
     for (const auto* file = last_registration; file != nullptr;
          file = file->next_) {
       std::ranges::move(file->define_(), std::back_inserter(*ops));
     }
     std::ranges::sort(*ops, {}, &Op::name);
-    return ops;
-  }();
-  return *kOps;
+    all = ops;
+  });
+  return *all;
 }
 
 absl::StatusOr<const Op*> FindOp(absl::string_view name) {

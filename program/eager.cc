@@ -148,6 +148,10 @@ TensorType EagerType(const Op& op, size_t input, TensorType type) {
 
 absl::Status Eager::Run(Device& device, const EagerCall& call) {
   SJ_ASSIGN_OR_RETURN(const Op* op, FindOp(call.op_name));
+  if (call.run.outputs.size() != op->result_count) {
+    return Error(kValueError, op->name, ": the number of outputs is ",
+                 call.run.outputs.size(), " but must be ", op->result_count);
+  }
   const Key key = KeyOf(device, *op, call);
   Plans& plans = plans_.Get();
   PlanPtr plan = plans.Find(key.bytes());

@@ -1,6 +1,9 @@
 #include "program/frame.h"
 
+#include <algorithm>
 #include <string>
+
+#include "absl/strings/ascii.h"
 
 namespace sj {
 
@@ -52,8 +55,9 @@ absl::Status Frame::CheckGuards(const Schedule::Stage& stage) const {
     const Schedule::Tensor& tensor, const TensorView& view) const {
   const std::string declared = tensor.type.ToString();
   const std::string bound = Message(tensor.type).Render(bindings());
-  const bool named =
-      declared != bound && declared.find("-1") == std::string::npos;
+  const bool named = declared != bound &&
+                     std::ranges::any_of(declared.substr(declared.find('[')),
+                                         absl::ascii_isalpha);
   return Error(view.dtype == tensor.type.dtype ? kShapeError : kTypeError,
                tensor.name, " is ", view.Type().ToString(), " but must be ",
                named ? declared + ", here " : "", bound);

@@ -6,6 +6,7 @@
 
 #include "absl/container/fixed_array.h"
 #include "ops/launch.h"
+#include "program/copy_aside.h"
 #include "program/frame.h"
 #include "program/overlap.h"
 
@@ -32,7 +33,8 @@ absl::StatusOr<int64_t> WorkspaceBytes(const Schedule& schedule,
                                        const Frame& frame) {
   const int64_t bytes = frame[schedule.workspace_bytes];
   if (bytes != kOverflow) return bytes;
-  return Error(kShapeError, "the workspace's size overflows 64 bits");
+  return Error(kShapeError, "the size of the workspace for ",
+               schedule.steps.back().description, " overflows 64 bits");
 }
 
 }  // namespace
@@ -136,21 +138,17 @@ class Plan::Execution {
         return Error(kValueError, output.name, " overlaps ", input.name,
                      " in a way that needs a copy, which a plan does not make");
       }
-      SJ_RETURN_IF_ERROR(CopyAside(views_[i]));
+      SJ_RETURN_IF_ERROR(CopyAside(input, views_[i]));
     }
     return absl::OkStatus();
   }
 
-  // Copies the whole extent, so the strides still hold and no kernel is needed.
-  [[gnu::noinline]] absl::Status CopyAside(TensorView& view) {
-    const Extent extent = ExtentOf(view);
-    const size_t bytes = extent.end - extent.begin;
-    const size_t offset = reinterpret_cast<uintptr_t>(view.data) - extent.begin;
+  [[gnu::noinline]] absl::Status CopyAside(const Schedule::Input& input,
+                                           TensorView& view) {
+    const size_t bytes = CopyBytes(view, stream_.device());
     SJ_ASSIGN_OR_RETURN(std::byte* const copy,
-                        Borrow(bytes, "a copy of an input"));
-    const std::byte* const original = view.data - offset;
-    view.data = copy + offset;
-    return stream_.Copy(copy, original, bytes);
+                        Borrow(bytes, "a copy of " + input.name));
+    return MoveToCopy(view, copy, stream_);
   }
 
   [[gnu::noinline]] absl::StatusOr<std::byte*> Borrow(

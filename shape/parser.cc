@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <numeric>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -79,6 +80,7 @@ class Parser {
   absl::StatusOr<Dim> ParseDeclaration(const std::string& name) {
     Range range;
     int64_t divisor = 1;
+    std::set<const int64_t*> given;
     while (!AtEndOfDim()) {
       int64_t* field = nullptr;
       if (Take("<=")) {
@@ -89,6 +91,8 @@ class Parser {
         field = &divisor;
       }
       if (field == nullptr) return Expected("'<=', '>=', '%', ',' or ']'");
+      if (!given.insert(field).second)
+        return Error(kValueError, name, " has the same kind of bound twice");
       SJ_ASSIGN_OR_RETURN(*field, ParseInteger());
     }
     if (divisor == 0 || range.max - range.max % divisor < range.min) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "base/text.h"
 #include "ops/reference.h"
 #include "program/context.h"
 #include "tools/commands.h"
@@ -58,6 +59,10 @@ template <typename Command>
 int WithCall(const Flags& flags, Command command) {
   const absl::StatusOr<const Op*> op = FindOp(flags.op);
   if (!op.ok()) return Fail(kWrongCall, op.status().message());
+  for (const std::string& word : flags.words) {
+    if (word.starts_with("--"))
+      return Fail(kWrongCall, "unknown option " + Quote(word));
+  }
   const absl::StatusOr<ParsedWords> words = ParseWords(**op, flags.words);
   if (!words.ok()) return Fail(kWrongCall, words.status().message());
   return command(**op, *words);
@@ -134,15 +139,18 @@ int Main(int argc, char** argv) {
   const auto add = [&](const char* name, int (*command)(const Flags&),
                        const char* help) {
     return app.add_subcommand(name, help)->callback([&, command] {
+      flags.words = app.remaining(/*recurse=*/true);
+      std::erase(flags.words, "--");
       exit_status = command(flags);
     });
   };
 
   CLI::App* run = add("run", Run, "Run an operator on .npy files");
   run->add_option("op", flags.op, "The operator")->required();
-  run->add_option("arguments", flags.words,
-                  "Tensors in the operator's order (x.npy, 'f32:[1,2]' or a "
-                  "scalar), and attributes as name=value");
+  // As a positional option, [1,2] would be split and -inf taken for a flag.
+  run->allow_extras()->footer(
+      "After the operator come its tensors in order (x.npy, 'f32:[1,2]' or a "
+      "scalar),\nand its attributes as name=value.");
   run->add_option("-o,--output", flags.outputs,
                   "The .npy file for a result; without it, results are printed")
       ->allow_extra_args(false);
@@ -153,10 +161,9 @@ int Main(int argc, char** argv) {
   CLI::App* infer =
       add("infer", Infer, "Show an operator's result types and guards");
   infer->add_option("op", flags.op, "The operator")->required();
-  infer->add_option(
-      "arguments", flags.words,
-      "Types in the operator's order ('f32[n,-1,3]' or a scalar), "
-      "and attributes as name=value");
+  infer->allow_extras()->footer(
+      "After the operator come its types in order ('f32[n,-1,3]' or a "
+      "scalar),\nand its attributes as name=value.");
 
   CLI::App* ops = add("ops", Ops, "List the operators, or describe one");
   ops->add_flag("--all", flags.all, "Describe every operator")

@@ -2,15 +2,18 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -213,6 +216,8 @@ absl::Status Write(const std::string& path, const HostArray& array) {
     return file.Write({array.bytes().data(), array.bytes().size()});
   };
   std::error_code error;
+  // Opened anew, a file that the shell is appending to would be overwritten.
+  if (path == "/dev/stdout") return write_to(File(dup(STDOUT_FILENO)));
   const fs::file_status existing = fs::status(path, error);
   if (fs::exists(existing) && !fs::is_regular_file(existing)) {
     // A pipe or a device must be written to, not replaced.
@@ -220,6 +225,15 @@ absl::Status Write(const std::string& path, const HostArray& array) {
     if (!file.is_open()) return SystemError(kFileError, "cannot open it");
     return write_to(file);
   }
+  // A request to stop waits until no temporary file is left.
+  sigset_t stops;
+  sigset_t previous;
+  sigemptyset(&stops);
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&stops, signal);
+  pthread_sigmask(SIG_BLOCK, &stops, &previous);
+  const absl::Cleanup unblock = [&] {
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  };
   // A file that is replaced keeps its permissions, and links to it hold.
   const bool replaces = fs::exists(existing);
   SJ_ASSIGN_OR_RETURN(

@@ -196,8 +196,9 @@ SJ_CHECKED sj_error* sj_event_wait(sj_event* event, sj_stream* stream);
  * it takes tensors or a dtype, and "choices" if it is a choice. */
 SJ_CHECKED sj_error* sj_describe_operator(size_t index, const char** json);
 
-/* An input of a program, or the result of one of its operators. */
-typedef int32_t sj_value;
+/* An input of a program, or the result of one of its operators. No other
+ * program takes it. */
+typedef int64_t sj_value;
 
 typedef enum sj_arg_kind {
   SJ_ARG_NONE = 0,
@@ -326,7 +327,8 @@ SJ_CHECKED sj_error* sj_plan_get_sizes(
  *
  * If `outputs` is NULL, all are allocated. An output may be the very same
  * elements as an input where the operator works in place; overlap that would
- * need a copy is refused. `options` may be NULL. */
+ * need a copy is refused. A run that fails for its data may have written
+ * the outputs of earlier operators. `options` may be NULL. */
 SJ_CHECKED sj_error* sj_plan_run(const sj_plan* plan, const sj_tensor* inputs,
                                  size_t input_count, const sj_tensor* outputs,
                                  size_t output_count,

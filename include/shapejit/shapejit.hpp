@@ -93,15 +93,18 @@ constexpr DType DTypeOf() {
   return {std::is_signed_v<T> ? SJ_INT : SJ_UINT, 8 * sizeof(T), 1};
 }
 
-// A tensor in memory that someone else owns. The view holds its own shape and
-// strides.
+// A tensor: its dtype, shape and strides, and where its elements are. A view of
+// const memory cannot be an output. A view of a Tensor keeps that alive; any
+// other memory is the caller's to keep.
 class TensorView {
  public:
   // Strides are in elements; none means row-major contiguous.
-  TensorView(const void* data, DType dtype, detail::List<int64_t> shape,
+  template <std::convertible_to<const void*> Pointer>
+  TensorView(Pointer data, std::same_as<DType> auto dtype, detail::List<int64_t> shape,
              detail::List<int64_t> strides = {},
              sj_location location = {SJ_HOST, 0})
-      : data_(const_cast<void*>(data)),
+      : data_(const_cast<void*>(static_cast<const void*>(data))),
+        writable_(std::is_convertible_v<Pointer, void*>),
         location_(location),
         dtype_(dtype),
         rank_(static_cast<int32_t>(shape.size())),
@@ -119,9 +122,9 @@ class TensorView {
 
   // Host memory, with the dtype of its elements.
   template <typename T>
-  TensorView(const T* data, detail::List<int64_t> shape,
+  TensorView(T* data, detail::List<int64_t> shape,
              detail::List<int64_t> strides = {})
-      : TensorView(data, DTypeOf<T>(), shape, strides) {}
+      : TensorView(data, DTypeOf<std::remove_const_t<T>>(), shape, strides) {}
 
   // A vector of one dim.
   template <typename T>
@@ -129,7 +132,13 @@ class TensorView {
   TensorView(const std::vector<T>& elements)
       : TensorView(elements.data(), {std::ssize(elements)}) {}
 
+  template <typename T>
+    requires std::is_arithmetic_v<T>
+  TensorView(std::vector<T>& elements)
+      : TensorView(elements.data(), {std::ssize(elements)}) {}
+
   void* data() const { return data_; }
+  bool writable() const { return writable_; }
   DType dtype() const { return dtype_; }
   std::span<const int64_t> shape() const {
     return {shape_.data(), static_cast<size_t>(rank_)};
@@ -148,7 +157,11 @@ class TensorView {
   }
 
  private:
+  friend class Tensor;
+
   void* data_;
+  bool writable_;
+  std::shared_ptr<void> owner_;
   sj_location location_;
   DType dtype_;
   int32_t rank_;
@@ -166,23 +179,24 @@ class Tensor : public TensorView {
   friend class Device;
 
   Tensor(const TensorView& view, std::shared_ptr<void> memory, size_t bytes)
-      : TensorView(view), memory_(std::move(memory)), bytes_(bytes) {}
-
-  std::shared_ptr<void> memory_;
+      : TensorView(view), bytes_(bytes) {
+    owner_ = std::move(memory);
+  }
   size_t bytes_;
 };
 
 // An input of a Program, or the result of one of its operators.
 enum class Value : sj_value {};
 
-// An operator's argument: {x} by position, or {"axis", 1} by name. It does not
-// own a tensor's memory.
+// An operator's argument: {x} by position, or {"axis", 1} by name.
 class Arg {
  public:
   Arg(const TensorView& tensor) : view_(tensor) { arg_.kind = SJ_ARG_TENSOR; }
   template <typename T>
     requires std::is_arithmetic_v<T>
   Arg(const std::vector<T>& elements) : Arg(TensorView(elements)) {}
+  Arg(std::nullopt_t /*none*/) {}
+  Arg(std::nullptr_t) = delete;
   Arg(Value value)
       : arg_{nullptr, SJ_ARG_VALUE, {.value = static_cast<sj_value>(value)}} {}
   Arg(std::string text) : text_(std::move(text)) { arg_.kind = SJ_ARG_STRING; }
@@ -239,6 +253,15 @@ class CTensors : public CArray<sj_tensor> {
  public:
   explicit CTensors(List<TensorView> views) : CArray(views.size()) {
     std::ranges::transform(views, data(), &TensorView::c_tensor);
+  }
+};
+
+class COutputs : public CTensors {
+ public:
+  explicit COutputs(List<TensorView> views) : CTensors(views) {
+    if (!std::ranges::all_of(views, &TensorView::writable)) {
+      throw Error(SJ_ERROR_VALUE, "an output is a view of const memory");
+    }
   }
 };
 
@@ -369,7 +392,7 @@ class Device {
                 detail::List<TensorView> outputs,
                 const Stream& stream = {}) const {
     detail::CArgs c_args(args);
-    detail::CTensors c_outputs(outputs);
+    detail::COutputs c_outputs(outputs);
     const sj_run_options options = Options(stream);
     detail::Check(sj_call(get(), op.c_str(), c_args.data(), c_args.size(),
                           c_outputs.data(), c_outputs.size(), &options));
@@ -528,12 +551,21 @@ class Plan {
     return bytes;
   }
 
+  // A dim that depends on data is -1.
+  std::vector<sj_type> OutputTypes(detail::List<TensorView> inputs) const {
+    detail::CTensors c_inputs(inputs);
+    std::vector<sj_type> types(sj_plan_get_output_count(get()));
+    detail::Check(sj_plan_get_sizes(get(), c_inputs.data(), c_inputs.size(),
+                                    nullptr, types.data(), types.size()));
+    return types;
+  }
+
   // Runs into the caller's outputs and workspace, with no allocation.
   void RunInto(detail::List<TensorView> inputs,
                detail::List<TensorView> outputs, void* workspace = nullptr,
                size_t workspace_bytes = 0, const Stream& stream = {}) const {
     detail::CTensors c_inputs(inputs);
-    detail::CTensors c_outputs(outputs);
+    detail::COutputs c_outputs(outputs);
     sj_run_options options = Device::Options(stream);
     options.workspace = workspace;
     options.workspace_bytes = workspace_bytes;

@@ -13,6 +13,10 @@ namespace sj {
 
 using Deadline = std::chrono::steady_clock::time_point;
 
+// A worker that has had no request for this long exits, which gives its memory
+// back and lets a host that waits for all its children go on.
+inline constexpr std::chrono::seconds kWorkerIdleTime(10);
+
 // A worker's end of the socket.
 inline constexpr int kWorkerSocket = 3;
 

@@ -42,7 +42,9 @@ void Serve(const std::function<CompileReply(const CompileRequest&)>& compile) {
     Quit(kNotForUsers);
   }
   std::thread(ExitWithHost, host.pid).detach();
-  while (const auto request = ReceiveRequest(kWorkerSocket, Deadline::max())) {
+  while (const auto request =
+             ReceiveRequest(kWorkerSocket, std::chrono::steady_clock::now() +
+                                               kWorkerIdleTime)) {
     if (!Send(kWorkerSocket, compile(*request), Deadline::max())) break;
   }
   _exit(EXIT_SUCCESS);

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -22,7 +23,7 @@ constexpr size_t kHugePageBytes = size_t{2} << 20;
 
 int UsableCores() {
   cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) != 0) return 1;
+  if (sched_getaffinity(getpid(), sizeof(cores), &cores) != 0) return 1;
   return CPU_COUNT(&cores);
 }
 

@@ -1,7 +1,10 @@
 #include "runtime/cpu/thread_pool.h"
 
 #include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
 
+#include <cfenv>
 #include <chrono>
 #include <csignal>
 #include <exception>
@@ -49,6 +52,8 @@ struct ThreadPool::Job {
 
   absl::FunctionRef<void(int64_t)> run;
   int64_t tasks;
+  // The caller's, so that a result does not depend on which thread computes it.
+  std::fenv_t float_mode;
   std::atomic<int64_t> claimed = 0;
   std::atomic<int> helpers = 0;
   std::atomic<Job*> next = nullptr;
@@ -66,6 +71,7 @@ ThreadPool::~ThreadPool() {
 void ThreadPool::ParallelFor(int threads, int64_t tasks,
                              absl::FunctionRef<void(int64_t)> run) {
   Job job{.run = run, .tasks = tasks};
+  std::fegetenv(&job.float_mode);
   {
     const auto lock = Lock(mutex_);
     if (!started_) StartHelpers(threads - 1);
@@ -105,6 +111,9 @@ void ThreadPool::StartHelpers(int count) {
 
 void ThreadPool::Help() {
   pthread_setname_np(pthread_self(), "shapejit");
+  // The thread that started this one may be pinned to a single core.
+  if (cpu_set_t cores; sched_getaffinity(getpid(), sizeof(cores), &cores) == 0)
+    sched_setaffinity(0, sizeof(cores), &cores);
   while (true) {
     const bool saw_job = SpinUntil([this] { return jobs_ != nullptr; });
     auto lock = Lock(mutex_);
@@ -115,6 +124,7 @@ void ThreadPool::Help() {
     ++job->helpers;
     lock.unlock();
 
+    std::fesetenv(&job->float_mode);
     job->RunUnclaimedTasks();
 
     lock = Lock(mutex_);

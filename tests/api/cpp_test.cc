@@ -1,3 +1,6 @@
+#include <sys/mman.h>
+
+#include <cfenv>
 #include <functional>
 #include <string>
 #include <vector>
@@ -35,6 +38,66 @@ TEST(CppApi, CallsOperatorsOnADeviceThatOutlivesItsRuntime) {
   device.CallInto("fmod", {TensorView(matrix.data(), {2, 2}, {1, 2}), 4.5},
                   {TensorView(out.data(), {2, 2})});
   EXPECT_THAT(out, ElementsAre(0.5, 2.5, 1.5, 3.5));
+}
+
+TEST(CppApi, AViewKeepsATensorAliveAndConstMemoryIsNoOutput) {
+  const Device device{Runtime()};
+  const TensorView view = device.Call("fmod", {Floats{5, 7}, 4});
+  EXPECT_THAT(device.Read<float>(device.Call("fmod", {view, 2})),
+              ElementsAre(1, 1));
+
+  const Floats constant = {0, 0};
+  EXPECT_EQ(
+      CodeThrownBy([&] { device.CallInto("fmod", {view, 2}, {constant}); }),
+      SJ_ERROR_VALUE);
+}
+
+TEST(CppApi, TakesNoneButNoKeywordByPositionAndNoForeignValue) {
+  Program program;
+  const Value ids = program.Input("i64[n]");
+  const Value counts =
+      program.Call("bincount", {ids, std::nullopt, 0, {"length", 5}});
+  EXPECT_EQ(CodeThrownBy([&] { program.Call("one_hot", {ids, ids}); }),
+            SJ_ERROR_VALUE);
+
+  Program other;
+  other.Input("i64[7]");
+  EXPECT_EQ(CodeThrownBy([&] { other.Call("bincount", {ids}); }),
+            SJ_ERROR_VALUE);
+
+  program.Output(counts);
+  const Plan plan(Device(Runtime()), program);
+  EXPECT_EQ(plan.OutputTypes({Ids{1, 2}}).at(0).shape[0], 5);
+}
+
+TEST(CppApi, CopiesOnlyTheElementsOfAnInputThatTheOutputOverlaps) {
+  constexpr int64_t kPage = 1 << 16;
+  auto* const pages =
+      static_cast<char*>(mmap(nullptr, 3 * kPage, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ASSERT_EQ(mprotect(pages + kPage, kPage, PROT_NONE), 0);
+  auto* const data = reinterpret_cast<float*>(pages);
+  constexpr int64_t kStride = 2 * kPage / sizeof(float);
+  data[1] = 5;
+  data[1 + kStride] = 7;
+  Device(Runtime()).CallInto("fmod", {TensorView(data + 1, {2}, {kStride}), 4},
+                             {TensorView(data, {2})});
+  EXPECT_THAT(std::span(data, 2), ElementsAre(1, 3));
+  munmap(pages, 3 * kPage);
+}
+
+TEST(CppApi, EveryThreadUsesTheCallersRoundingMode) {
+  const Device device(Runtime({.num_threads = 4}));
+  // 2^24 + 1 lies between two floats.
+  const Ids odd(1 << 20, (1 << 24) + 1);
+  const auto as_floats = [&] {
+    return device.Read<float>(device.Call("fmod", {odd, 1e9}));
+  };
+  EXPECT_EQ(as_floats(), Floats(odd.size(), 1 << 24));
+  std::fesetround(FE_UPWARD);
+  const Floats rounded_up = as_floats();
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(rounded_up, Floats(odd.size(), (1 << 24) + 2));
 }
 
 TEST(CppApi, PreparesOnceAndRunsAtAnyLength) {

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "ops/op.h"
 #include "tests/support/command.h"
 #include "tests/support/matchers.h"
@@ -102,6 +104,30 @@ TEST(CommandLine, TakesListsOfTensorsAndOfNumbers) {
                       "scale_factor=[2,0.5]"}),
             "u8[n,3,2*h,scale(w,0.5)]\nguard: upsample_nearest: input dim 3 "
             "(w) times scale_factor (0.5) must be at least 1\n");
+}
+
+TEST(CommandLine, TakesEachWordAsItIsTyped) {
+  EXPECT_EQ(OutputOf({"run", "fmod", "f32:[1.25]", "-.5"}), "f32:[0.25]\n");
+  EXPECT_EQ(OutputOf({"run", "fmod", "f32:[1.25]", "-inf"}), "f32:[1.25]\n");
+  EXPECT_THAT(Shapejit({"run", "fmod", "[5,3]"}).err,
+              HasSubstr("other is missing"));
+}
+
+TEST(CommandLine, RefusesTypesThatAreAmbiguousOrMultiplyOutTooFar) {
+  EXPECT_THAT(Shapejit({"infer", "fmod", "f32[n%4%3]", "2"}).err,
+              HasSubstr("bound twice"));
+  const auto dims = [](const std::string& names) {
+    std::vector<std::string> products;
+    for (const char c : names) {
+      products.push_back(absl::StrReplaceAll("(@1+@2+@3+1)*(@4+@5+@6+1)",
+                                             {{"@", std::string(1, c)}}));
+    }
+    return absl::StrJoin(products, ",");
+  };
+  EXPECT_THAT(Shapejit({"infer", "fmod", "f32[" + dims("abc") + "]",
+                        "f32[" + dims("def") + ",1,1,1]"})
+                  .err,
+              HasSubstr("terms"));
 }
 
 TEST(CommandLine, ListsDevices) {

@@ -18,7 +18,7 @@ absl::StatusOr<Toolchain> ToolchainFor(const Target& target) {
   // No fast-math and no contraction: results follow IEEE 754 to the bit. Strict
   // aliasing is off because scratch memory is reused under other types. Loops
   // are unrolled only where a template asks, to keep compiles short.
-  std::vector<std::string> options = {"--target=" SJ_HOST_TRIPLE,
+  std::vector<std::string> options = {std::string("--target=") + SJ_HOST_TRIPLE,
                                       "-std=c++20",
                                       "-O2",
                                       "-fno-unroll-loops",

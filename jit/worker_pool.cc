@@ -29,6 +29,7 @@ std::filesystem::path DefaultWorkerFolder() {
   }
   std::error_code error;
   if (auto real = std::filesystem::canonical(file, error); !error) file = real;
+  // NOLINTNEXTLINE(bugprone-branch-clone): they differ in some layouts.
   const char* relative = in_program ? SJ_WORKERS_FROM_BIN : SJ_WORKERS_FROM_LIB;
   return (file.parent_path() / relative).lexically_normal();
 }

@@ -284,7 +284,7 @@ class GpuBincount {
 
 template <typename Bincount>
 Launcher LowerAs(const Call& call, Lowering& lowering) {
-  const Bincount bincount(call, lowering);
+  Bincount bincount(call, lowering);
   if (!call.Has("length")) {
     lowering.SetMeasure(std::bind_front(&Bincount::Measure, bincount));
   }

@@ -146,8 +146,9 @@ absl::Status GatherTensorList(const Op& op,
     return argument.name == list->name;
   });
   absl::StatusOr<Argument> joined = MakeList(items);
-  if (joined.ok()) arguments.push_back({list->name, *std::move(joined)});
-  return Annotate(op.name, joined.status());
+  SJ_RETURN_IF_ERROR(Annotate(op.name, joined.status()));
+  arguments.push_back({list->name, *std::move(joined)});
+  return absl::OkStatus();
 }
 
 absl::Status Call::CheckSignature(const Op& op,

@@ -123,7 +123,7 @@ absl::StatusOr<Launcher> Lower(const Call& call, Lowering& lowering) {
   const DType dtype = lowering.output().type.dtype;
   SJ_ASSIGN_OR_RETURN(Operand on, call.TensorOrScalar("on_value", dtype));
   SJ_ASSIGN_OR_RETURN(Operand off, call.TensorOrScalar("off_value", dtype));
-  const OneHot one_hot(call, lowering, std::move(on), std::move(off));
+  OneHot one_hot(call, lowering, std::move(on), std::move(off));
   if (IsMeasured(call)) {
     lowering.SetMeasure(std::bind_front(&OneHot::Measure, one_hot));
   }

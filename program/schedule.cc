@@ -160,6 +160,7 @@ class Scheduler {
       ++index;
     }
     std::vector<Operand> outputs;
+    outputs.reserve(node.outputs.size());
     for (const ValueId id : node.outputs) {
       outputs.push_back({index++, program_.type(id), values_[id].strided});
     }
@@ -224,6 +225,8 @@ class Scheduler {
     ConnectInputs(node, needs, step);
     ConnectOutputs(node, step);
     std::vector<std::optional<int>> finished;
+    finished.reserve(needs.scratch.size() + node.inputs.size() +
+                     node.outputs.size());
     for (const TensorType& type : needs.scratch) {
       finished.push_back(AddTemporary(type, step).region);
     }

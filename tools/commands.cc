@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 #include "runtime/devices.h"
 #include "tools/literal.h"
 #include "tools/npy.h"
@@ -135,9 +136,11 @@ std::string ListDevices(Context& context) {
   for (const std::string& name : DeviceNames()) {
     const absl::StatusOr<Device*> device = context.GetDevice(name);
     absl::StrAppendFormat(
-        &text, "%-8s %s\n", name,
+        &text, "%-17s %s\n", name,
         device.ok() ? (*device)->info().description
-                    : absl::StrCat("unusable: ", device.status().message()));
+                    : absl::StrCat("unusable: ",
+                                   absl::StripPrefix(device.status().message(),
+                                                     name + ": ")));
   }
   return text;
 }

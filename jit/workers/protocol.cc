@@ -16,7 +16,7 @@ constexpr uint64_t kMaxListItems = 4096;
 // Moves values in one direction, so that each message is described only once.
 class Channel {
  public:
-  enum Direction : int16_t { kSend = POLLOUT, kReceive = POLLIN };
+  enum Direction : uint8_t { kSend = POLLOUT, kReceive = POLLIN };
 
   Channel(int socket, Direction direction, Deadline deadline)
       : socket_(socket), direction_(direction), deadline_(deadline) {}

@@ -13,6 +13,9 @@ namespace bench {
 // Each row as <row>/shapejit, <row>/loop and <row>/copy.
 void RegisterOperators(const shapejit::Device& device);
 
+// On CUDA, the driver's own cost of a launch.
+void RegisterBareLaunch(const shapejit::Device& device);
+
 // Compiling, loading and launching.
 void RegisterOverheads(const std::string& device_name);
 

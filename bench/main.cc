@@ -57,7 +57,11 @@ int Main(int argc, char** argv) {
     device_name = argv[--argc] + kDeviceFlag.size();
   }
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
-  RegisterOperators(shapejit::Device(shapejit::Runtime(), device_name));
+  {
+    const shapejit::Device device(shapejit::Runtime(), device_name);
+    RegisterOperators(device);
+    RegisterBareLaunch(device);
+  }
   RegisterOverheads(device_name);
   RatioReporter reporter;
   benchmark::RunSpecifiedBenchmarks(&reporter);

@@ -140,7 +140,7 @@ void RegisterOperators(const shapejit::Device& device) {
   // Only one row's data is in memory at a time.
   const auto current = std::make_shared<std::optional<Prepared>>();
   for (const Row& row : Rows()) {
-    const auto add = [&](const char* variant, auto time) {
+    const auto add = [&](const char* variant, const auto& time) {
       Register(row.name + "/" + variant, [=](benchmark::State& state) {
         if (!*current || (*current)->name() != row.name)
           current->emplace(device, row);

@@ -6,6 +6,11 @@ set(devices cpu cuda:0 hip:0 sim sim:wave64 sim:no-atomics64 sim:tiny-grid)
 set(required_devices cpu sim sim:wave64 sim:no-atomics64 sim:tiny-grid)
 set(thin_devices sim:wave64 sim:no-atomics64 sim:tiny-grid)
 
+if(SHAPEJIT_SANITIZE)
+  # Kernels are not sanitized, and the profiles differ in little else.
+  set(devices cpu sim:no-atomics64)
+endif()
+
 # These loop over every element, and so are worth optimising.
 add_library(conformance_arrays OBJECT
   harness/array.cc harness/placed.cc harness/random.cc)

@@ -67,11 +67,16 @@ absl::StatusOr<Argument> ToValue(const sj_arg& arg, sj_arg_kind tensor_kind,
 
 }  // namespace
 
-absl::Status CheckList(const char* name, const void* items, size_t count) {
+absl::Status CheckLength(const char* name, size_t count) {
   if (count > kMaxListSize) {
     return Error(kValueError, name, " has ", count, " items, and the limit is ",
                  kMaxListSize);
   }
+  return absl::OkStatus();
+}
+
+absl::Status CheckList(const char* name, const void* items, size_t count) {
+  SJ_RETURN_IF_ERROR(CheckLength(name, count));
   if (items == nullptr && count > 0)
     return Error(kValueError, name, " is NULL");
   return absl::OkStatus();

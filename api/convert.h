@@ -17,6 +17,7 @@ namespace sj {
 // More arguments or tensors in one call than this are refused.
 inline constexpr size_t kMaxListSize = 1 << 16;
 
+absl::Status CheckLength(const char* name, size_t count);
 // Checks an array that a caller has passed.
 absl::Status CheckList(const char* name, const void* items, size_t count);
 

@@ -61,7 +61,7 @@ absl::Status WithRunArguments(const sj_device& device,
                               const sj_run_options* given_options, Run run) {
   sj_run_options options;
   SJ_RETURN_IF_ERROR(ReadSized(given_options, options));
-  SJ_RETURN_IF_ERROR(CheckList("outputs", &outputs, output_count));
+  SJ_RETURN_IF_ERROR(CheckLength("outputs", output_count));
   Views views(output_count);
   SJ_RETURN_IF_ERROR(ToOutputs(outputs, *device.device, absl::MakeSpan(views)));
   const auto allocate = [&](int index, const TensorView& view) {

@@ -42,7 +42,9 @@ DType PromoteInputs(const Call& call) {
       scalars = Promote(scalars, ScalarDType(call[param.name]));
     }
   }
-  return tensors && KindOf(*tensors) >= KindOf(scalars) ? *tensors : scalars;
+  // With no tensor to follow, a float keeps all its digits.
+  if (!tensors) return scalars == DType::kF32 ? DType::kF64 : scalars;
+  return KindOf(*tensors) >= KindOf(scalars) ? *tensors : scalars;
 }
 
 DType OperandDType(const Row& row, const Call& call) {

@@ -78,6 +78,8 @@ class GpuScatter {
                         scatter.reduce != Reduce::kMin &&
                         scatter.reduce != Reduce::kMax;
     if (rounds && lowering.deterministic()) atomic_.reset();
+    swaps_ = scatter.reduce == Reduce::kProduct ||
+             (rounds && lowering.target().backend == Backend::kHip);
     if (IsStaged(scatter)) {
       staging_ = {
           add("ScatterClear"), add("ScatterFinish"),
@@ -154,7 +156,17 @@ class GpuScatter {
       return run(serial_);
     }
     SJ_RETURN_IF_ERROR(run(reset_));
-    SJ_RETURN_IF_ERROR(run(atomic_));
+    if (atomic_) {
+      // Of the threads that compare and swap one cell, one gets through each
+      // round.
+      constexpr int64_t kThreadsPerCell = 16;
+      const int64_t threads =
+          swaps_ && cells.count < args.nest.count / kThreadsPerCell
+              ? cells.count * kThreadsPerCell
+              : args.nest.count;
+      SJ_RETURN_IF_ERROR(
+          launch.Run(kernels_[*atomic_], launch.GridFor(threads), args));
+    }
     if (!assign_) return absl::OkStatus();
 
     geometry.GpuUpdateArgs(cells, /*each_index_once=*/false, args);
@@ -174,6 +186,7 @@ class GpuScatter {
   std::optional<Operand> winners_;
   std::optional<Staging> staging_;
   Copier copier_;
+  bool swaps_ = false;  // Whether nearly every update is a compare-and-swap.
 
   // Indices into `kernels_`, of which each scatter needs only some.
   KernelSet kernels_;

@@ -157,6 +157,10 @@ absl::Status Eager::Run(Device& device, const EagerCall& call) {
   PlanPtr plan = plans.Find(key.bytes());
   if (plan != nullptr) {
     hits_.fetch_add(1, std::memory_order_relaxed);
+  } else if (call.run.stream != nullptr && call.run.stream->IsCapturing()) {
+    return Error(kValueError, op->name,
+                 ": the first call of its kind loads kernels, and so cannot be "
+                 "captured in a graph; make it once beforehand");
   } else {
     SJ_ASSIGN_OR_RETURN(Plan made,
                         MakePlan(*op, call, device, jit_, deterministic_));

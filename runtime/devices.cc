@@ -29,9 +29,8 @@ std::optional<GpuName> ParseGpuName(absl::string_view name) {
   for (GpuName gpu : kFirstGpus) {
     absl::string_view rest = name;
     if (!absl::ConsumePrefix(&rest, gpu.vendor)) continue;
-    if (rest.empty() ||
-        (absl::SimpleAtoi(rest.substr(1), &gpu.index) && gpu.index >= 0 &&
-         gpu.ToString() == name)) {
+    if (rest.empty() || (absl::SimpleAtoi(rest.substr(1), &gpu.index) &&
+                         gpu.index >= 0 && gpu.ToString() == name)) {
       return gpu;
     }
   }

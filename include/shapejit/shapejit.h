@@ -163,7 +163,8 @@ SJ_CHECKED sj_error* sj_device_copy(sj_device* device, sj_stream* stream,
 
 /* Waits for the stream's work. Where kernels run later than the call that
  * queues them, this is what reports the bad data that they found; the stream
- * stays usable. A negative timeout is none. */
+ * stays usable. A graph reports to the stream that it was captured on, wherever
+ * it is replayed. A negative timeout is none. */
 SJ_CHECKED sj_error* sj_device_synchronize(sj_device* device, sj_stream* stream,
                                            double timeout_seconds);
 

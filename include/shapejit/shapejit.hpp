@@ -100,8 +100,8 @@ class TensorView {
  public:
   // Strides are in elements; none means row-major contiguous.
   template <std::convertible_to<const void*> Pointer>
-  TensorView(Pointer data, std::same_as<DType> auto dtype, detail::List<int64_t> shape,
-             detail::List<int64_t> strides = {},
+  TensorView(Pointer data, std::same_as<DType> auto dtype,
+             detail::List<int64_t> shape, detail::List<int64_t> strides = {},
              sj_location location = {SJ_HOST, 0})
       : data_(const_cast<void*>(static_cast<const void*>(data))),
         writable_(std::is_convertible_v<Pointer, void*>),

@@ -38,6 +38,7 @@ nb::object Frameworks() { return nb::module_::import_("shapejit._frameworks"); }
       .empty = adapter.attr("empty"),
       .plain_empty = adapter.attr("plain_empty"),
       .plain_dtypes = nb::cast<nb::dict>(adapter.attr("plain_dtypes")),
+      .will_write = adapter.attr("will_write"),
       .requires_grad = adapter.attr("requires_grad"),
       .exchange = ToExchange(adapter.attr("exchange")),
       .uses_buffers = nb::cast<bool>(adapter.attr("uses_buffers"))};

@@ -18,6 +18,7 @@ struct Framework {
   nb::object empty;  // None if results are to be in the library's own memory.
   nb::object plain_empty;
   nb::dict plain_dtypes;
+  nb::object will_write;
   nb::object requires_grad;
   const dlpack::Exchange* exchange = nullptr;
   bool uses_buffers = false;

@@ -55,13 +55,25 @@ void AddTracing(nb::module_& module) {
     Raise(SJ_ERROR_TYPE, "the traced value " + value.text +
                              " has no elements yet; only operators take it");
   };
+  // As -1, it would pass for a number.
+  struct UnknownSize {};
+  nb::class_<UnknownSize>(module, "UnknownSize",
+                          "A size that only a run knows.")
+      .def("__repr__", [](const UnknownSize&) { return "?"; });
+
   nb::class_<Value>(module, "Value", "Stands for an array during a trace.")
       .def_prop_ro("dtype",
                    [](const Value& value) { return NameOf(value.type.dtype); })
-      .def_prop_ro("shape",
-                   [](const Value& value) {
-                     return ToTuple(value.type.shape, value.type.ndim);
-                   })
+      .def_prop_ro(
+          "shape",
+          [](const Value& value) {
+            nb::list sizes;
+            for (const int64_t size :
+                 std::span(value.type.shape, value.type.ndim)) {
+              sizes.append(size < 0 ? nb::cast(UnknownSize()) : nb::cast(size));
+            }
+            return nb::tuple(sizes);
+          })
       .def("__repr__", [](const Value& value) { return value.text.c_str(); })
       .def("__bool__", refuse)
       .def("__eq__", refuse)

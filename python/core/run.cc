@@ -60,6 +60,9 @@ void Run::SetOutput(size_t index, nb::handle object) {
     role.Refuse(SJ_ERROR_TYPE, "must be an array, not " + TypeName(object));
   }
   if (!array->is_writable()) role.Refuse(SJ_ERROR_VALUE, "is read-only");
+  if (const Framework* framework = FrameworkOf(object.type());
+      !framework->will_write.is_none())
+    framework->will_write(object);
   outputs_[index] = array->tensor();
   results_[index].Set(object);
 }

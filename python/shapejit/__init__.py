@@ -16,12 +16,14 @@ from ._core import (
     synchronize,
 )
 from ._operators import *  # noqa: F403
-from ._tracing import infer, jit
+from ._tracing import Inference, TensorType, infer, jit
 
 __all__ = [
     "CacheMissError",
     "DeviceError",
+    "Inference",
     "ShapeError",
+    "TensorType",
     "__version__",
     "infer",
     "jit",

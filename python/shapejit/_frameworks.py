@@ -30,6 +30,8 @@ class Framework:
     always_writable = False
     # The descriptor of that attribute, if tensors may be lazy and need `check`.
     requires_grad: object = None
+    # Called with an array that is about to be written.
+    will_write: Callable[[Any], None] | None = None
 
     def __init__(self, cls: type) -> None:
         self.uses_buffers = not hasattr(cls, "__dlpack__")
@@ -104,6 +106,7 @@ class PyTorch(Framework):
         self.uses_buffers = False
         self.exchange = getattr(cls, "__dlpack_c_exchange_api__", None)
         self.requires_grad = torch.Tensor.requires_grad
+        self.will_write = torch.autograd.graph.increment_version
         self._torch = torch
         self.empty = self._empty
 

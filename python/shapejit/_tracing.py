@@ -53,8 +53,8 @@ def infer(op: str, /, *args: Any, **kwargs: Any) -> Inference:
     def declare(argument: Any) -> Any:
         if isinstance(argument, list | tuple):
             return [declare(item) for item in argument]
-        if isinstance(argument, str):
-            inputs.append(_add_input(program, argument))
+        if isinstance(argument, str | TensorType):
+            inputs.append(_add_input(program, str(argument)))
             return inputs[-1]
         return argument
 
@@ -65,8 +65,12 @@ def infer(op: str, /, *args: Any, **kwargs: Any) -> Inference:
         raise TypeError(f'{op}: infer needs a type, such as "f32[n,3]", for each array')
     results = getattr(_operators, op)(**arguments)
     values = results if isinstance(results, tuple) else (results,)
-    outputs = [TensorType(value.dtype, value.shape, repr(value)) for value in values]
-    return Inference(outputs, program.guards())
+    return Inference([_type_of(value) for value in values], program.guards())
+
+
+def _type_of(value: _core.Value) -> TensorType:
+    shape = tuple(size if isinstance(size, int) else -1 for size in value.shape)
+    return TensorType(value.dtype, shape, repr(value))
 
 
 def jit(

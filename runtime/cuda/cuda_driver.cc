@@ -14,37 +14,37 @@ namespace {
 
 // Each with the release that gave it the signature we call it by. That picks
 // both its type here and its address in the driver, so the two cannot disagree.
-#define SJ_CUDA_FUNCTIONS(X)       \
-  X(CtxGetCurrent, 4000)           \
-  X(CtxPopCurrent, 4000)           \
-  X(CtxPushCurrent, 4000)          \
-  X(DeviceGet, 2000)               \
-  X(DeviceGetAttribute, 2000)      \
-  X(DeviceGetCount, 2000)          \
-  X(DeviceGetName, 2000)           \
+#define SJ_CUDA_FUNCTIONS(X)        \
+  X(CtxGetCurrent, 4000)            \
+  X(CtxPopCurrent, 4000)            \
+  X(CtxPushCurrent, 4000)           \
+  X(DeviceGet, 2000)                \
+  X(DeviceGetAttribute, 2000)       \
+  X(DeviceGetCount, 2000)           \
+  X(DeviceGetName, 2000)            \
   X(DevicePrimaryCtxRelease, 11000) \
-  X(DevicePrimaryCtxRetain, 7000)  \
-  X(EventCreate, 2000)             \
-  X(EventDestroy, 4000)            \
-  X(EventRecord, 2000)             \
-  X(GetErrorName, 6000)            \
-  X(GetErrorString, 6000)          \
-  X(Init, 2000)                    \
-  X(LaunchKernel, 4000)            \
-  X(MemAlloc, 3020)                \
-  X(MemFree, 3020)                 \
-  X(MemcpyAsync, 4000)             \
-  X(MemsetD8Async, 3020)           \
-  X(ModuleGetFunction, 2000)       \
-  X(ModuleLoadData, 2000)          \
-  X(ModuleUnload, 2000)            \
-  X(StreamCreate, 2000)            \
-  X(StreamDestroy, 4000)           \
-  X(StreamGetCtx, 9020)            \
-  X(StreamIsCapturing, 10000)      \
-  X(StreamQuery, 2000)             \
-  X(StreamSynchronize, 2000)       \
-  X(StreamWaitEvent, 3020)         \
+  X(DevicePrimaryCtxRetain, 7000)   \
+  X(EventCreate, 2000)              \
+  X(EventDestroy, 4000)             \
+  X(EventRecord, 2000)              \
+  X(GetErrorName, 6000)             \
+  X(GetErrorString, 6000)           \
+  X(Init, 2000)                     \
+  X(LaunchKernel, 4000)             \
+  X(MemAlloc, 3020)                 \
+  X(MemFree, 3020)                  \
+  X(MemcpyAsync, 4000)              \
+  X(MemsetD8Async, 3020)            \
+  X(ModuleGetFunction, 2000)        \
+  X(ModuleLoadData, 2000)           \
+  X(ModuleUnload, 2000)             \
+  X(StreamCreate, 2000)             \
+  X(StreamDestroy, 4000)            \
+  X(StreamGetCtx, 9020)             \
+  X(StreamIsCapturing, 10000)       \
+  X(StreamQuery, 2000)              \
+  X(StreamSynchronize, 2000)        \
+  X(StreamWaitEvent, 3020)          \
   X(ThreadExchangeStreamCaptureMode, 10010)
 
 template <typename Pointer>

@@ -6,7 +6,9 @@ namespace sj {
 
 absl::StatusOr<std::unique_ptr<GpuDriver>> LoadCudaDriver() {
   return Error(kDeviceError,
-               "shapejit was built without the CUDA headers (cuda.h, 12 or later); install them, or set SHAPEJIT_CUDA_INCLUDE_DIR in CMake, and build it again");
+               "shapejit was built without the CUDA headers (cuda.h, 12 or "
+               "later); install them, or set SHAPEJIT_CUDA_INCLUDE_DIR in "
+               "CMake, and build it again");
 }
 
 }  // namespace sj

@@ -120,6 +120,12 @@ class GpuDevice final : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<Stream>> WrapStream(void* native) override {
+    // Both vendors' per-thread stream. Its users would share scratch memory.
+    if (reinterpret_cast<uintptr_t>(native) == 2) {
+      return Error(kValueError,
+                   "the per-thread default stream is another stream in each "
+                   "thread, and cannot be wrapped");
+    }
     std::unique_ptr<GpuStream> stream;
     const auto make = [&](GpuDriver& driver) {
       SJ_ASSIGN_OR_RETURN(const bool ours, driver.OwnsStream(native));

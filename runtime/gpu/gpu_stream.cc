@@ -113,7 +113,8 @@ absl::StatusOr<kernel::Fault> GpuStream::Synchronize(
                    : "");
 }
 
-// Neither driver has a wait with a deadline, so this polls, less and less often.
+// Neither driver has a wait with a deadline, so this polls, less and less
+// often.
 absl::Status GpuStream::AwaitIdle(GpuDriver& driver,
                                   std::chrono::nanoseconds timeout) {
   using Clock = std::chrono::steady_clock;

@@ -19,29 +19,29 @@ namespace {
 constexpr int kNewestHipRelease = std::max(7, HIP_VERSION_MAJOR);
 
 // Each with the version of its symbol.
-#define SJ_HIP_FUNCTIONS(X)               \
-  X(EventCreateWithFlags, "hip_4.2")      \
-  X(EventDestroy, "hip_4.2")              \
-  X(EventRecord, "hip_4.2")               \
-  X(Free, "hip_4.2")                      \
-  X(GetDevice, "hip_4.2")                 \
-  X(GetDeviceCount, "hip_4.2")            \
-  X(GetErrorName, "hip_4.2")              \
-  X(GetLastError, "hip_4.2")              \
-  X(GetStreamDeviceId, "hip_4.2")         \
-  X(MemcpyAsync, "hip_4.2")               \
-  X(MemsetAsync, "hip_4.2")               \
-  X(ModuleGetFunction, "hip_4.2")         \
-  X(ModuleLaunchKernel, "hip_4.2")        \
-  X(ModuleLoadData, "hip_4.2")            \
-  X(ModuleUnload, "hip_4.2")              \
-  X(SetDevice, "hip_4.2")                 \
-  X(StreamCreateWithFlags, "hip_4.2")     \
-  X(StreamDestroy, "hip_4.2")             \
-  X(StreamIsCapturing, "hip_4.3")         \
-  X(StreamQuery, "hip_4.2")               \
-  X(StreamSynchronize, "hip_4.2")         \
-  X(StreamWaitEvent, "hip_4.2")           \
+#define SJ_HIP_FUNCTIONS(X)           \
+  X(EventCreateWithFlags, "hip_4.2")  \
+  X(EventDestroy, "hip_4.2")          \
+  X(EventRecord, "hip_4.2")           \
+  X(Free, "hip_4.2")                  \
+  X(GetDevice, "hip_4.2")             \
+  X(GetDeviceCount, "hip_4.2")        \
+  X(GetErrorName, "hip_4.2")          \
+  X(GetLastError, "hip_4.2")          \
+  X(GetStreamDeviceId, "hip_4.2")     \
+  X(MemcpyAsync, "hip_4.2")           \
+  X(MemsetAsync, "hip_4.2")           \
+  X(ModuleGetFunction, "hip_4.2")     \
+  X(ModuleLaunchKernel, "hip_4.2")    \
+  X(ModuleLoadData, "hip_4.2")        \
+  X(ModuleUnload, "hip_4.2")          \
+  X(SetDevice, "hip_4.2")             \
+  X(StreamCreateWithFlags, "hip_4.2") \
+  X(StreamDestroy, "hip_4.2")         \
+  X(StreamIsCapturing, "hip_4.3")     \
+  X(StreamQuery, "hip_4.2")           \
+  X(StreamSynchronize, "hip_4.2")     \
+  X(StreamWaitEvent, "hip_4.2")       \
   X(ThreadExchangeStreamCaptureMode, "hip_5.0")
 
 template <typename Pointer>
@@ -169,8 +169,7 @@ class HipDriver final : public GpuDriver {
   }
 
   absl::StatusOr<bool> IsIdle(void* stream) override {
-    const hipError_t result =
-        Try(api_.StreamQuery, AsStream(stream));
+    const hipError_t result = Try(api_.StreamQuery, AsStream(stream));
     if (result == hipErrorNotReady) return false;
     SJ_RETURN_IF_ERROR(Check(api_.StreamQuery.name, result));
     return true;

@@ -24,8 +24,9 @@ absl::StatusOr<bool> AccessChecker::Check(uintptr_t address, size_t bytes) {
   if (first && !IsMapped(address)) {
     return Error(kDeviceError, "the unmapped address 0x", absl::Hex(address));
   }
-  cleared_[page % kCachedPages] = {std::max(range.begin, page * kPageBytes),
-                                   std::min(range.end, (page + 1) * kPageBytes)};
+  cleared_[page % kCachedPages] = {
+      std::max(range.begin, page * kPageBytes),
+      std::min(range.end, (page + 1) * kPageBytes)};
   return first;
 }
 

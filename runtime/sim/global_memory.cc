@@ -41,7 +41,8 @@ std::byte* GlobalMemory::Allocate(size_t bytes) {
 }
 
 void GlobalMemory::Free(void* data) {
-  const auto found = allocations_.upper_bound(reinterpret_cast<uintptr_t>(data));
+  const auto found =
+      allocations_.upper_bound(reinterpret_cast<uintptr_t>(data));
   if (found != allocations_.end() &&
       found->second.data.begin == reinterpret_cast<uintptr_t>(data)) {
     allocations_.erase(found);

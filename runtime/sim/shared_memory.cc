@@ -21,7 +21,8 @@ void* SharedMemory::Object(const void* key, size_t bytes) {
   }
   void* const data = std::memset(arena_ + offset, kPoison, bytes);
   const auto begin = reinterpret_cast<uintptr_t>(data);
-  objects_.push_back({key, {begin, begin + bytes}, std::vector<History>(bytes)});
+  objects_.push_back(
+      {key, {begin, begin + bytes}, std::vector<History>(bytes)});
   return data;
 }
 

@@ -19,7 +19,9 @@ struct LockedMachine {
 class SimStream final : public Stream {
  public:
   SimStream(Device& device, LockedMachine& locked)
-      : Stream(device, &fault_), mutex_(locked.mutex), machine_(locked.machine) {}
+      : Stream(device, &fault_),
+        mutex_(locked.mutex),
+        machine_(locked.machine) {}
 
   absl::Status Copy(void* to, const void* from, size_t bytes) override {
     if (bytes == 0) return absl::OkStatus();

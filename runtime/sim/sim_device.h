@@ -1,8 +1,8 @@
 // A simulated GPU, which runs the kernels of templates/gpu/ on the host to find
 // their mistakes. It is a checker, and slow.
 //
-// A launch is done when it returns. It fails with a device error, and leaves the
-// device usable, if a thread:
+// A launch is done when it returns. It fails with a device error, and leaves
+// the device usable, if a thread:
 //   - touches a guard zone or an unmapped address, or divides by zero;
 //   - makes a misaligned pack or atomic access;
 //   - races for shared memory, or reads it before it is written;

@@ -24,7 +24,8 @@ struct Atomic {
 
 // Replaces *target with function(*target), which may be called many times.
 //
-// This is the only compare-and-swap loop. It compares bits, since a NaN equals
+// This is the only compare-and-swap loop in our source; for AMD, the compiler
+// makes a float AtomicAdd another. It compares bits, since a NaN equals
 // nothing, and goes round again only when another thread has got through.
 template <typename T, typename Function>
 SJ_INLINE void AtomicUpdate(T* target, Function function) {

@@ -60,7 +60,8 @@ TEST_P(GpuDevices, HaveOneSpellingEach) {
   EXPECT_THAT(DeviceNames(), IsSupersetOf({Name(0), Name(1)}));
   EXPECT_EQ(Must(CanonicalDeviceName(GetParam())), Name(0));
   EXPECT_EQ(Must(CanonicalDeviceName(Name(12))), Name(12));
-  for (const char* rest : {":", ":-1", ":+1", ":01", "x1", ":1 ", ":9999999999"}) {
+  for (const char* rest :
+       {":", ":-1", ":+1", ":01", "x1", ":1 ", ":9999999999"}) {
     SJ_EXPECT_ERROR(CanonicalDeviceName(GetParam() + rest), kDeviceError,
                     "unknown device");
   }
@@ -91,8 +92,8 @@ TEST_P(GpuDevices, SayWhatIsMissing) {
 }
 
 TEST_P(GpuDevices, LeakNothingWhenOpeningFails) {
-  for (const char* call : {"Init", "Allocate", "CreateStream", "Fill",
-                           "Synchronize"}) {
+  for (const char* call :
+       {"Init", "Allocate", "CreateStream", "Fill", "Synchronize"}) {
     scene().fail_once[call] = fake::kOutOfMemory;
     SJ_EXPECT_ERROR(OpenDevice(Name(1), {}), kMemoryError, "OUT_OF_MEMORY");
   }
@@ -112,6 +113,8 @@ TEST_P(GpuDevices, FillCopyAndOrderByEvents) {
   SJ_EXPECT_OK(other->Copy(text.data(), buffer.data(), 4));
   EXPECT_EQ(FaultOf(*other), 0);
   EXPECT_STREQ(text.data(), "abca");
+  ASSERT_EQ(scene().event_streams.size(), 2);
+  EXPECT_NE(scene().event_streams[0], scene().event_streams[1]);
 }
 
 TEST_P(GpuDevices, CarryOnAfterErrors) {

@@ -32,7 +32,7 @@ class WithDouble : public testing::TestWithParam<std::string> {
 
 }  // namespace sj
 
-#define SJ_FOR_EACH_VENDOR(suite)                                 \
+#define SJ_FOR_EACH_VENDOR(suite)                                   \
   INSTANTIATE_TEST_SUITE_P(, suite, testing::Values("cuda", "hip"), \
                            [](const auto& test) { return test.param; })
 

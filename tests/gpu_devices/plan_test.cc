@@ -64,13 +64,20 @@ TEST_P(GpuPlans, AreCapturedWithNothingButQueuedWork) {
   EXPECT_EQ(replayed, captured);
 }
 
-TEST_P(GpuPlans, RefuseToCaptureASizeThatDependsOnData) {
+TEST_P(GpuPlans, RefuseToCaptureAFirstCallOrASizeThatDependsOnData) {
   const shapejit::Device device = Open();
   const shapejit::Tensor ids = device.Allocate(shapejit::kI64, {10});
+  shapejit::Program program;
+  program.Output(program.Call("bincount", {program.Input("i64[n]")}));
+  const shapejit::Plan plan(device, program);
   void* const native = gpu().HostStream(0);
   gpu().BeginCapture(native);
-  EXPECT_THAT([&] { device.Call("bincount", {ids}, device.WrapStream(native)); },
-              ThrowsMessage<shapejit::Error>(HasSubstr("cannot be captured")));
+  const shapejit::Stream stream = device.WrapStream(native);
+  EXPECT_THAT([&] { device.CallInto("fmod", {ids, 2}, {ids}, stream); },
+              ThrowsMessage<shapejit::Error>(HasSubstr("first call")));
+  EXPECT_THAT([&] { plan.RunInto({ids}, {ids}, nullptr, 0, stream); },
+              ThrowsMessage<shapejit::Error>(HasSubstr("depends on data")));
+  EXPECT_THAT(scene().unsafe_calls, testing::IsEmpty());
   const std::optional<fake::Graph> graph = gpu().EndCapture(native);
   ASSERT_TRUE(graph);
   EXPECT_TRUE(graph->empty());

@@ -96,7 +96,8 @@ TEST(Bincount, SkipsPaddingAndItsWeights) {
 TEST(Bincount, RoundsSumsNoWorseThanAnyOrderWould) {
   Random random(3);
   constexpr int64_t kCount = 64;
-  for (const auto& [dtype, unit] : {std::pair(kF32, 0x1p-24), {kF64, 0x1p-53}}) {
+  for (const auto& [dtype, unit] :
+       {std::pair(kF32, 0x1p-24), {kF64, 0x1p-53}}) {
     Case test = Bincount(random.Integers(kI64, {kCount}, 0, 3),
                          {.weights = random.Fractions(dtype, {kCount})});
     // Each addition errs by at most `unit` times a sum of at most kCount.
@@ -109,8 +110,8 @@ TEST(Bincount, IsRightForFewAndForManyBins) {
   Random random(4);
   // From histograms that fit any thread's private memory to ones that fit none.
   const std::vector<std::pair<int64_t, int64_t>> counts_and_bins = {
-      {100'003, 1}, {100'003, 257},   {100'003, 20'000}, {100'003, 300'000},
-      {50, 4'096},  {50, 5'000}, {50, 200'000}};
+      {100'003, 1}, {100'003, 257}, {100'003, 20'000}, {100'003, 300'000},
+      {50, 4'096},  {50, 5'000},    {50, 200'000}};
   for (const auto& [count, bins] : counts_and_bins) {
     const Array x = random.Integers(kI64, {count}, 0, bins - 1);
     const Array weights = random.Addends(kF32, {count});

@@ -114,6 +114,7 @@ TEST(Fmod, TakesAScalarOnEitherSide) {
   ExpectEager(Fmod(random.Anything(kI32, {70}), 2.5, kF32));
   ExpectEager(Fmod(random.Anything(kI64, {70}), (int64_t{1} << 53) + 1, kI64));
   ExpectEager(Giving(Fmod(7, 4, kI64), {3}));
+  ExpectEager(Giving(Fmod(1e308, 0.5, kF64), {0}));
 }
 
 TEST(Fmod, RoundsOnceIntoAnOutputOfAnotherDType) {

@@ -50,9 +50,9 @@ TEST(PutAlongAxis, BroadcastsIndicesAndValues) {
   ExpectEager(Giving(Put(arr, last_row, 9), {1, 2, 3, 9, 9, 9}));
   ExpectEager(
       Giving(Put(arr, last_row, Vector(kI32, {7, 8, 9})), {1, 2, 3, 7, 8, 9}));
-  ExpectEager(Giving(Put(arr, last_row, Array(kI32, {2, 3}, {7, 8, 9}),
-                         {.broadcast = false}),
-                     {1, 2, 3, 7, 5, 6}));
+  ExpectEager(Giving(
+      Put(arr, last_row, Array(kI32, {2, 3}, {7, 8, 9}), {.broadcast = false}),
+      {1, 2, 3, 7, 5, 6}));
 }
 
 TEST(PutAlongAxis, LetsTheLastAssignmentWin) {
@@ -62,10 +62,10 @@ TEST(PutAlongAxis, LetsTheLastAssignmentWin) {
   // Enough duplicates to span many tasks, in single cells and in whole rows.
   Random random(1);
   for (const auto& [count, width] : {std::pair(100'003, 1), {3'001, 33}}) {
-    ExpectEager(Put(Array(kF32, {5, width}),
-                    random.Integers(kI64, {count, 1}, -5, 4),
-                    random.Fractions(kF32, {count, width})),
-                {Layout::kContiguous, Layout::kReversed});
+    ExpectEager(
+        Put(Array(kF32, {5, width}), random.Integers(kI64, {count, 1}, -5, 4),
+            random.Fractions(kF32, {count, width})),
+        {Layout::kContiguous, Layout::kReversed});
   }
 }
 
@@ -102,10 +102,9 @@ TEST(PutAlongAxis, KnowsEachNameOfAReduction) {
                                        {"mul", 48},
                                        {"multiply", 48},
                                        {"prod", 48}}) {
-    ExpectEager(
-        {PutCall(arr, indices, 4, {.reduce = reduce}),
-         Vector(kI32, {2, static_cast<Number>(result)})},
-        {Layout::kContiguous});
+    ExpectEager({PutCall(arr, indices, 4, {.reduce = reduce}),
+                 Vector(kI32, {2, static_cast<Number>(result)})},
+                {Layout::kContiguous});
   }
 }
 
@@ -208,10 +207,10 @@ TEST(PutAlongAxis, GuardsValuesOfUnknownLength) {
                                                  {"broadcast", false}}));
   EXPECT_FALSE(program.Guards().empty());
   const Plan plan(TestDevice(), program);
-  ExpectRun(plan, Giving(Put(Array(kF32, {3}), Vector(kI64, {0, 1, 2, 0, 1}),
-                             Vector(kF32, {1, 2, 3, 4, 5, 6}),
-                             {.broadcast = false}),
-                         {4, 5, 3}));
+  ExpectRun(plan,
+            Giving(Put(Array(kF32, {3}), Vector(kI64, {0, 1, 2, 0, 1}),
+                       Vector(kF32, {1, 2, 3, 4, 5, 6}), {.broadcast = false}),
+                   {4, 5, 3}));
   const Device& device = TestDevice();
   ExpectError(SJ_ERROR_SHAPE, {"indices", "5", "values", "4"}, [&] {
     plan.Run({device.Allocate(kF32, {3}), device.Allocate(kI64, {5}),
@@ -222,10 +221,12 @@ TEST(PutAlongAxis, GuardsValuesOfUnknownLength) {
 TEST(PutAlongAxis, RefusesWrongArguments) {
   const Array arr(kF32, {3, 4});
   const Array indices(kI64, {2, 4});
-  ExpectRefused(PutCall(arr, indices, 1, {.axis = 2}), SJ_ERROR_INDEX, {"axis"});
+  ExpectRefused(PutCall(arr, indices, 1, {.axis = 2}), SJ_ERROR_INDEX,
+                {"axis"});
   ExpectRefused(PutCall(arr, indices, 1, {.reduce = "max"}), SJ_ERROR_VALUE,
                 {"reduce", "amax"});
-  ExpectRefused(PutCall(arr, indices.Cast(kF32), 1), SJ_ERROR_TYPE, {"indices"});
+  ExpectRefused(PutCall(arr, indices.Cast(kF32), 1), SJ_ERROR_TYPE,
+                {"indices"});
   ExpectRefused(PutCall(arr, indices, indices), SJ_ERROR_TYPE, {"values"});
   ExpectRefused(PutCall(arr, Array(kI64, {2}), 1), SJ_ERROR_SHAPE, {"indices"});
   ExpectRefused(PutCall(arr, Array(kI64, {2, 3}), 1), SJ_ERROR_SHAPE,

@@ -105,10 +105,10 @@ TEST(ScatterReduce, AccumulatesNarrowFloatsInF32) {
 }
 
 TEST(ScatterReduce, RoundsAnIntegerMeanDown) {
-  ExpectEager(Giving(
-      ScatterReduce(Vector(kI32, {1, -1, 9}), 0, Vector(kI64, {0, 1}),
-                    Vector(kI32, {2, -2}), "mean"),
-      {1, -2, 9}));
+  ExpectEager(
+      Giving(ScatterReduce(Vector(kI32, {1, -1, 9}), 0, Vector(kI64, {0, 1}),
+                           Vector(kI32, {2, -2}), "mean"),
+             {1, -2, 9}));
 }
 
 TEST(ScatterReduce, PropagatesNanThroughAminAndAmax) {
@@ -195,11 +195,11 @@ TEST_P(EachReduction, LeavesTheBufferWholeAfterAnIndexError) {
     const Array input = random.Anything(kI32, {13, updates[1]});
     Array index = random.Integers(kI64, {updates[0], 1}, 0, 12);
     index.Set(index.size() - 1, 77);
-    ExpectRefusedInPlace(
-        ScatterReduceCall(input, 0, index.Expand(updates),
-                          Array(kI32, updates, {3}), reduce(),
-                          /*include_self=*/updates[1] == 1),
-        "input", SJ_ERROR_INDEX, {"scatter_reduce", "77", "size 13"});
+    ExpectRefusedInPlace(ScatterReduceCall(input, 0, index.Expand(updates),
+                                           Array(kI32, updates, {3}), reduce(),
+                                           /*include_self=*/updates[1] == 1),
+                         "input", SJ_ERROR_INDEX,
+                         {"scatter_reduce", "77", "size 13"});
   }
   ExpectEager(RandomScatter(random, kI32, {13}, 20, false, reduce()));
 }
@@ -230,10 +230,10 @@ TEST(ScatterReduce, SumsManyFloatsIntoFewCells) {
     for (const int64_t width : {1, 32}) {
       const Shape updates = {100'000 / width + 1, width};
       const Array index = random.Integers(kI64, {updates[0], 1}, 0, 6);
-      ExpectEager(ScatterReduce(Array(dtype, {7, width}, {1}), 0,
-                                index.Expand(updates),
-                                random.Addends(dtype, updates), "sum"),
-                  {Layout::kExpanded});
+      ExpectEager(
+          ScatterReduce(Array(dtype, {7, width}, {1}), 0, index.Expand(updates),
+                        random.Addends(dtype, updates), "sum"),
+          {Layout::kExpanded});
     }
   }
 }
@@ -241,7 +241,8 @@ TEST(ScatterReduce, SumsManyFloatsIntoFewCells) {
 TEST(ScatterReduce, RoundsSumsNoWorseThanAnyOrderWould) {
   Random random(7);
   constexpr int64_t kCount = 64;
-  for (const auto& [dtype, unit] : {std::pair(kF32, 0x1p-24), {kF64, 0x1p-53}}) {
+  for (const auto& [dtype, unit] :
+       {std::pair(kF32, 0x1p-24), {kF64, 0x1p-53}}) {
     const Array index = random.Integers(kI64, {kCount}, 0, 3);
     Case test = ScatterReduce(Array(dtype, {4}), 0, index,
                               random.Fractions(dtype, {kCount}), "sum");

@@ -36,7 +36,23 @@ def test_one_trace_serves_every_size(device, run):
         x = torch.arange(2.0 * n).reshape(n, 2)
         assert torch.equal(run(f, x), x % 7 % 4)
     assert loaded() == before
-    assert seen == [("f32", (-1, 2), "f32[n,2]")]
+    assert repr(seen) == "[('f32', (?, 2), 'f32[n,2]')]"
+
+
+def test_an_unknown_size_is_no_number():
+    with pytest.raises(TypeError, match="other"):
+        sj.jit(lambda x: sj.fmod(x, x.shape[0]), "f32[n]")
+
+
+def test_autograd_notices_a_write_to_out():
+    weights, saved = torch.ones(2, requires_grad=True), torch.tensor([5.0, 7.0])
+    loss = (weights * saved).sum()
+    sj.fmod(saved, 3, out=saved)
+    with pytest.raises(RuntimeError, match="inplace"):
+        loss.backward()
+    with torch.inference_mode():
+        x = torch.tensor([5.0])
+        assert sj.fmod(x, 3, out=x).item() == 2
 
 
 @pytest.fixture(scope="module")

@@ -45,10 +45,13 @@ TEST(SimDevice, RefusesLaunchesBeyondItsLimits) {
   EXPECT_THAT(sim.Run("fill", {3, 256}), Succeeds());
   EXPECT_THAT(sim.Run("fill", {4, 256}), Finds("4 blocks; the limit is 3"));
   EXPECT_THAT(sim.Run("fill", {1, 288}), Finds("blocks of 288 threads"));
-  EXPECT_THAT(Simulator("sim:wave64").Run("fill", {1, 32}), Finds("warps of 64"));
-  EXPECT_THAT(sim.Launch(sim.stream(), "fill", {1, 32}, 0), Finds("was given 4"));
-  EXPECT_THAT(sim.Launch(sim.stream(), "fill", {1, 32}, std::array<char, 4097>{}),
-              Finds("limit of 4096"));
+  EXPECT_THAT(Simulator("sim:wave64").Run("fill", {1, 32}),
+              Finds("warps of 64"));
+  EXPECT_THAT(sim.Launch(sim.stream(), "fill", {1, 32}, 0),
+              Finds("was given 4"));
+  EXPECT_THAT(
+      sim.Launch(sim.stream(), "fill", {1, 32}, std::array<char, 4097>{}),
+      Finds("limit of 4096"));
 }
 
 TEST(SimDevice, WideAtomicsCompileOnlyWhereTheyExist) {

@@ -102,7 +102,8 @@ TEST_P(SimCatches, AnOverrunBeforeItHappens) {
 
 TEST_P(SimCatches, AnUnderrun) {
   sim_.Allocate(2);
-  EXPECT_THAT(sim_.RunBroken("copy_previous"), Finds("reads 4 bytes at offset -4"));
+  EXPECT_THAT(sim_.RunBroken("copy_previous"),
+              Finds("reads 4 bytes at offset -4"));
   EXPECT_THAT(sim_.Run("copy_previous"), Succeeds());
 }
 

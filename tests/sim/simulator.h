@@ -80,14 +80,16 @@ class Simulator {
     return Launch(stream(), name, geometry,
                   Args{data_.data(), std::ssize(data_), broken});
   }
-  absl::Status RunBroken(const std::string& name, Geometry geometry = kOneBlock) {
+  absl::Status RunBroken(const std::string& name,
+                         Geometry geometry = kOneBlock) {
     return Run(name, geometry, true);
   }
 
   template <typename Arguments = Args>
   absl::Status Launch(Stream& on, const std::string& name, Geometry geometry,
                       const Arguments& args) {
-    SJ_ASSIGN_OR_RETURN(const auto module, device_->Load(Binary(), {"sj_" + name}));
+    SJ_ASSIGN_OR_RETURN(const auto module,
+                        device_->Load(Binary(), {"sj_" + name}));
     return on.Launch(module->kernels()[0], geometry,
                      {reinterpret_cast<const std::byte*>(&args), sizeof(args)});
   }
@@ -99,7 +101,8 @@ class Simulator {
   const std::string& Binary() {
     static std::map<std::pair<int, bool>, std::string> binaries;
     const Target& target = device_->info().target;
-    std::string& binary = binaries[{target.warp_size, target.has_64bit_atomics}];
+    std::string& binary =
+        binaries[{target.warp_size, target.has_64bit_atomics}];
     if (binary.empty()) {
       std::ifstream file(SJ_TEST_KERNELS);
       const CompileReply reply =

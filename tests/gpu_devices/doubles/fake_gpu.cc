@@ -330,10 +330,12 @@ Result Gpu::DestroyEvent(void* event) {
   return Call(__func__, Kind::kOrdered, [&] { return Remove("event", event); });
 }
 
-// One queue holds all of a context's work, so events have nothing to order.
+// One queue holds all of a context's work, so events have nothing to order, and
+// are only logged.
 Result Gpu::Record(void* stream, void* event) {
   return Call(__func__, Kind::kOrdered, [&] {
     if (Find("event", event) == nullptr) return kInvalidValue;
+    scene_.event_streams.push_back(stream);
     return Enqueue(stream, [] { return kSuccess; });
   });
 }

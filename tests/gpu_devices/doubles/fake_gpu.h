@@ -71,13 +71,14 @@ using Graph = std::vector<Work>;
 // What a test sets and reads. It does so while no other thread calls.
 struct Scene {
   int device_count = kDevices;
-  std::string missing_symbol;              // For cuGetProcAddress.
+  std::string missing_symbol;               // For cuGetProcAddress.
   std::map<std::string, Result> fail_once;  // By the name of a Gpu method.
   bool stuck = false;                       // Queued work makes no progress.
   std::function<Result(const Launch&)> run_kernel;
 
   std::vector<Launch> launches;
   std::vector<std::string> unsafe_calls;
+  std::vector<void*> event_streams;  // Of each record and wait, in order.
   std::vector<std::string> violations;
 };
 

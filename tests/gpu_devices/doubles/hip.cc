@@ -46,7 +46,8 @@ hipError_t hipGetDeviceCount(int* count) {
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
   return Do(__func__, [&] {
     *properties = {};
-    std::snprintf(properties->name, sizeof(properties->name), "Fake %d", device);
+    std::snprintf(properties->name, sizeof(properties->name), "Fake %d",
+                  device);
     std::snprintf(properties->gcnArchName, sizeof(properties->gcnArchName),
                   "%s", device == 0 ? "gfx90a:sramecc+:xnack-" : "gfx1030");
     properties->warpSize = device == 0 ? 64 : 32;

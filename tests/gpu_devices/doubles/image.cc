@@ -50,7 +50,8 @@ KernelTable ReadElf(const char* bytes, int machine) {
     if (const std::string prefix = ".nv.info."; name.starts_with(prefix)) {
       kernels[name.substr(prefix.size())] = ArgumentBytes(bytes, section);
     }
-    if (section.sh_type != SHT_SYMTAB && section.sh_type != SHT_DYNSYM) continue;
+    if (section.sh_type != SHT_SYMTAB && section.sh_type != SHT_DYNSYM)
+      continue;
     for (size_t at = 0; at < section.sh_size; at += sizeof(Elf64_Sym)) {
       const auto symbol = ReadAt<Elf64_Sym>(bytes, section.sh_offset + at);
       if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) {

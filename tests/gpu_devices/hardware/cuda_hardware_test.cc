@@ -165,11 +165,12 @@ TEST_F(CudaHardware, NamesTheLastKernelAtADeadline) {
   routing.Run(Wrapped());
   device.Synchronize(Wrapped());
   std::promise<void> go;
-  SJ_CU(cuLaunchHostFunc, native,
-        [](void* gate) {
-          static_cast<std::promise<void>*>(gate)->get_future().wait();
-        },
-        &go);
+  SJ_CU(
+      cuLaunchHostFunc, native,
+      [](void* gate) {
+        static_cast<std::promise<void>*>(gate)->get_future().wait();
+      },
+      &go);
   EXPECT_NO_THROW(routing.Run(Wrapped()));
   EXPECT_THAT([this] { device.Synchronize(Wrapped(), 0.01); },
               testing::ThrowsMessage<Error>(testing::HasSubstr("was sj_")));

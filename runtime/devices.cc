@@ -54,8 +54,11 @@ absl::StatusOr<std::string> CanonicalDeviceName(absl::string_view name) {
   if (FindSimProfile(name) != nullptr) return std::string(name);
   if (const auto gpu = ParseGpuName(name)) return gpu->ToString();
   // Listing the devices that exist would start their drivers.
+  std::string known = "cpu, cuda:N, hip:N";
+  for (const SimProfile& sim : kSimProfiles)
+    absl::StrAppend(&known, ", ", sim.name);
   return Error(kDeviceError, "unknown device ", Quote(name),
-               "; devices look like cpu, cuda:0, hip:0 and sim");
+               "; the devices are ", known);
 }
 
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(

@@ -60,7 +60,7 @@ absl::StatusOr<Target> ParseTarget(absl::string_view text) {
   }
   if (backend == "hip" && IsArchitecture(name, "gfx")) {
     // From gfx1000 on, waves are 32 wide.
-    const bool narrow = name.size() >= absl::string_view("gfx1000").size();
+    const bool narrow = absl::StartsWith(name, "gfx1");
     return Target{.backend = Backend::kHip,
                   .architecture = name,
                   .warp_size = narrow ? 32 : 64};

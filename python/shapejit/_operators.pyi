@@ -116,7 +116,7 @@ def bitwise_and(
     promote to, which must be one of bool u8 i8 i16 i32 i64; an output may have
     another of the same kind or a higher one.
 
-    Errors: A scalar that the promoted dtype cannot hold is a value error.
+    Errors: A scalar that does not fit an integer dtype is a value error.
 
         $ shapejit run bitwise_and 'i32:[12,-1]' 10
         i32:[8,10]
@@ -210,7 +210,7 @@ def fmod(
     promote to, which must be one of u8 i8 i16 i32 i64 f16 bf16 f32 f64; an output
     may have another of the same kind or a higher one.
 
-    Errors: A scalar that the promoted dtype cannot hold is a value error.
+    Errors: A scalar that does not fit an integer dtype is a value error.
 
         $ shapejit run fmod 'f32:[5.5,-5.5,6]' 2
         f32:[1.5,-1.5,0]
@@ -516,8 +516,8 @@ def one_hot(
     Result: The shape of indices, with num_classes inserted at axis. The dtype is
     dtype; else what the tensors among on_value and off_value promote to; else i64.
 
-    Errors: An empty on_value or off_value is a shape error. A scalar that the
-    result's dtype cannot hold is a value error.
+    Errors: An empty on_value or off_value is a shape error. A scalar that does not
+    fit an integer dtype is a value error.
 
         $ shapejit run one_hot 'i64:[2,0,5]' num_classes=3
         i64:[[0,0,1],[1,0,0],[0,0,0]]

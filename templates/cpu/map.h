@@ -6,6 +6,7 @@
 #ifndef SHAPEJIT_TEMPLATES_CPU_MAP_H_
 #define SHAPEJIT_TEMPLATES_CPU_MAP_H_
 
+#include "templates/common/functors.h"
 #include "templates/common/map_args.h"
 #include "templates/common/numeric.h"
 #include "templates/cpu/memory.h"
@@ -91,6 +92,10 @@ SJ_INLINE void ForEachMapRow(const MapArgs& args, Task task, Visit visit) {
       task.Share(rank == 1 ? width : args.nest.count, kMapBlock), visit);
 }
 
+template <typename C>
+constexpr bool kIsCopy = kSame<typename C::Function, Identity> &&
+                         kSame<typename C::Inputs, List<typename C::Output>>;
+
 template <typename C, typename Inputs = typename C::Inputs>
 constexpr bool kHasTry = false;
 template <typename C, typename... Inputs>
@@ -148,6 +153,16 @@ void Map(const MapArgs& args, Task task) {
         args.stream && stride == 1 && columns.size() >= kMapBlock;
     const bool direct = !kHasTry<C> && stride == 1 && !stream;
 
+    if constexpr (kIsCopy<C>) {
+      // The C library's copy need not read the lines that it overwrites.
+      if (direct && InnerStride<C, 1>(args) == 1) {
+        __builtin_memcpy(
+            out + columns.begin,
+            Elements<Output>(args.inputs[0]) + row[1] + columns.begin,
+            columns.size() * sizeof(Output));
+        return;
+      }
+    }
     int64_t count = stream ? ElementsBeforeLine(out + columns.begin) : 0;
     if (count == 0) count = kMapBlock;
     for (int64_t i = columns.begin; i < columns.end;

@@ -80,12 +80,15 @@ class Scatterer {
     const int64_t* step = nest_.strides[0];
     const bool whole_rows =
         step[kIndices] == 0 && step[kCells] == 1 && step[kValues] == 1;
+    const bool near = axis_size_ * nest_.sizes[0] <= kCachedCells;
     const bool along_rows = step[kIndices] == 1 && step[kCells] == 0 &&
                             step[kValues] == 1 && axis_stride_ == 1;
     Cursor<CpuScatterArgs::kOperands> plane(nest_, nest_.rank, 2, 0);
     for (; planes > 0; --planes, plane.Advance()) {
       const Row first = {first_cell_ + plane[kCells], values_ + plane[kValues]};
-      if (whole_rows) {
+      if (whole_rows && near && owned_.size() == axis_size_) {
+        UpdateNearRows<kForget>(first, indices_ + plane[kIndices]);
+      } else if (whole_rows) {
         UpdateRows<kForget>(first, indices_ + plane[kIndices]);
       } else if (along_rows) {
         UpdateElements<kForget, true>(first, indices_ + plane[kIndices]);
@@ -128,6 +131,15 @@ class Scatterer {
     }
   }
 
+  // Wraps a negative index. Returns whether its cell is this task's.
+  SJ_INLINE bool Resolve(int64_t& index) const {
+    if (owned_.Contains(index)) [[likely]]
+      return true;
+    ReportIfOutside(index);
+    index = WrapIndex(index, axis_size_);
+    return owned_.Contains(index);
+  }
+
   // With kAlongRows, loop 0 is the axis and everything is contiguous along it.
   template <bool kForget, bool kAlongRows>
   SJ_INLINE void UpdateElements(Row row, const Index* indices) const {
@@ -145,11 +157,7 @@ class Scatterer {
       }
       for (int64_t i = 0; i < width; ++i) {
         int64_t index = indices[i * index_step];
-        if (!owned_.Contains(index)) [[unlikely]] {
-          ReportIfOutside(index);
-          index = WrapIndex(index, axis_size_);
-          if (!owned_.Contains(index)) continue;
-        }
+        if (!Resolve(index)) continue;
         Update<kForget>(row.cell + i * cell_step + index * axis_stride,
                         row.values[i * value_step]);
       }
@@ -159,7 +167,39 @@ class Scatterer {
     }
   }
 
-  // One index stands for a contiguous row. Listing this task's rows first takes
+  template <bool kForget>
+  SJ_INLINE void UpdateRow(Row row, int64_t width) const {
+    // Short rows are common, and a loop of unknown length is slow to start.
+    constexpr int kGroup = 16;
+    int64_t i = 0;
+    for (; i + kGroup <= width; i += kGroup) {
+#pragma clang loop vectorize(assume_safety) vectorize_width(kGroup)
+      for (int j = 0; j < kGroup; ++j)
+        Update<kForget>(row.cell + i + j, row.values[i + j]);
+    }
+#pragma clang loop vectorize(assume_safety) vectorize_width(4)
+    for (; i < width; ++i) Update<kForget>(row.cell + i, row.values[i]);
+  }
+
+  // One index stands for a contiguous row, and all cells are this task's and in
+  // the cache.
+  template <bool kForget>
+  SJ_INLINE void UpdateNearRows(Row row, const Index* indices) const {
+    const int64_t width = nest_.sizes[0];
+    const int64_t cell_step = nest_.strides[1][kCells];
+    const int64_t index_step = nest_.strides[1][kIndices];
+    const int64_t value_step = nest_.strides[1][kValues];
+    for (int64_t rows = nest_.sizes[1]; rows > 0; --rows) {
+      if (int64_t index = *indices; Resolve(index)) {
+        UpdateRow<kForget>({row.cell + index * axis_stride_, row.values},
+                           width);
+      }
+      row = {row.cell + cell_step, row.values + value_step};
+      indices += index_step;
+    }
+  }
+
+  // The same for any cells. Listing this task's rows first takes
   // the unpredictable branch out, and says what to prefetch.
   template <bool kForget>
   SJ_INLINE void UpdateRows(Row first, const Index* indices) const {
@@ -169,7 +209,7 @@ class Scatterer {
     const int64_t cell_step = nest_.strides[1][kCells];
     const int64_t index_step = nest_.strides[1][kIndices];
     const int64_t value_step = nest_.strides[1][kValues];
-    const bool far = axis_size_ * width > kCachedCells;
+
     for (int64_t begin = 0; begin < nest_.sizes[1]; begin += kBatch) {
       Row rows[kBatch];
       int64_t count = 0;
@@ -184,12 +224,8 @@ class Scatterer {
         count += owned_.Contains(index) ? 1 : 0;
       }
       for (int64_t r = 0; r < count; ++r) {
-        if (far) Prefetch(rows[Min(r + kAhead, count - 1)], width);
-        const Row row = rows[r];
-#pragma clang loop vectorize(assume_safety)
-        for (int64_t i = 0; i < width; ++i) {
-          Update<kForget>(row.cell + i, row.values[i]);
-        }
+        Prefetch(rows[Min(r + kAhead, count - 1)], width);
+        UpdateRow<kForget>(rows[r], width);
       }
     }
   }

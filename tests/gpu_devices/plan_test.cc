@@ -72,6 +72,7 @@ TEST_P(GpuPlans, RefuseToCaptureAFirstCallOrASizeThatDependsOnData) {
   const shapejit::Plan plan(device, program);
   void* const native = gpu().HostStream(0);
   gpu().BeginCapture(native);
+  scene().unsafe_calls.clear();
   const shapejit::Stream stream = device.WrapStream(native);
   EXPECT_THAT([&] { device.CallInto("fmod", {ids, 2}, {ids}, stream); },
               ThrowsMessage<shapejit::Error>(HasSubstr("first call")));

@@ -62,9 +62,10 @@ TEST(EveryKernel, ReachesEveryGpuTemplateAndEveryKernelInIt) {
   for (const Template& header : EmbeddedTemplates()) {
     if (!absl::StartsWith(header.path, "gpu/")) continue;
     EXPECT_TRUE(headers.contains(&header)) << header.path << " needs an entry";
-    for (const std::string& name : Captures(
-             std::string(header.text),
-             R"(<typename C>\s+SJ_INLINE void (\w+)\(\s*const \w+& args\))")) {
+    for (
+        const std::string& name : Captures(
+            std::string(header.text),
+            R"(<typename C>\s+SJ_INLINE void (\w+)\(\s*const \w+& \w*args\))")) {
       defined.insert("sj_" + name);
     }
   }

@@ -71,9 +71,11 @@ struct CudaFunction {
 };
 
 struct CudaApi {
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define SJ_DECLARE(name, version) \
   CudaFunction<PFN_cu##name##_v##version> name = {"cu" #name, version};
-  SJ_CUDA_FUNCTIONS(SJ_DECLARE)  // NOLINT(bugprone-macro-parentheses)
+  // NOLINTEND(bugprone-macro-parentheses)
+  SJ_CUDA_FUNCTIONS(SJ_DECLARE)
 #undef SJ_DECLARE
 };
 

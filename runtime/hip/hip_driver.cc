@@ -58,9 +58,11 @@ struct HipFunction {
 };
 
 struct HipApi {
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define SJ_DECLARE(name, version) \
   HipFunction<decltype(&hip##name)> name = {"hip" #name, version};
-  SJ_HIP_FUNCTIONS(SJ_DECLARE)  // NOLINT(bugprone-macro-parentheses)
+  // NOLINTEND(bugprone-macro-parentheses)
+  SJ_HIP_FUNCTIONS(SJ_DECLARE)
 #undef SJ_DECLARE
 
   // The header overloads this one.

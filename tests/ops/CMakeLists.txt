@@ -9,6 +9,7 @@ set(thin_devices sim:wave64 sim:no-atomics64 sim:tiny-grid)
 if(SHAPEJIT_SANITIZE)
   # Kernels are not sanitized, and the profiles differ in little else.
   set(devices cpu sim:no-atomics64)
+  list(APPEND thin_devices cpu)
 endif()
 
 # These loop over every element, and so are worth optimising.

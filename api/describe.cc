@@ -1,4 +1,6 @@
-// Operators' schemas as JSON.
+// Operators' schemas as JSON, and plans in words.
+
+#include "program/describe.h"
 
 #include <string>
 #include <variant>
@@ -55,6 +57,10 @@ absl::string_view KindName(Param::Kind kind) {
       return "bool";
     case Param::Kind::kChoice:
       return "choice";
+    case Param::Kind::kText:
+      return "text";
+    case Param::Kind::kDims:
+      return "dims";
     case Param::Kind::kDType:
       break;
   }
@@ -106,6 +112,18 @@ sj_error* sj_describe_operator(size_t index, const char** json) {
     SJ_REQUIRE_POINTER(json);
     const std::vector<std::string>& all = sj::Descriptions();
     *json = index < all.size() ? all[index].c_str() : nullptr;
+    return absl::OkStatus();
+  });
+}
+
+sj_error* sj_plan_describe(const sj_plan* plan, const char** text) {
+  return sj::Guarded([&] {
+    SJ_REQUIRE_POINTER(plan);
+    SJ_REQUIRE_POINTER(text);
+    std::call_once(plan->described, [plan] {
+      plan->description = sj::Describe(plan->plan.schedule());
+    });
+    *text = plan->description.c_str();
     return absl::OkStatus();
   });
 }

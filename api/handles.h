@@ -10,6 +10,7 @@
 #include <exception>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <new>
 #include <string>
 #include <utility>
@@ -45,6 +46,9 @@ struct sj_event {
 struct sj_plan {
   sj_device owner;
   sj::Plan plan;
+  // Made when it is first asked for.
+  mutable std::once_flag described;
+  mutable std::string description;
 };
 
 struct sj_program {

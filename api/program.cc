@@ -19,6 +19,17 @@ absl::StatusOr<ValueId> ToValueId(const sj_program& handle, sj_value value) {
   return id;
 }
 
+absl::StatusOr<ValueId> AddConstant(Program& program, const sj_tensor& tensor) {
+  const size_t index = program.constants().size();
+  const std::string name = absl::StrCat("constant ", index);
+  TensorView view;
+  SJ_RETURN_IF_ERROR(
+      ToView(tensor, {.name = "the host"}, "constant", index, view));
+  SJ_RETURN_IF_ERROR(Annotate(name, Normalize(view)));
+  if (!view.contiguous()) return Error(kValueError, name, " is not contiguous");
+  return program.AddConstant(view.Type(), view.data);
+}
+
 absl::Status AddCall(sj_program& handle, const char* op_name,
                      absl::Span<const sj_arg> args,
                      absl::Span<sj_value> results) {
@@ -71,6 +82,19 @@ sj_error* sj_program_add_input(sj_program* program, const char* type,
     SJ_REQUIRE_POINTER(type);
     SJ_REQUIRE_POINTER(value);
     SJ_ASSIGN_OR_RETURN(const sj::ValueId id, program->program.AddInput(type));
+    *value = program->tag + id;
+    return absl::OkStatus();
+  });
+}
+
+sj_error* sj_program_add_constant(sj_program* program, const sj_tensor* tensor,
+                                  sj_value* value) {
+  return sj::Guarded([&] {
+    SJ_REQUIRE_POINTER(program);
+    SJ_REQUIRE_POINTER(tensor);
+    SJ_REQUIRE_POINTER(value);
+    SJ_ASSIGN_OR_RETURN(const sj::ValueId id,
+                        sj::AddConstant(program->program, *tensor));
     *value = program->tag + id;
     return absl::OkStatus();
   });

@@ -1,8 +1,34 @@
+#include <functional>
+
 #include "api/handles.h"
 #include "program/settings.h"
 
 namespace sj {
 namespace {
+
+static_assert(SJ_ALIGNMENT == kAlignment);
+
+absl::StatusOr<DeviceOptions> ToDeviceOptions(const sj_runtime_options& given) {
+  if ((given.allocate == nullptr) != (given.deallocate == nullptr)) {
+    return Error(kValueError, "allocate and deallocate must be set together");
+  }
+  DeviceOptions options;
+  if (given.allocate != nullptr) {
+    options.allocate = [given](Location where, size_t bytes) {
+      return given.allocate(given.allocator_context, {where.type, where.index},
+                            bytes);
+    };
+    options.deallocate = [given](Location where, void* data) {
+      given.deallocate(given.allocator_context, {where.type, where.index},
+                       data);
+    };
+  }
+  if (given.parallel_for != nullptr) {
+    options.parallel_for =
+        std::bind_front(given.parallel_for, given.parallel_context);
+  }
+  return options;
+}
 
 absl::StatusOr<Options> ToOptions(const sj_runtime_options& given) {
   if (given.compile < 0 || given.compile > SJ_COMPILE_NEVER) {
@@ -15,6 +41,11 @@ absl::StatusOr<Options> ToOptions(const sj_runtime_options& given) {
   }
   Options options = {.deterministic = given.deterministic != 0};
   if (given.cache_dir != nullptr) options.cache_folder = given.cache_dir;
+  if (given.cache_max_bytes != 0)
+    options.cache_max_bytes = given.cache_max_bytes;
+  if (given.bundles != nullptr) options.bundles = given.bundles;
+  if (given.record != nullptr) options.record = given.record;
+  SJ_ASSIGN_OR_RETURN(options.devices, ToDeviceOptions(given));
   if (given.compile != 0)
     options.allow_compile = given.compile == SJ_COMPILE_AUTO;
   if (given.num_threads != 0) options.num_threads = given.num_threads;
@@ -60,9 +91,9 @@ sj_error* sj_runtime_get_stats(const sj_runtime* runtime, sj_stats* stats) {
       return sj::Error(sj::kValueError, "struct_size must be sizeof(sj_stats)");
     }
     const sj::JitStats counted = runtime->context->stats();
-    const sj_stats all = {stats->struct_size, counted.compiles,
-                          counted.disk_hits, counted.memory_hits,
-                          counted.compile_seconds};
+    const sj_stats all = {stats->struct_size,      counted.compiles,
+                          counted.disk_hits,       counted.memory_hits,
+                          counted.compile_seconds, counted.bundle_hits};
     std::memcpy(stats, &all, std::min(all.struct_size, sizeof(all)));
     return absl::OkStatus();
   });

@@ -1,3 +1,4 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
 shapejit_add_layer(cache
-  SOURCES disk_cache.cc entry.cc
+  SOURCES ${sources}
   DEPENDS base)

@@ -27,6 +27,7 @@ namespace sj {
 
 struct JitOptions {
   std::filesystem::path cache_folder;  // Empty for no disk cache.
+  int64_t cache_max_bytes = int64_t{1} << 30;
   std::filesystem::path worker_folder = DefaultWorkerFolder();
   bool allow_compile = true;
   std::chrono::milliseconds compile_timeout = std::chrono::minutes(1);
@@ -38,6 +39,7 @@ struct JitStats {
   int64_t disk_hits = 0;
   int64_t memory_hits = 0;
   double compile_seconds = 0;
+  int64_t bundle_hits = 0;
 };
 
 // Thread-safe. The devices that it has loaded on must outlive it.

@@ -10,13 +10,6 @@
 namespace sj {
 namespace {
 
-std::string TypeName(DType dtype) {
-  constexpr std::array kNames = {"Bool",    "uint8_t", "int8_t", "int16_t",
-                                 "int32_t", "int64_t", "Half",   "BFloat16",
-                                 "float",   "double"};
-  return kNames[static_cast<size_t>(dtype)];
-}
-
 std::string FactType(Fact fact) {
   if (fact == Fact()) return "Fact<>";
   return absl::StrCat("Fact<", fact.min, ", ", fact.max, ", ", fact.divisor,
@@ -48,44 +41,60 @@ std::string ListAlias(absl::string_view name, absl::string_view types) {
   return Alias(name, absl::StrCat("List<", types, ">"));
 }
 
+void AddOnce(std::vector<std::string>& items, std::string item) {
+  if (std::ranges::count(items, item) == 0) items.push_back(std::move(item));
+}
+
 }  // namespace
 
+absl::string_view KernelTypeName(DType dtype) {
+  constexpr std::array kNames = {"Bool",    "uint8_t", "int8_t", "int16_t",
+                                 "int32_t", "int64_t", "Half",   "BFloat16",
+                                 "float",   "double"};
+  return kNames[static_cast<size_t>(dtype)];
+}
+
 KernelSpec& KernelSpec::Include(std::string header) {
-  headers_.push_back(std::move(header));
+  AddOnce(headers_, std::move(header));
+  return *this;
+}
+
+KernelSpec& KernelSpec::Define(std::string code) {
+  AddOnce(definitions_, std::move(code));
   return *this;
 }
 
 KernelSpec& KernelSpec::SetType(absl::string_view name, DType dtype) {
-  return Set(name, Alias(name, TypeName(dtype)), NameOf(dtype));
+  return SetMember(name, Alias(name, KernelTypeName(dtype)), NameOf(dtype));
 }
 
 KernelSpec& KernelSpec::SetTypes(absl::string_view name,
                                  absl::Span<const DType> dtypes) {
-  return Set(name, ListAlias(name, Join(dtypes, ", ", TypeName)),
-             Join(dtypes, ",", NameOf));
+  return SetMember(name, ListAlias(name, Join(dtypes, ", ", KernelTypeName)),
+                   Join(dtypes, ",", NameOf));
 }
 
 KernelSpec& KernelSpec::SetClass(absl::string_view name,
                                  absl::string_view type) {
-  return Set(name, Alias(name, type), type);
+  return SetMember(name, Alias(name, type), type);
 }
 
 KernelSpec& KernelSpec::SetInt(absl::string_view name, int64_t value) {
-  return Set(name,
-             absl::StrCat("static constexpr int64_t ", name, " = ", value, ";"),
-             absl::StrCat(value));
+  return SetMember(
+      name, absl::StrCat("static constexpr int64_t ", name, " = ", value, ";"),
+      absl::StrCat(value));
 }
 
 KernelSpec& KernelSpec::SetBool(absl::string_view name, bool value) {
   const absl::string_view text = value ? "true" : "false";
-  return Set(name,
-             absl::StrCat("static constexpr bool ", name, " = ", text, ";"),
-             text);
+  return SetMember(
+      name, absl::StrCat("static constexpr bool ", name, " = ", text, ";"),
+      text);
 }
 
 KernelSpec& KernelSpec::SetFact(absl::string_view name, Fact fact) {
-  Set(name, Alias(name, FactType(fact)),
-      fact == Fact() ? "" : FactSummary(fact));
+  SetMember(name, Alias(name, FactType(fact)),
+            fact == Fact() ? "" : FactSummary(fact));
   members_.back().general_declaration = Alias(name, FactType({}));
   return *this;
 }
@@ -93,16 +102,16 @@ KernelSpec& KernelSpec::SetFact(absl::string_view name, Fact fact) {
 KernelSpec& KernelSpec::SetFacts(absl::string_view name,
                                  absl::Span<const Fact> facts) {
   const std::vector<Fact> none(facts.size());
-  Set(name, ListAlias(name, Join(facts, ", ", FactType)),
-      facts == none ? "" : Join(facts, ",", FactSummary));
+  SetMember(name, ListAlias(name, Join(facts, ", ", FactType)),
+            facts == none ? "" : Join(facts, ",", FactSummary));
   members_.back().general_declaration =
       ListAlias(name, Join<Fact>(none, ", ", FactType));
   return *this;
 }
 
-KernelSpec& KernelSpec::Set(absl::string_view name,
-                            const std::string& declaration,
-                            absl::string_view summary) {
+KernelSpec& KernelSpec::SetMember(absl::string_view name,
+                                  const std::string& declaration,
+                                  absl::string_view summary) {
   members_.push_back(
       {std::string(name), declaration, std::string(summary), declaration});
   return *this;
@@ -135,7 +144,10 @@ std::string KernelSpec::Stub() const {
   for (const std::string& header : headers_) {
     absl::StrAppend(&stub, "#include \"templates/", header, "\"\n");
   }
-  stub += "namespace sj::kernel {\nstruct Config {\n";
+  stub += "namespace sj::kernel {\n";
+  for (const std::string& code : definitions_)
+    absl::StrAppend(&stub, code, "\n");
+  stub += "struct Config {\n";
   for (const Member& member : members_) {
     absl::StrAppend(&stub, "  ", member.declaration, "\n");
   }

@@ -23,17 +23,24 @@ struct Fact {
   friend bool operator==(const Fact&, const Fact&) = default;
 };
 
+// What templates call the type of a dtype's elements.
+absl::string_view KernelTypeName(DType dtype);
+
 // One binary: the templates to include, the kernels to instantiate, and the
 // members of the Config struct that they are instantiated with.
 //
-// Names are always literals of this library. No text of a user's goes in here.
+// Names are always literals of this library. No text of a user's goes in here,
+// but that which was handed over as a kernel's source.
 class KernelSpec {
  public:
   // `header` is relative to templates/.
   KernelSpec(std::string header, std::vector<std::string> kernels)
       : headers_{std::move(header)}, kernels_(std::move(kernels)) {}
 
+  // Each header and each definition is kept once.
   KernelSpec& Include(std::string header);
+  // `code` goes in namespace sj::kernel, before the Config.
+  KernelSpec& Define(std::string code);
 
   KernelSpec& SetType(absl::string_view name, DType dtype);
   KernelSpec& SetTypes(absl::string_view name, absl::Span<const DType> dtypes);
@@ -41,6 +48,9 @@ class KernelSpec {
   KernelSpec& SetClass(absl::string_view name, absl::string_view type);
   KernelSpec& SetInt(absl::string_view name, int64_t value);
   KernelSpec& SetBool(absl::string_view name, bool value);
+  // Any other member. Logs show the summary, unless it is empty.
+  KernelSpec& SetMember(absl::string_view name, const std::string& declaration,
+                        absl::string_view summary);
 
   // Facts only make a kernel faster: it computes the same without them.
   KernelSpec& SetFact(absl::string_view name, Fact fact);
@@ -68,10 +78,8 @@ class KernelSpec {
     std::string general_declaration;
   };
 
-  KernelSpec& Set(absl::string_view name, const std::string& declaration,
-                  absl::string_view summary);
-
   std::vector<std::string> headers_;
+  std::vector<std::string> definitions_;
   std::vector<std::string> kernels_;
   std::vector<Member> members_;
 };

@@ -82,6 +82,9 @@ bool HasKind(const Param& param, const Argument& value) {
       return std::holds_alternative<int64_t>(value);
     case Param::Kind::kBool:
       return std::holds_alternative<bool>(value);
+    case Param::Kind::kDims:
+      return is_ints || std::holds_alternative<std::string>(value);
+    case Param::Kind::kText:
     case Param::Kind::kChoice:
     case Param::Kind::kDType:
       break;
@@ -102,7 +105,7 @@ absl::Status CheckValue(const Param& param, const Argument& value) {
                  text != nullptr ? Quote(*text) : ToString(value));
   };
   if (const auto* list = std::get_if<std::vector<int64_t>>(&value);
-      list != nullptr && list->empty()) {
+      list != nullptr && list->empty() && param.kind != Param::Kind::kDims) {
     return refuse(kValueError);
   }
   if (!HasKind(param, value)) return refuse(kTypeError);
@@ -111,6 +114,7 @@ absl::Status CheckValue(const Param& param, const Argument& value) {
     const bool listed = std::ranges::count(param.choices, *text) != 0;
     return listed ? absl::OkStatus() : refuse(kValueError);
   }
+  if (param.kind != Param::Kind::kDType) return absl::OkStatus();
   SJ_ASSIGN_OR_RETURN(const DType dtype, ParseDType(*text));
   return CheckDType(param, dtype);
 }
@@ -159,7 +163,8 @@ absl::Status Call::CheckSignature(const Op& op,
 absl::StatusOr<Call> Call::Bind(const Op& op,
                                 absl::Span<const NamedArgument> arguments,
                                 absl::Span<const TensorType> tensors,
-                                std::optional<DType> out_dtype) {
+                                std::optional<DType> out_dtype,
+                                const SymbolTable& symbols) {
   Call call(op);
   SJ_ASSIGN_OR_RETURN(call.arguments_, MatchAndCheck(op, arguments));
   call.out_dtype_ = out_dtype;
@@ -167,6 +172,13 @@ absl::StatusOr<Call> Call::Bind(const Op& op,
     call.inputs_.push_back({static_cast<int>(call.inputs_.size()), type});
   }
   for (const Param& param : op.params) {
+    const auto* text = std::get_if<std::string>(&call[param.name]);
+    if (param.kind == Param::Kind::kDims && text != nullptr) {
+      absl::StatusOr<Shape> dims = ParseDims(*text, symbols);
+      SJ_RETURN_IF_ERROR(
+          Annotate(op.name, Annotate(param.name, dims.status())));
+      call.dims_[param.name] = *std::move(dims);
+    }
     for (const Operand& tensor : call.Tensors(param.name)) {
       const absl::Status status = CheckDType(param, tensor.type.dtype);
       if (status.ok()) continue;
@@ -202,6 +214,15 @@ std::vector<double> Call::Floats(absl::string_view name) const {
   const Argument& value = (*this)[name];
   if (IsScalar(value)) return {ToDouble(value)};
   if (const auto* list = std::get_if<std::vector<double>>(&value)) return *list;
+  const std::vector<int64_t> integers = Ints(name);
+  return {integers.begin(), integers.end()};
+}
+
+Shape Call::Dims(absl::string_view name) const {
+  if (const auto parsed = dims_.find(std::string(name));
+      parsed != dims_.end()) {
+    return parsed->second;
+  }
   const std::vector<int64_t> integers = Ints(name);
   return {integers.begin(), integers.end()};
 }

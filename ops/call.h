@@ -2,6 +2,7 @@
 #define SHAPEJIT_OPS_CALL_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "ops/argument.h"
 #include "ops/op.h"
 #include "shape/guard.h"
+#include "shape/parser.h"
 #include "shape/tensor_type.h"
 
 namespace sj {
@@ -25,6 +27,8 @@ struct Operand {
   TensorType type;
   bool strided = false;  // If false, it is contiguous in every run.
   uint64_t scalar = 0;   // As EncodeScalar gives it.
+  // Whether its shape and data are known when the plan is prepared.
+  bool constant = false;
 
   bool is_scalar() const { return index == kScalar; }
 };
@@ -43,7 +47,8 @@ class Call {
   static absl::StatusOr<Call> Bind(const Op& op,
                                    absl::Span<const NamedArgument> arguments,
                                    absl::Span<const TensorType> tensors,
-                                   std::optional<DType> out_dtype = {});
+                                   std::optional<DType> out_dtype = {},
+                                   const SymbolTable& symbols = {});
 
   // The part of Bind that does not depend on the tensors' types.
   static absl::Status CheckSignature(const Op& op,
@@ -52,6 +57,7 @@ class Call {
   const Op& op() const { return *op_; }
   absl::Span<const Operand> inputs() const { return inputs_; }
   void MarkStrided(int input) { inputs_[input].strided = true; }
+  void MarkConstant(int input) { inputs_[input].constant = true; }
 
   // The dtype of the tensor that an eager caller gave for the result.
   std::optional<DType> out_dtype() const { return out_dtype_; }
@@ -64,7 +70,9 @@ class Call {
   // A single number counts as a list of one.
   std::vector<int64_t> Ints(absl::string_view name) const;
   std::vector<double> Floats(absl::string_view name) const;
+  Shape Dims(absl::string_view name) const;
   bool Bool(absl::string_view name) const;
+  // Also for a text.
   const std::string& Choice(absl::string_view name) const;
   std::optional<DType> DTypeNamedBy(absl::string_view name) const;
   const Operand& Tensor(absl::string_view name) const;
@@ -83,7 +91,8 @@ class Call {
   explicit Call(const Op& op) : op_(&op) {}
 
   const Op* op_;
-  std::vector<Argument> arguments_;  // One for each parameter.
+  std::vector<Argument> arguments_;    // One for each parameter.
+  std::map<std::string, Shape> dims_;  // Those that were given as text.
   std::vector<Operand> inputs_;
   std::optional<DType> out_dtype_;
 };

@@ -87,16 +87,20 @@ absl::Status Infer(const Row& row, const Call& call, Inference& inference) {
   return inference.AddOutput({output, std::move(shape)});
 }
 
-absl::StatusOr<Launcher> Lower(const Row& row, const Call& call,
-                               Lowering& lowering) {
+absl::StatusOr<Element> ElementOf(const Row& row, const Call& call) {
   const DType operand = OperandDType(row, call);
   std::vector<Operand> inputs;
   for (const std::string& name : row.inputs) {
     SJ_ASSIGN_OR_RETURN(inputs.emplace_back(),
                         call.TensorOrScalar(name, operand));
   }
-  return Map(lowering, row.function, std::move(inputs), operand,
-             ResultDType(row, operand), lowering.output());
+  return Element{row.function, std::move(inputs), operand,
+                 ResultDType(row, operand)};
+}
+
+absl::StatusOr<Launcher> Lower(const Call& call, Lowering& lowering) {
+  SJ_ASSIGN_OR_RETURN(Element element, call.op().element(call));
+  return Map(lowering, std::move(element));
 }
 
 std::string DescribeResult(const Row& row) {
@@ -122,7 +126,8 @@ Op MakeOp(const Row& row) {
               : "",
       .example = row.example,
       .infer = std::bind_front(Infer, row),
-      .lower = std::bind_front(Lower, row)};
+      .lower = Lower,
+      .element = std::bind_front(ElementOf, row)};
   for (const std::string& name : row.inputs) {
     // A bool promotes to whatever it meets.
     op.params.push_back({.name = name,
@@ -157,7 +162,7 @@ std::vector<Op> Define() {
                   "finite pair. A zero divisor gives NaN for floats and 0 for "
                   "integers.",
        .dtypes = kNumberDTypes,
-       .function = {"common/fmod.h", "Fmod", /*cost=*/2},
+       .function = {"common/fmod.h", "Fmod", /*cost=*/2, /*has_try=*/true},
        .example = {{"f32:[5.5,-5.5,6]", "2"}, "f32:[1.5,-1.5,0]"}},
       {.name = "logical_and",
        .summary = "Whether both are true." + truth,

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "base/status.h"
 #include "jit/kernel_spec.h"
 #include "ops/call.h"
+#include "ops/expression.h"
 #include "runtime/target.h"
 #include "shape/dim.h"
 
@@ -47,26 +49,54 @@ struct SizeId {
 // node's outputs do not exist yet.
 using Measure = std::function<absl::StatusOr<int64_t>(Launch&)>;
 
+// The elementwise operators that have been joined to a node.
+struct Joined {
+  std::optional<Expression> prologue;
+  std::optional<Expression> epilogue;
+};
+
 // All that a node needs in order to run.
 struct Needs {
+  struct Memory {
+    TensorType type;
+    bool prepared;
+  };
+
   std::vector<KernelSpec> kernels;
-  std::vector<TensorType> scratch;
+  std::vector<Memory> memory;  // Scratch and prepared tensors.
   std::vector<Dim> sizes;
   std::vector<int> in_place_inputs;
   Measure measure;
+  Launcher prepare;
+  int prepared_input = Operand::kScalar;
 };
 
-// A node's tensors are numbered in this order: inputs, outputs, scratch.
+// A node's tensors are numbered in this order: the call's inputs, those of what
+// is joined to it, outputs, scratch and prepared tensors.
 class Lowering {
  public:
-  Lowering(const LoweringOptions& options, std::vector<Operand> outputs)
-      : options_(options), outputs_(std::move(outputs)) {}
+  Lowering(const LoweringOptions& options, std::vector<Operand> outputs,
+           Joined joined = {})
+      : options_(options),
+        outputs_(std::move(outputs)),
+        joined_(std::move(joined)) {}
 
   const Target& target() const { return options_.target; }
   int concurrency() const { return options_.concurrency; }
   bool specialize() const { return options_.specialize; }
   bool deterministic() const { return options_.deterministic; }
   const Operand& output(int index = 0) const { return outputs_[index]; }
+
+  // For Op::takes_prologue: how to compute the elements of `first`, the call's
+  // first tensor. At run time that has its shape, but may have no data.
+  Expression Prologue(const Operand& first) const {
+    return joined_.prologue.value_or(Expression::Of(first));
+  }
+  // For Op::takes_epilogue: what makes an element of output() from the
+  // operator's own result, whose dtype is Expression::value_dtype().
+  Expression Epilogue() const {
+    return joined_.epilogue.value_or(Expression::After(output().type.dtype));
+  }
 
   // The path of this target's version of a template, as in "cpu/map.h".
   std::string Template(absl::string_view name) const {
@@ -79,6 +109,12 @@ class Lowering {
   KernelSet AddKernels(KernelSpec spec);
   // Uninitialised memory that lasts while the node runs.
   Operand AddScratch(TensorType type);
+  // Memory that lasts as long as the plan. Its sizes are constants.
+  Operand AddPrepared(TensorType type);
+  // `prepare` runs once, to fill that memory from an input that is `constant`.
+  // It sees those tensors alone, and no sizes. Afterwards the input has its
+  // shape but no data, and so takes no memory.
+  void SetPrepare(const Operand& input, Launcher prepare);
   // Makes a dim's value available to the launcher.
   SizeId AddSize(Dim size);
 
@@ -89,8 +125,11 @@ class Lowering {
   Needs TakeNeeds() && { return std::move(needs_); }
 
  private:
+  Operand AddMemory(TensorType type, bool prepared);
+
   const LoweringOptions& options_;
   std::vector<Operand> outputs_;
+  Joined joined_;
   Needs needs_;
   int kernel_count_ = 0;
 };

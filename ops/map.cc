@@ -101,6 +101,18 @@ MapKernel MakeCopyKernel(Lowering& lowering, DType dtype) {
           any};
 }
 
+MapKernel MakeChainKernel(Lowering& lowering, const Expression& chain) {
+  KernelSpec spec(lowering.Template("map.h"), {"Map"});
+  chain.AddTo(spec, "Chain");
+  return {lowering,
+          std::move(spec),
+          {"common/fused.h", "Chain", chain.cost()},
+          {chain.inputs().begin(), chain.inputs().end()},
+          chain.widest_dtype(),
+          chain.dtype(),
+          lowering.output()};
+}
+
 }  // namespace
 
 DType IntegerOfSameSize(DType dtype) {
@@ -125,8 +137,8 @@ MapKernel::MapKernel(Lowering& lowering, KernelSpec spec,
   }
   work_ *= function.cost;
   const NestFacts facts = ProveNestFacts(lowering, inputs_, output);
-  spec.Include(function.header)
-      .SetClass("Function", function.name)
+  function.DeclareIn(spec);
+  spec.SetClass("Function", function.name)
       .SetTypes("Inputs", dtypes)
       .SetType("Operand", operand_dtype)
       .SetType("Result", result_dtype)
@@ -179,6 +191,19 @@ Map::Map(Lowering& lowering, const MapFunction& function,
     : output_(std::move(output)),
       kernel_(lowering, {lowering.Template("map.h"), {"Map"}}, function,
               std::move(inputs), operand_dtype, result_dtype, output_) {
+  AllowInPlace(lowering);
+}
+
+Map::Map(Lowering& lowering, Element element)
+    : Map(lowering, element.function, std::move(element.inputs),
+          element.operand_dtype, element.result_dtype, lowering.output()) {}
+
+Map::Map(Lowering& lowering, const Expression& chain)
+    : output_(lowering.output()), kernel_(MakeChainKernel(lowering, chain)) {
+  AllowInPlace(lowering);
+}
+
+void Map::AllowInPlace(Lowering& lowering) const {
   for (const Operand& input : kernel_.inputs()) lowering.AllowInPlace(input);
 }
 

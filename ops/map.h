@@ -11,19 +11,13 @@
 #include "base/dtype.h"
 #include "base/status.h"
 #include "ops/call.h"
+#include "ops/expression.h"
 #include "ops/launch.h"
 #include "ops/lowering.h"
 #include "ops/tensor_view.h"
 #include "templates/common/map_args.h"
 
 namespace sj {
-
-struct MapFunction {
-  std::string header;  // Relative to templates/.
-  std::string name;    // Of the functor there.
-  // How many times longer it takes than moving its elements.
-  int cost = 1;
-};
 
 // Kernels that take the Config and the arguments of common/map_args.h.
 class MapKernel {
@@ -60,6 +54,9 @@ class Map {
   Map(Lowering& lowering, const MapFunction& function,
       std::vector<Operand> inputs, DType operand_dtype, DType result_dtype,
       Operand output);
+  // These write the node's output.
+  Map(Lowering& lowering, Element element);
+  Map(Lowering& lowering, const Expression& chain);
 
   absl::Status operator()(Launch& launch) const;
 
@@ -70,6 +67,8 @@ class Map {
   }
 
  private:
+  void AllowInPlace(Lowering& lowering) const;
+
   Operand output_;
   MapKernel kernel_;
 };

@@ -38,6 +38,10 @@ std::string Param::Accepts() const {
       return "true or false";
     case Kind::kChoice:
       return "one of " + absl::StrJoin(choices, ", ");
+    case Kind::kText:
+      return "a text";
+    case Kind::kDims:
+      return "integers, or a text of dims such as \"n,2*m\"";
     case Kind::kDType:
       break;
   }

@@ -14,6 +14,7 @@
 #include "base/dtype.h"
 #include "base/status.h"
 #include "ops/argument.h"
+#include "shape/tensor_type.h"
 #include "templates/common/fault.h"
 
 namespace sj {
@@ -22,6 +23,8 @@ class Call;
 class Inference;
 class Launch;
 class Lowering;
+struct Element;
+struct View;
 
 struct Param {
   enum class Kind : uint8_t {
@@ -35,6 +38,10 @@ struct Param {
     kBool,
     kChoice,
     kDType,
+    kText,
+    // Sizes: one integer, a list that may be empty, or a text over a program's
+    // symbols, as in "n,2*m,-1".
+    kDims,
   };
 
   std::string name;
@@ -91,6 +98,17 @@ struct Op {
   std::function<absl::Status(const Call&, Inference&)> infer;
   // Called only after `infer` has succeeded.
   std::function<absl::StatusOr<Launcher>(const Call&, Lowering&)> lower;
+
+  // For an elementwise operator, which can then be fused.
+  std::function<absl::StatusOr<Element>(const Call&)> element;
+  // Whether `lower` reads the first tensor only through Lowering::Prologue, and
+  // writes the one result only through Lowering::Epilogue.
+  bool takes_prologue = false;
+  bool takes_epilogue = false;
+  // For an operator whose result may be its input's memory, seen another way.
+  // Nothing if this call must copy.
+  std::function<std::optional<View>(const Call&, const TensorType& result)>
+      view;
 
   // As in "fmod(input, other)".
   std::string Signature() const;

@@ -3,6 +3,7 @@
 #ifndef SHAPEJIT_PROGRAM_PROGRAM_H_
 #define SHAPEJIT_PROGRAM_PROGRAM_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -18,13 +19,23 @@
 
 namespace sj {
 
-// An input or an operator's result, numbered in the order of creation.
+// An input, a constant or an operator's result, numbered in the order of
+// creation.
 using ValueId = int32_t;
 
 // Shapes are inferred as nodes are added, so a mistake is reported by the call
 // that makes it. A call that fails changes nothing. Not thread-safe.
 class Program {
  public:
+  // The same limit holds for inputs, and for constants.
+  static constexpr size_t kMaxNodes = 100000;
+
+  struct Constant {
+    ValueId value;
+    // Contiguous, and borrowed. Null in a program that is only precompiled.
+    const std::byte* data;
+  };
+
   struct Node {
     Call call;
     Inferred inferred;
@@ -35,6 +46,9 @@ class Program {
   // Names of symbols are shared among a program's inputs.
   absl::StatusOr<ValueId> AddInput(absl::string_view type_text);
   ValueId AddInput(TensorType type);
+
+  // The type's sizes are constants.
+  absl::StatusOr<ValueId> AddConstant(TensorType type, const std::byte* data);
 
   // Each TensorArgument is an index into `tensors`, and each of those is used
   // once. Returns the results.
@@ -50,6 +64,7 @@ class Program {
   size_t value_count() const { return types_.size(); }
 
   absl::Span<const ValueId> inputs() const { return inputs_; }
+  absl::Span<const Constant> constants() const { return constants_; }
   absl::Span<const ValueId> outputs() const { return outputs_; }
   absl::Span<const Node> nodes() const { return nodes_; }
 
@@ -59,6 +74,7 @@ class Program {
   SymbolTable symbols_;
   std::vector<TensorType> types_;
   std::vector<ValueId> inputs_;
+  std::vector<Constant> constants_;
   std::vector<ValueId> outputs_;
   std::set<ValueId> possible_outputs_;
   std::vector<Node> nodes_;

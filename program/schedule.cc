@@ -225,9 +225,9 @@ class Scheduler {
     ConnectInputs(node, needs, step);
     ConnectOutputs(node, step);
     std::vector<std::optional<int>> finished;
-    finished.reserve(needs.scratch.size() + node.inputs.size() +
+    finished.reserve(needs.memory.size() + node.inputs.size() +
                      node.outputs.size());
-    for (const TensorType& type : needs.scratch) {
+    for (const auto& [type, prepared] : needs.memory) {
       finished.push_back(AddTemporary(type, step).region);
     }
     for (const std::vector<ValueId>* ids : {&node.inputs, &node.outputs}) {

@@ -23,6 +23,8 @@ struct ScheduleOptions {
   // For each of the program's inputs and then each of its outputs, whether it
   // may have any strides. Missing entries are false.
   std::vector<bool> strided;
+  // Whether neighbouring operators share kernels, and constants are packed.
+  bool fuse = true;
 };
 
 // A run has a view for each input, then for each output, then for temporaries.

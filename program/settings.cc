@@ -50,6 +50,20 @@ absl::StatusOr<int> NumThreads(const Options& options) {
                " but must be a number from 0 to ", kMaxThreads);
 }
 
+absl::StatusOr<int64_t> CacheMaxBytes(const Options& options) {
+  const absl::string_view text = Variable("SHAPEJIT_CACHE_MAX_BYTES");
+  int64_t bytes =
+      options.cache_max_bytes.value_or(JitOptions().cache_max_bytes);
+  const bool valid =
+      options.cache_max_bytes || text.empty() || absl::SimpleAtoi(text, &bytes);
+  if (valid && bytes > 0) return bytes;
+  return Error(kValueError,
+               options.cache_max_bytes
+                   ? absl::StrCat("cache_max_bytes is ", bytes)
+                   : "SHAPEJIT_CACHE_MAX_BYTES is " + Quote(text),
+               " but must be a positive number of bytes");
+}
+
 std::filesystem::path DefaultCacheFolder() {
   const auto path_in = [](const char* name) {
     return std::filesystem::path(std::string(Variable(name)));
@@ -72,13 +86,16 @@ void WriteToStderr(LogLevel level, const std::string& line) {
 }  // namespace
 
 absl::StatusOr<Settings> Settings::Resolve(const Options& options) {
-  Settings settings = {.deterministic = options.deterministic};
+  Settings settings = {.devices = options.devices,
+                       .deterministic = options.deterministic};
   SJ_ASSIGN_OR_RETURN(settings.devices.num_threads, NumThreads(options));
 
   // Absolute, in case the host changes its working directory later.
   std::error_code ignored;
   settings.jit.cache_folder = std::filesystem::absolute(
       options.cache_folder.value_or(DefaultCacheFolder()), ignored);
+
+  SJ_ASSIGN_OR_RETURN(settings.jit.cache_max_bytes, CacheMaxBytes(options));
 
   SJ_ASSIGN_OR_RETURN(settings.jit.allow_compile,
                       options.allow_compile

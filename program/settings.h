@@ -3,6 +3,7 @@
 #ifndef SHAPEJIT_PROGRAM_SETTINGS_H_
 #define SHAPEJIT_PROGRAM_SETTINGS_H_
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -19,7 +20,11 @@ inline constexpr int kMaxThreads = 1024;
 struct Options {
   std::optional<std::string> cache_folder;  // Empty for no disk cache.
   std::optional<bool> allow_compile;
+  std::optional<int64_t> cache_max_bytes;
+  std::optional<std::string> bundles;
+  std::optional<std::string> record;
   std::optional<int> num_threads;
+  DeviceOptions devices;  // All but the number of threads.
   bool deterministic = false;
   std::optional<LogLevel> log_level;
   // If neither `log_level` nor the environment says.

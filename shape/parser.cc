@@ -58,6 +58,30 @@ class Parser {
     return type;
   }
 
+  absl::StatusOr<Shape> ParseDims() {
+    const bool bracketed = Take("[");
+    Shape dims;
+    while (bracketed ? !Take("]") : !Peek().empty()) {
+      if (!dims.empty() && !Take(",")) return Expected("','");
+      if (dims.size() == kMaxRank) {
+        return Error(kShapeError, "more than ", kMaxRank, " dims");
+      }
+      SJ_ASSIGN_OR_RETURN(dims.emplace_back(), ParseSum(0));
+      if (dims.back().overflowed()) {
+        return Error(kShapeError, "a dim overflows 64 bits");
+      }
+    }
+    if (!Peek().empty()) return Expected("nothing after ']'");
+    if (!declared_.empty()) {
+      return Error(kValueError, "no input has a dim named ",
+                   declared_.begin()->first);
+    }
+    size_t terms = 1;
+    for (const Dim& dim : dims) terms *= std::max<size_t>(CountTerms(dim), 1);
+    if (terms > kMaxShapeTerms) return TooComplex();
+    return dims;
+  }
+
  private:
   absl::StatusOr<Dim> ParseDim() {
     const absl::string_view start = rest_;
@@ -250,20 +274,31 @@ class Parser {
   SymbolTable declared_;
 };
 
+absl::Status CheckTextLength(absl::string_view text) {
+  if (text.size() <= kMaxTypeTextBytes) return absl::OkStatus();
+  return Error(kValueError, "longer than ", kMaxTypeTextBytes, " bytes");
+}
+
 }  // namespace
 
 absl::StatusOr<TensorType> ParseTensorType(absl::string_view text,
                                            SymbolTable& symbols) {
   const std::string context = absl::StrCat("bad type ", Quote(text));
-  if (text.size() > kMaxTypeTextBytes) {
-    return Error(kValueError, context, ": longer than ", kMaxTypeTextBytes,
-                 " bytes");
-  }
+  SJ_RETURN_IF_ERROR(Annotate(context, CheckTextLength(text)));
   Parser parser(text, symbols);
   absl::StatusOr<TensorType> type = parser.ParseType();
   if (!type.ok()) return Annotate(context, type.status());
   symbols.merge(parser.declared());
   return type;
+}
+
+absl::StatusOr<Shape> ParseDims(absl::string_view text,
+                                const SymbolTable& symbols) {
+  const std::string context = absl::StrCat("bad dims ", Quote(text));
+  SJ_RETURN_IF_ERROR(Annotate(context, CheckTextLength(text)));
+  absl::StatusOr<Shape> dims = Parser(text, symbols).ParseDims();
+  if (!dims.ok()) return Annotate(context, dims.status());
+  return dims;
 }
 
 }  // namespace sj

@@ -31,6 +31,11 @@ using SymbolTable = std::map<std::string, Dim>;
 absl::StatusOr<TensorType> ParseTensorType(absl::string_view text,
                                            SymbolTable& symbols);
 
+// Reads sums that are joined by commas, within brackets or not, as in
+// "n,2*m,-1". They may be negative, and may name only the given symbols.
+absl::StatusOr<Shape> ParseDims(absl::string_view text,
+                                const SymbolTable& symbols);
+
 }  // namespace sj
 
 #endif  // SHAPEJIT_SHAPE_PARSER_H_

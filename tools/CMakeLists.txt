@@ -1,11 +1,12 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 shapejit_add_layer(tools
-  SOURCES commands.cc host_array.cc literal.cc manifest.cc npy.cc
-          precompile_command.cc strict_json.cc words.cc
+  SOURCES ${sources}
   DEPENDS program)
-target_link_libraries(shapejit_tools PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(shapejit_tools PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(shapejit_cli main.cc)
 set_target_properties(shapejit_cli PROPERTIES OUTPUT_NAME shapejit)

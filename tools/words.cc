@@ -48,7 +48,16 @@ absl::StatusOr<Argument> ParseNumbers(absl::string_view text) {
 
 absl::StatusOr<Argument> ParseValue(const Param& param, absl::string_view text,
                                     std::vector<ParsedWords::Tensor>& tensors) {
-  if (param.kind == Param::Kind::kChoice) return std::string(text);
+  if (param.kind == Param::Kind::kText ||
+      (param.kind == Param::Kind::kChoice &&
+       !absl::EqualsIgnoreCase(text, "none"))) {
+    return std::string(text);
+  }
+  if (param.kind == Param::Kind::kChoice) {
+    if (std::ranges::count(param.choices, "none") != 0)
+      return std::string("none");
+    return None();
+  }
   if (bool flag = false;
       param.kind == Param::Kind::kBool && absl::SimpleAtob(text, &flag)) {
     return flag;
@@ -57,6 +66,9 @@ absl::StatusOr<Argument> ParseValue(const Param& param, absl::string_view text,
   if (scalar) return *scalar;
   if (param.kind == Param::Kind::kInts || param.kind == Param::Kind::kFloats)
     return ParseNumbers(text);
+  if (param.kind == Param::Kind::kDims) {
+    if (auto numbers = ParseNumbers(text); numbers.ok()) return numbers;
+  }
   if (!param.TakesTensor()) return std::string(text);
   tensors.push_back({param.name, std::string(text)});
   return TensorArgument{static_cast<int>(tensors.size()) - 1};

@@ -59,6 +59,7 @@ SJ_API void sj_error_destroy(sj_error* error);
 /* ---- Tensors ---- */
 
 #define SJ_MAX_RANK 8
+#define SJ_ALIGNMENT 64
 
 /* Values of sj_dtype.code and sj_location.type. They are DLPack's. */
 enum { SJ_INT = 0, SJ_UINT = 1, SJ_FLOAT = 2, SJ_BFLOAT = 4, SJ_BOOL = 6 };
@@ -117,6 +118,26 @@ typedef struct sj_runtime_options {
   /* If not 0, float sums on a GPU give the same bits in every run, at a cost in
    * speed. On a CPU they always do, for the same number of threads. */
   int64_t deterministic;
+
+  int64_t cache_max_bytes; /* SHAPEJIT_CACHE_MAX_BYTES */
+  const char* bundles;     /* SHAPEJIT_BUNDLES. Paths joined by ':', or "". */
+  const char* record;      /* SHAPEJIT_RECORD. "" for no recording. */
+
+  /* Both or neither. They supply all device memory for tensors, scratch and
+   * constants, on any thread. `allocate` returns memory that is aligned to
+   * SJ_ALIGNMENT, or NULL if there is none. */
+  void* (*allocate)(void* context, sj_location where, size_t bytes);
+  void (*deallocate)(void* context, sj_location where, void* data);
+  void* allocator_context;
+
+  /* Runs CPU kernels in place of the library's threads, of which there are then
+   * none. It calls task(argument, i) once for each i below `count`, on any
+   * threads, and returns when all are done. It is called by each thread that
+   * runs an operator. `num_threads` says how many threads to cut work for. */
+  void (*parallel_for)(void* context, int64_t count,
+                       void (*task)(void* argument, int64_t index),
+                       void* argument);
+  void* parallel_context;
 } sj_runtime_options;
 
 typedef struct sj_stats {
@@ -125,6 +146,7 @@ typedef struct sj_stats {
   int64_t disk_hits;
   int64_t memory_hits;
   double compile_seconds;
+  int64_t bundle_hits;
 } sj_stats;
 
 /* `options` may be NULL. Starts no thread and no process. */
@@ -193,8 +215,8 @@ SJ_CHECKED sj_error* sj_event_wait(sj_event* event, sj_stream* stream);
  *                "keyword_only": false}, ...]}
  *
  * A kind is tensor, tensors, tensor_or_scalar, scalar, int, ints, floats, bool,
- * choice or dtype. A parameter has "default" unless it is required, "dtypes" if
- * it takes tensors or a dtype, and "choices" if it is a choice. */
+ * choice, dtype, text or dims. A parameter has "default" unless it is required,
+ * "dtypes" if it takes tensors or a dtype, and "choices" if it is a choice. */
 SJ_CHECKED sj_error* sj_describe_operator(size_t index, const char** json);
 
 /* An input of a program, or the result of one of its operators. No other
@@ -206,7 +228,7 @@ typedef enum sj_arg_kind {
   SJ_ARG_BOOL = 1,   /* as.integer */
   SJ_ARG_INT = 2,    /* as.integer */
   SJ_ARG_FLOAT = 3,  /* as.number */
-  SJ_ARG_STRING = 4, /* as.string: a choice, or the name of a dtype */
+  SJ_ARG_STRING = 4, /* as.string: a choice, a dtype, a text, or dims */
   SJ_ARG_TENSOR = 5, /* as.tensor: for sj_call */
   SJ_ARG_VALUE = 6,  /* as.value: for sj_program_add_call */
   SJ_ARG_LIST = 7    /* as.list: of numbers, of tensors or of values */
@@ -275,6 +297,13 @@ SJ_API void sj_program_destroy(sj_program* program);
  * stands for one size in all of a program's inputs. */
 SJ_CHECKED sj_error* sj_program_add_input(sj_program* program, const char* type,
                                           sj_value* value);
+/* A tensor that is the same in every run, such as a weight: contiguous, and in
+ * host memory. Its data is not copied yet, and must stay as it is until the
+ * program's plans have been created. Each of those holds its own copy, in the
+ * layout that its kernels read fastest. */
+SJ_CHECKED sj_error* sj_program_add_constant(sj_program* program,
+                                             const sj_tensor* tensor,
+                                             sj_value* value);
 /* `result_count` is the number of the operator's results. */
 SJ_CHECKED sj_error* sj_program_add_call(sj_program* program, const char* op,
                                          const sj_arg* args, size_t arg_count,
@@ -309,6 +338,10 @@ SJ_CHECKED sj_error* sj_plan_create(sj_device* device,
                                     const sj_plan_options* options,
                                     sj_plan** plan);
 SJ_API void sj_plan_destroy(sj_plan* plan);
+
+/* The plan's kernels, guards and workspace, in words that may change between
+ * releases. Valid until the plan is destroyed. */
+SJ_CHECKED sj_error* sj_plan_describe(const sj_plan* plan, const char** text);
 
 SJ_API size_t sj_plan_get_output_count(const sj_plan* plan);
 

@@ -484,6 +484,14 @@ class Program {
     return Value{value};
   }
 
+  // The data must stay as it is until the program's plans have been created.
+  Value Constant(const TensorView& tensor) {
+    const sj_tensor c_tensor = tensor.c_tensor();
+    sj_value value = 0;
+    detail::Check(sj_program_add_constant(get(), &c_tensor, &value));
+    return Value{value};
+  }
+
   // Adds an operator that has one result.
   Value Call(const std::string& op, detail::List<Arg> args) {
     return CallMany(op, args, 1).front();
@@ -537,6 +545,13 @@ class Plan {
     options.struct_size = sizeof(options);
     handle_ = detail::Make(sj_plan_destroy, sj_plan_create, device_.get(),
                            program.get(), &options);
+  }
+
+  // The kernels, guards and workspace, in words.
+  std::string Describe() const {
+    const char* text = nullptr;
+    detail::Check(sj_plan_describe(get(), &text));
+    return text;
   }
 
   bool has_data_dependent_size() const {

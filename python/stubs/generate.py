@@ -25,6 +25,8 @@ ANNOTATIONS = {
     "floats": "SupportsFloat | Sequence[SupportsFloat]",
     "bool": "bool",
     "dtype": "object",
+    "text": "str",
+    "dims": "SupportsIndex | Sequence[SupportsIndex] | str",
 }
 
 

@@ -1,11 +1,13 @@
 // The elementwise kernel's arguments.
 //
-// Config: Function (see functors.h); the types Inputs, Operand, Result and
-// Output; the facts Rank, Width and Strides, about the nest and its loop 0.
+// Config: Function (see functors.h and fused.h); the types Inputs, Operand,
+// Result and Output; the facts Rank, Width and Strides, about the nest and its
+// loop 0.
 
 #ifndef SHAPEJIT_TEMPLATES_COMMON_MAP_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_MAP_ARGS_H_
 
+#include "templates/common/fused.h"
 #include "templates/common/nest.h"
 #include "templates/common/numeric.h"
 
@@ -37,7 +39,11 @@ SJ_INLINE constexpr int WidestOf() {
 // An input element as the function takes it.
 template <typename C, typename T>
 SJ_INLINE auto ToOperand(T element) {
-  return Widen(Convert<typename C::Operand>(element));
+  if constexpr (kIsFused<typename C::Function>) {
+    return element;
+  } else {
+    return Widen(Convert<typename C::Operand>(element));
+  }
 }
 
 // The function's value as the output holds it.

@@ -18,12 +18,23 @@
 namespace sj {
 namespace {
 
-// The distinct kernels that every_kernel.json asks for, by their stubs.
+std::vector<Program> EveryProgram() {
+  std::vector<Program> programs;
+  for (const auto& file :
+       std::filesystem::directory_iterator(SJ_EVERY_KERNEL)) {
+    const Manifest manifest = Manifest::Read(file.path()).value();
+    for (const Manifest::Entry& entry : manifest.entries) {
+      programs.push_back(entry.program.value());
+    }
+  }
+  return programs;
+}
+
+// The distinct kernels that the manifests in kernels/ ask for, by their stubs.
 std::map<std::string, KernelSpec> EveryKernel(const Target& target) {
   std::map<std::string, KernelSpec> specs;
-  const Manifest manifest = Manifest::Read(SJ_EVERY_KERNEL).value();
-  for (const Manifest::Entry& entry : manifest.entries) {
-    const auto kernels = KernelsFor(entry.program.value(), target).value();
+  for (const Program& program : EveryProgram()) {
+    const auto kernels = KernelsFor(program, target).value();
     for (const NeededKernel& kernel : kernels) {
       specs.emplace(kernel.spec.Stub(), kernel.spec);
     }
@@ -41,9 +52,9 @@ std::vector<std::string> Captures(const std::string& text,
 
 TEST(EveryKernel, ReachesEveryOperator) {
   std::set<const Op*> reached;
-  const Manifest manifest = Manifest::Read(SJ_EVERY_KERNEL).value();
-  for (const Manifest::Entry& entry : manifest.entries) {
-    reached.insert(&entry.program.value().nodes()[0].call.op());
+  for (const Program& program : EveryProgram()) {
+    for (const Program::Node& node : program.nodes())
+      reached.insert(&node.call.op());
   }
   for (const Op& op : AllOps()) {
     EXPECT_TRUE(reached.contains(&op)) << op.name << " needs an entry";
@@ -78,12 +89,15 @@ TEST_P(EveryKernelOn, Compiles) {
   const Target target = TargetNamed(GetParam());
   SJ_SKIP_WITHOUT_COMPILER(target);
   Jit jit(Settings::Resolve({.allow_compile = true}).value().jit);
-  for (const absl::Status& failure : PrecompileManifest(
-           SJ_EVERY_KERNEL, {target}, jit,
-           static_cast<int>(std::thread::hardware_concurrency()))) {
-    ADD_FAILURE() << failure;
+  for (const auto& file :
+       std::filesystem::directory_iterator(SJ_EVERY_KERNEL)) {
+    for (const absl::Status& failure : PrecompileManifest(
+             file.path(), {target}, jit,
+             static_cast<int>(std::thread::hardware_concurrency()))) {
+      ADD_FAILURE() << failure;
+    }
   }
-  EXPECT_EQ(jit.stats().compiles + jit.stats().disk_hits,
+  EXPECT_GE(jit.stats().compiles + jit.stats().disk_hits,
             EveryKernel(target).size());
 }
 

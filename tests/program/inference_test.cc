@@ -84,6 +84,8 @@ class CallMaker {
         return random_.Pick(param.choices);
       case Param::Kind::kDType:
         return std::string(NameOf(random_.Pick(kDTypes)));
+      case Param::Kind::kText:
+        return std::string("a");
       case Param::Kind::kFloats:
         return 0.4 * static_cast<double>(random_.Between(0, 5));
       default:

@@ -1,6 +1,9 @@
 """Random calls of each operator. `--effort=N` makes N times as many."""
 
+import importlib
 import math
+import pkgutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,15 +13,22 @@ from hypothesis import strategies as st
 
 import shapejit as sj
 
-from . import counting, elementwise, gathers, numerical, scatters
 from .calls import Exactly, as_tuple, assert_matches
 from .draws import Draw
 from .dtypes import NAMES, convert, to_tensor
 from .memory import Memory
 from .variations import Signature, draw_near_miss, with_other_sizes
 
-FAMILIES = (counting, elementwise, gathers, numerical, scatters)
-SUBJECTS = {name: x for family in FAMILIES for name, x in family.SUBJECTS.items()}
+MODULES = [
+    importlib.import_module(f".{module.name}", __package__)
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if not module.name.startswith("test_")
+]
+SUBJECTS = {
+    name: subject
+    for module in MODULES
+    for name, subject in getattr(module, "SUBJECTS", {}).items()
+}
 REFUSALS = (IndexError, TypeError, ValueError)
 
 each_operator = pytest.mark.parametrize("name", sorted(SUBJECTS))

@@ -27,6 +27,9 @@ SJ_INLINE double Abs(double x) { return SJ_BUILTIN(fabs)(x); }
 SJ_INLINE float Trunc(float x) { return SJ_BUILTIN(truncf)(x); }
 SJ_INLINE double Trunc(double x) { return SJ_BUILTIN(trunc)(x); }
 
+SJ_INLINE float Sqrt(float x) { return SJ_BUILTIN(sqrtf)(x); }
+SJ_INLINE double Sqrt(double x) { return SJ_BUILTIN(sqrt)(x); }
+
 SJ_INLINE float CopySign(float magnitude, float sign) {
   return SJ_BUILTIN(copysignf)(magnitude, sign);
 }

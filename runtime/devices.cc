@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
@@ -37,6 +39,13 @@ std::optional<GpuName> ParseGpuName(absl::string_view name) {
   return std::nullopt;
 }
 
+// A number after "cpu:" is an index, and there is only CPU 0.
+bool NamesCpuTarget(absl::string_view name) {
+  int index = 0;
+  return absl::StartsWith(name, "cpu:") && ParseTarget(name).ok() &&
+         !absl::SimpleAtoi(name.substr(name.find(':') + 1), &index);
+}
+
 }  // namespace
 
 std::vector<std::string> DeviceNames() {
@@ -51,10 +60,11 @@ std::vector<std::string> DeviceNames() {
 
 absl::StatusOr<std::string> CanonicalDeviceName(absl::string_view name) {
   if (name == "cpu" || name == "cpu:0") return "cpu";
-  if (FindSimProfile(name) != nullptr) return std::string(name);
+  if (NamesCpuTarget(name) || FindSimProfile(name) != nullptr)
+    return std::string(name);
   if (const auto gpu = ParseGpuName(name)) return gpu->ToString();
   // Listing the devices that exist would start their drivers.
-  std::string known = "cpu, cuda:N, hip:N";
+  std::string known = "cpu, cpu:ARCHITECTURE, cuda:N, hip:N";
   for (const SimProfile& sim : kSimProfiles)
     absl::StrAppend(&known, ", ", sim.name);
   return Error(kDeviceError, "unknown device ", Quote(name),
@@ -70,7 +80,13 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(
     if (!device.ok()) return Annotate(gpu->ToString(), device.status());
     return device;
   }
-  return MakeCpuDevice(HostTarget(), options.num_threads);
+  Target target = HostTarget();
+  if (NamesCpuTarget(name)) {
+    SJ_ASSIGN_OR_RETURN(Target named, ParseTarget(name));
+    SJ_RETURN_IF_ERROR(CheckRunsOn(named, target));
+    target = std::move(named);
+  }
+  return MakeCpuDevice(std::move(target), options.num_threads);
 }
 
 }  // namespace sj

@@ -2,13 +2,20 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <iterator>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
+#include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
 
 namespace sj {
 namespace {
@@ -25,11 +32,60 @@ bool IsArchitecture(absl::string_view name, absl::string_view prefix) {
              absl::string_view::npos;
 }
 
+using FeatureSet = std::set<std::string>;
+
+#ifdef __x86_64__
+absl::StatusOr<FeatureSet> FeaturesOfProcessor(const std::string& name) {
+  namespace x86 = llvm::X86;
+  if (x86::parseArchX86(name, /*Only64Bit=*/true) == x86::CK_None) {
+    return Error(kDeviceError, "no x86-64 processor is named ", name);
+  }
+  llvm::SmallVector<llvm::StringRef, 128> listed;
+  x86::getFeaturesForCPU(name, listed);
+  llvm::StringMap<bool> implied;
+  for (const llvm::StringRef feature : listed) {
+    implied[feature] = true;
+    x86::updateImpliedFeatures(feature, /*Enabled=*/true, implied);
+  }
+  FeatureSet features;
+  for (const auto& feature : implied) features.insert(feature.getKey().str());
+  return features;
+}
+#else
+// With no table of features, being a certain processor counts as one.
+absl::StatusOr<FeatureSet> FeaturesOfProcessor(const std::string& name) {
+  return FeatureSet{"generic", name};
+}
+#endif
+
+// All that code for the target may use. None are told apart on a GPU.
+absl::StatusOr<FeatureSet> FeaturesOf(const Target& target) {
+  if (target.is_gpu()) return FeatureSet();
+  SJ_ASSIGN_OR_RETURN(FeatureSet features,
+                      FeaturesOfProcessor(target.architecture));
+  for (const std::string& change : target.features) {
+    if (change.starts_with('+')) {
+      features.insert(change.substr(1));
+    } else {
+      features.erase(change.substr(1));
+    }
+  }
+  return features;
+}
+
 }  // namespace
 
 std::string Target::ToString() const {
   return absl::StrCat(kBackendNames[static_cast<size_t>(backend)], ":",
                       architecture);
+}
+
+std::string Target::ToFullString() const {
+  std::string text = ToString();
+  for (const std::string& feature : features) {
+    absl::StrAppend(&text, " ", feature);
+  }
+  return text;
 }
 
 Target HostTarget() {
@@ -68,6 +124,62 @@ absl::StatusOr<Target> ParseTarget(absl::string_view text) {
   return Error(
       kValueError, "unknown target ", Quote(text),
       "; targets look like cpu, cpu:x86-64-v3, cuda:sm_90 and hip:gfx90a");
+}
+
+absl::StatusOr<Target> ParseFullTarget(absl::string_view text) {
+  const std::vector<std::string> words = absl::StrSplit(text, ' ');
+  SJ_ASSIGN_OR_RETURN(Target target, ParseTarget(words.front()));
+  target.features.assign(words.begin() + 1, words.end());
+  for (const std::string& feature : target.features) {
+    if (IsArchitecture(feature, "-") ||
+        (feature.starts_with('+') && IsArchitecture(feature.substr(1), ""))) {
+      continue;
+    }
+    return Error(kValueError, Quote(feature), " is not a feature of a target");
+  }
+  return target;
+}
+
+absl::Status CheckRunsOn(const Target& built, const Target& device) {
+  if (built.backend != device.backend ||
+      (built.is_gpu() &&
+       (built.architecture != device.architecture ||
+        built.warp_size != device.warp_size ||
+        built.has_64bit_atomics != device.has_64bit_atomics))) {
+    return Error(kDeviceError, built.ToString(), " does not run on ",
+                 device.ToString());
+  }
+  SJ_ASSIGN_OR_RETURN(const FeatureSet used, FeaturesOf(built));
+  SJ_ASSIGN_OR_RETURN(const FeatureSet present, FeaturesOf(device));
+  std::vector<std::string> missing;
+  std::ranges::set_difference(used, present, std::back_inserter(missing));
+  if (missing.empty()) return absl::OkStatus();
+  return Error(kDeviceError, built.ToString(), " needs features that this ",
+               device.ToString(), " lacks: ", absl::StrJoin(missing, ", "));
+}
+
+std::vector<size_t> RankTargets(absl::Span<const Target> targets,
+                                const Target& device) {
+  std::multimap<size_t, size_t, std::greater<>> by_features;
+  for (size_t i = 0; i < targets.size(); ++i) {
+    if (!CheckRunsOn(targets[i], device).ok()) continue;
+    by_features.emplace(FeaturesOf(targets[i])->size(), i);
+  }
+  std::vector<size_t> ranked;
+  ranked.reserve(by_features.size());
+  for (const auto& [count, position] : by_features) ranked.push_back(position);
+  return ranked;
+}
+
+std::vector<Target> PortableCpuTargets() {
+#ifdef __x86_64__
+  return {{.architecture = "x86-64-v4"},
+          {.architecture = "x86-64-v3"},
+          {.architecture = "x86-64-v2"},
+          {.architecture = "x86-64"}};
+#else
+  return {{.architecture = "generic"}};
+#endif
 }
 
 }  // namespace sj

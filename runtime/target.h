@@ -4,11 +4,13 @@
 #ifndef SHAPEJIT_RUNTIME_TARGET_H_
 #define SHAPEJIT_RUNTIME_TARGET_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "base/status.h"
 
 namespace sj {
@@ -32,6 +34,8 @@ struct Target {
 
   // As in "cpu:znver3".
   std::string ToString() const;
+  // With the features, as in "cpu:znver3 +avx2 -sse4a".
+  std::string ToFullString() const;
 };
 
 // This processor, with the features that it and its kernel allow.
@@ -40,6 +44,20 @@ Target HostTarget();
 // Reads "cpu", "cpu:x86-64-v3", "cuda:sm_90" or "hip:gfx90a". Whether a
 // well-formed architecture exists is for its compiler to say.
 absl::StatusOr<Target> ParseTarget(absl::string_view text);
+// Reads what ToFullString gives.
+absl::StatusOr<Target> ParseFullTarget(absl::string_view text);
+
+// OK only if `device` is sure to run code that was compiled for `built`.
+// Otherwise the error says what it lacks.
+absl::Status CheckRunsOn(const Target& built, const Target& device);
+
+// The positions of the targets that `device` can run, those that use more of
+// its features first. Equals keep their order.
+std::vector<size_t> RankTargets(absl::Span<const Target> targets,
+                                const Target& device);
+
+// The targets that stand for whole generations of processors, the newest first.
+std::vector<Target> PortableCpuTargets();
 
 }  // namespace sj
 

@@ -80,6 +80,10 @@ class Call {
   absl::Span<const Operand> Tensors(absl::string_view name) const;
   // Null for anything but a tensor.
   const Operand* FindTensor(absl::string_view name) const;
+  // The tensor that a prologue may compute, or null.
+  const Operand* PrologueInput() const {
+    return op_->takes_prologue ? FindTensor(op_->params.front().name) : nullptr;
+  }
   // A scalar is converted to `scalar_dtype`; a tensor keeps its own.
   absl::StatusOr<Operand> TensorOrScalar(absl::string_view name,
                                          DType scalar_dtype) const;

@@ -111,9 +111,9 @@ class Lowering {
   Operand AddScratch(TensorType type);
   // Memory that lasts as long as the plan. Its sizes are constants.
   Operand AddPrepared(TensorType type);
-  // `prepare` runs once, to fill that memory from an input that is `constant`.
-  // It sees those tensors alone, and no sizes. Afterwards the input has its
-  // shape but no data, and so takes no memory.
+  // On a CPU, `prepare` runs once to fill that memory from an input that is
+  // `constant`. It sees those tensors alone, and no sizes. Afterwards the input
+  // has its shape but no data, and so takes no memory.
   void SetPrepare(const Operand& input, Launcher prepare);
   // Makes a dim's value available to the launcher.
   SizeId AddSize(Dim size);

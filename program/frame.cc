@@ -7,6 +7,11 @@
 
 namespace sj {
 
+void Frame::BindNothing() {
+  schedule_.tape.Reset(absl::MakeSpan(slots_));
+  schedule_.tape.Evaluate(absl::MakeSpan(slots_));
+}
+
 absl::Status Frame::BindInputs(const TensorView* inputs) {
   const absl::Span<int64_t> slots = absl::MakeSpan(slots_);
   schedule_.tape.Reset(slots);

@@ -20,6 +20,8 @@ class Frame {
   explicit Frame(const Schedule& schedule)
       : schedule_(schedule), slots_(schedule.tape.frame_size()) {}
 
+  // Computes only the sizes that depend on no symbol.
+  void BindNothing();
   // Begins stage 0. There is a view for each input, with a valid shape.
   absl::Status BindInputs(const TensorView* inputs);
   // Begins a later stage.
@@ -32,6 +34,8 @@ class Frame {
 
   int64_t operator[](Tape::Slot slot) const { return slots_.data()[slot]; }
   const int64_t* Array(Tape::Slot first) const { return slots_.data() + first; }
+  // For slots from Tape::Reserve.
+  int64_t* Reserved(Tape::Slot first) { return slots_.data() + first; }
   Bindings bindings() const { return schedule_.tape.BindingsOf(slots_); }
 
  private:

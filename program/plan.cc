@@ -31,7 +31,7 @@ absl::Status Admit(const Schedule::Tensor& tensor, TensorView& view) {
 
 absl::StatusOr<int64_t> WorkspaceBytes(const Schedule& schedule,
                                        const Frame& frame) {
-  const int64_t bytes = frame[schedule.workspace_bytes];
+  const int64_t bytes = frame[schedule.workspace.bytes];
   if (bytes != kOverflow) return bytes;
   return Error(kShapeError, "the size of the workspace for ",
                schedule.steps.back().description, " overflows 64 bits");
@@ -58,18 +58,18 @@ class Plan::Execution {
     }
     SJ_RETURN_IF_ERROR(AdmitArguments());
     SJ_RETURN_IF_ERROR(frame_.BindInputs(views_.data()));
-    if (!schedule_.region_offsets.empty()) SJ_RETURN_IF_ERROR(FindWorkspace());
+    if (!schedule_.workspace.offsets.empty())
+      SJ_RETURN_IF_ERROR(FindWorkspace());
     const Schedule::Stage* stage = schedule_.stages.data();
     SJ_RETURN_IF_ERROR(SettleOutputs(*stage));
 
-    const std::vector<Kernel>* kernels = plan_.kernels_of_step_.data();
     for (const Schedule::Step& step : schedule_.steps) {
-      Launch launch(stream_, {.views = views_.data(),
-                              .view_of_operand = step.view_of_operand.data(),
-                              .sizes = frame_.Array(step.sizes),
-                              .kernels = (kernels++)->data(),
-                              .fault_source = step.fault_source});
       SJ_RETURN_IF_ERROR(Place(step, step.temporaries));
+      if (step.alias) {
+        Point(step, *step.alias);
+        continue;
+      }
+      Launch launch = LaunchOf(step);
       if (step.measure) {
         SJ_ASSIGN_OR_RETURN(const int64_t size, step.measure(launch));
         SJ_RETURN_IF_ERROR(frame_.BindMeasured(step.measured, size, *++stage));
@@ -81,7 +81,42 @@ class Plan::Execution {
     return absl::OkStatus();
   }
 
+  // In place of Run, for a plan whose constants are still the caller's.
+  absl::Status Prepare() {
+    frame_.BindNothing();
+    for (const Schedule::Step& step : schedule_.steps) {
+      if (step.alias && step.alias->is_constant) {
+        SJ_RETURN_IF_ERROR(Place(step, step.temporaries));
+        Point(step, *step.alias);
+      } else if (step.prepare) {
+        for (const Schedule::Temporary& temporary : step.temporaries) {
+          if (temporary.home != Schedule::Temporary::Home::kHeld) continue;
+          SJ_RETURN_IF_ERROR(Place(step, {&temporary, 1}));
+        }
+        Launch launch = LaunchOf(step);
+        SJ_RETURN_IF_ERROR(step.prepare(launch));
+      }
+    }
+    return absl::OkStatus();
+  }
+
  private:
+  Launch LaunchOf(const Schedule::Step& step) {
+    const size_t index = &step - schedule_.steps.data();
+    return {stream_,
+            {.views = views_.data(),
+             .view_of_operand = step.view_of_operand.data(),
+             .sizes = frame_.Array(step.sizes),
+             .kernels = plan_.kernels_of_step_[index].data(),
+             .fault_source = step.fault_source}};
+  }
+
+  void Point(const Schedule::Step& step, const Schedule::Alias& alias) {
+    alias.viewer.Point(
+        views_[step.view_of_operand[0]], frame_.Array(alias.steps),
+        frame_.Reserved(alias.strides), views_[step.view_of_operand[1]]);
+  }
+
   TensorView& output_view(size_t index) {
     return views_.data()[schedule_.inputs.size() + index];
   }
@@ -194,6 +229,7 @@ class Plan::Execution {
     for (const int64_t size : view.shape()) view.count *= size;
     const Schedule::Step& writer = schedule_.steps[output.writer];
     if (output.strided && writer.op->keeps_channels_last &&
+        writer.view_of_operand.front() < std::ssize(schedule_.inputs) &&
         IsChannelsLast(views_[writer.view_of_operand.front()])) {
       view.strides =
           made_strides_.emplace_front(ChannelsLastStrides(view.shape())).data();
@@ -208,18 +244,20 @@ class Plan::Execution {
   }
 
   absl::Status Place(const Schedule::Step& step,
-                     const std::vector<Schedule::Temporary>& temporaries) {
+                     absl::Span<const Schedule::Temporary> temporaries) {
+    using enum Schedule::Temporary::Home;
     for (const Schedule::Temporary& temporary : temporaries) {
       TensorView& view = views_[temporary.view];
       view = {.sizes = frame_.Array(temporary.shape),
               .count = frame_[temporary.count],
               .rank = temporary.rank,
               .dtype = temporary.dtype};
-      if (temporary.region) {
+      if (temporary.home == kHeld) view.data = plan_.held_[temporary.index];
+      if (temporary.home == kWorkspace) {
         view.data =
-            workspace_ + frame_[schedule_.region_offsets[*temporary.region]];
-        continue;
+            workspace_ + frame_[schedule_.workspace.offsets[temporary.index]];
       }
+      if (temporary.home != kBorrowed) continue;
       if (CheckedMul(view.count, SizeOf(view.dtype)) == kOverflow) {
         return Error(kShapeError, step.op->name,
                      ": the size of its scratch memory overflows 64 bits");
@@ -242,13 +280,30 @@ class Plan::Execution {
 
 absl::StatusOr<Plan> Plan::Prepare(const Program& program, Device& device,
                                    Jit& jit, const PlanOptions& options) {
+  absl::StatusOr<Plan> plan = Load(program, device, jit, options);
+  if (plan.status().code() == kCacheMissError &&
+      program.nodes().size() + program.constants().size() > 1) {
+    PlanOptions apart = options;
+    apart.fuse = false;
+    if (auto unfused = Load(program, device, jit, apart); unfused.ok()) {
+      plan = std::move(unfused);
+    }
+  }
+  SJ_RETURN_IF_ERROR(plan.status());
+  SJ_RETURN_IF_ERROR(plan->HoldConstants());
+  return plan;
+}
+
+absl::StatusOr<Plan> Plan::Load(const Program& program, Device& device,
+                                Jit& jit, const PlanOptions& options) {
   SJ_ASSIGN_OR_RETURN(
       Schedule schedule,
       Schedule::Build(
           program,
           {.lowering = {device.info().target, device.info().concurrency,
                         options.specialize, options.deterministic},
-           .strided = options.strided}));
+           .strided = options.strided,
+           .fuse = options.fuse}));
   Plan plan(std::move(schedule), device);
   for (const Schedule::Step& step : plan.schedule_.steps) {
     std::vector<Kernel>& kernels = plan.kernels_of_step_.emplace_back();
@@ -260,6 +315,38 @@ absl::StatusOr<Plan> Plan::Prepare(const Program& program, Device& device,
     }
   }
   return plan;
+}
+
+absl::Status Plan::HoldConstants() {
+  if (schedule_.held.empty()) return absl::OkStatus();
+  Stream& stream = device_->default_stream();
+  for (const Schedule::Held& held : schedule_.held) {
+    if (held.is_constant && held.data == nullptr && held.bytes > 0) {
+      return Error(kValueError, "constant ", held_.size(), " has no data");
+    }
+    Buffer& buffer = buffers_.emplace_back();
+    if (held.read_by_runs) {
+      SJ_ASSIGN_OR_RETURN(buffer, device_->Allocate(held.bytes));
+    }
+    // Packing reads the caller's data, so as not to copy it twice.
+    held_.push_back(held.is_constant ? const_cast<std::byte*>(held.data)
+                                     : buffer.data());
+  }
+  const auto no_output = [](int, const TensorView&) -> absl::StatusOr<void*> {
+    return nullptr;
+  };
+  const RunArguments none = {.allocate_output = no_output};
+  SJ_RETURN_IF_ERROR(Execution(*this, none, stream).Prepare());
+
+  // The wait is on a stream of its own, or it would take the faults of others.
+  SJ_ASSIGN_OR_RETURN(const auto copies, device_->CreateStream());
+  for (size_t i = 0; i < held_.size(); ++i) {
+    const Schedule::Held& held = schedule_.held[i];
+    held_[i] = buffers_[i].data();
+    if (!held.is_constant || !held.read_by_runs || held.bytes == 0) continue;
+    SJ_RETURN_IF_ERROR(copies->Copy(held_[i], held.data, held.bytes));
+  }
+  return copies->Synchronize({}).status();
 }
 
 // Flattened, because the many small checks cost more to call than to do.

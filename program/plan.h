@@ -43,6 +43,7 @@ struct PlanOptions {
   std::vector<bool> strided;  // As in ScheduleOptions.
   bool specialize = true;
   bool deterministic = false;
+  bool fuse = true;
 };
 
 // A program that is ready to run on one device at any size. Immutable, so any
@@ -55,7 +56,9 @@ class Plan {
     std::vector<TensorType> outputs;
   };
 
-  // Does all the compiling and loading that any run can need.
+  // Does all the compiling and loading that any run can need, and copies the
+  // constants. Where compiling is off and a fused kernel is not cached, the
+  // operators' own kernels stand in.
   static absl::StatusOr<Plan> Prepare(const Program& program, Device& device,
                                       Jit& jit,
                                       const PlanOptions& options = {});
@@ -81,8 +84,15 @@ class Plan {
   Plan(Schedule schedule, Device& device)
       : schedule_(std::move(schedule)), device_(&device) {}
 
+  // All but the constants.
+  static absl::StatusOr<Plan> Load(const Program& program, Device& device,
+                                   Jit& jit, const PlanOptions& options);
+  absl::Status HoldConstants();
+
   Schedule schedule_;
   Device* device_;
+  std::vector<Buffer> buffers_;
+  std::vector<std::byte*> held_;  // For each of Schedule::held.
   std::vector<std::shared_ptr<const Module>> modules_;
   std::vector<std::vector<Kernel>> kernels_of_step_;
 };

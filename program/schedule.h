@@ -3,6 +3,7 @@
 #ifndef SHAPEJIT_PROGRAM_SCHEDULE_H_
 #define SHAPEJIT_PROGRAM_SCHEDULE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,7 +13,9 @@
 #include "jit/kernel_spec.h"
 #include "ops/lowering.h"
 #include "ops/op.h"
+#include "ops/view.h"
 #include "program/program.h"
+#include "program/workspace_planner.h"
 #include "shape/guard.h"
 #include "shape/tape.h"
 
@@ -27,7 +30,8 @@ struct ScheduleOptions {
   bool fuse = true;
 };
 
-// A run has a view for each input, then for each output, then for temporaries.
+// A run has a view for each input, then for each output, then for temporaries,
+// which take turns.
 //
 // It passes through stages: stage 0 knows the inputs' sizes, and each measured
 // size starts the next.
@@ -71,16 +75,40 @@ struct Schedule {
     std::vector<int> outputs;  // Those whose shape becomes known.
   };
 
-  // An intermediate value, or scratch memory.
+  // Memory that lasts as long as the plan.
+  struct Held {
+    int64_t bytes;
+    bool is_constant;  // If not, a step prepares it.
+    // A constant's data, which is valid only until the plan is prepared.
+    const std::byte* data = nullptr;
+    bool read_by_runs = false;
+  };
+
+  // A view that is set just before a step: of an intermediate value, a
+  // constant, or an operator's own memory.
   struct Temporary {
+    enum class Home : uint8_t {
+      kNone,       // It has only a shape.
+      kWorkspace,  // In the buffer `index`.
+      kHeld,       // In held[index].
+      kBorrowed,   // Its size depends on data, so the run allocates it.
+    };
+
     int view;
     DType dtype;
     int rank;
     Slot shape;
     Slot count;
-    // Its place in the workspace. One whose size depends on data has none, and
-    // is allocated while the plan runs.
-    std::optional<int> region;
+    Home home = Home::kNone;
+    int index = 0;
+  };
+
+  // What a step does that only points its second operand into its first.
+  struct Alias {
+    Viewer viewer;
+    Slot steps;
+    Slot strides;
+    bool is_constant;
   };
 
   struct Step {
@@ -91,7 +119,9 @@ struct Schedule {
     std::vector<int> view_of_operand;
     Slot sizes = 0;
     std::vector<Temporary> temporaries;
-    Launcher launcher;
+    Launcher launcher;  // Unless it is an alias.
+    std::optional<Alias> alias;
+    Launcher prepare;  // As in Lowering::SetPrepare.
 
     // For a step that measures a size, after which a stage begins.
     Measure measure;
@@ -109,8 +139,8 @@ struct Schedule {
   std::vector<Stage> stages;
   std::vector<Step> steps;
   int view_count = 0;
-  std::vector<Slot> region_offsets;
-  Slot workspace_bytes = 0;
+  std::vector<Held> held;
+  WorkspaceLayout workspace;
 };
 
 }  // namespace sj

@@ -1,35 +1,88 @@
 #include "program/workspace_planner.h"
 
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <map>
+#include <numeric>
+
 #include "runtime/device.h"
 
 namespace sj {
+namespace {
 
-int WorkspacePlanner::Acquire(const Dim& bytes) {
-  const Tape::Slot size = tape_.Add(CeilDiv(bytes, kAlignment) * kAlignment);
-  if (free_.empty()) {
-    sizes_.push_back(size);
-    return static_cast<int>(sizes_.size()) - 1;
+// Sizes that no proof can order are compared at this value of each symbol. A
+// poor guess wastes memory, and does no other harm.
+constexpr int64_t kTypicalSize = 128;
+// Keeps the time to plan linear in the number of buffers.
+constexpr size_t kMaxCandidates = 64;
+
+int64_t TypicalValue(const Dim& dim) {
+  Bindings bindings;
+  for (const Atom* symbol : dim.Symbols()) {
+    bindings[symbol->id] =
+        std::clamp(kTypicalSize, symbol->range.min, symbol->range.max);
   }
-  // A region of the very same size wastes nothing. Any other still costs no
-  // more than a new one would.
-  auto chosen = free_.lower_bound({size, 0});
-  if (chosen == free_.end()) --chosen;
-  const int region = chosen->second;
-  free_.erase(chosen);
-  sizes_[region] = tape_.AddMax(sizes_[region], size);
-  return region;
+  return dim.Bind(bindings).constant().value_or(kUnbounded);
 }
 
-WorkspacePlanner::Layout WorkspacePlanner::Finish() {
-  Layout layout = {.bytes = tape_.Add(Dim(0))};
-  for (const Tape::Slot size : sizes_) {
-    layout.offsets.push_back(layout.bytes);
-    layout.bytes = tape_.AddSum(layout.bytes, size);
+}  // namespace
+
+int WorkspacePlanner::Add(const Dim& bytes, int step) {
+  lives_.push_back({bytes, TypicalValue(bytes), step, step});
+  return static_cast<int>(lives_.size()) - 1;
+}
+
+// The largest go first, so that small buffers fill the gaps between them.
+std::vector<size_t> WorkspacePlanner::ChooseRegions() const {
+  std::vector<size_t> order(lives_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t buffer) {
+    return lives_[buffer].typical_bytes;
+  });
+  std::vector<std::map<int, int>> busy;  // For each region, first step to last.
+  std::vector<size_t> candidates;        // The most recently used first.
+  std::vector<size_t> regions(lives_.size());
+  for (const size_t buffer : order) {
+    const Life& life = lives_[buffer];
+    auto chosen = std::ranges::find_if(candidates, [&](size_t region) {
+      const auto later = busy[region].upper_bound(life.last);
+      return later == busy[region].begin() ||
+             std::prev(later)->second < life.first;
+    });
+    if (chosen == candidates.end()) {
+      if (candidates.size() == kMaxCandidates) candidates.pop_back();
+      chosen = candidates.insert(candidates.end(), busy.size());
+      busy.emplace_back();
+    }
+    regions[buffer] = *chosen;
+    busy[*chosen][life.first] = life.last;
+    std::rotate(candidates.begin(), chosen, chosen + 1);
   }
+  return regions;
+}
+
+WorkspaceLayout WorkspacePlanner::Finish(Tape& tape) const {
+  WorkspaceLayout layout = {.bytes = tape.Add(Dim(0))};
+  if (lives_.empty()) return layout;
+  const std::vector<size_t> regions = ChooseRegions();
+  layout.regions.resize(std::ranges::max(regions) + 1);
+  for (size_t buffer = 0; buffer < lives_.size(); ++buffer) {
+    layout.regions[regions[buffer]].insert(lives_[buffer].bytes);
+  }
+  std::vector<Tape::Slot> starts;
+  for (const std::set<Dim, FormLess>& sizes : layout.regions) {
+    Tape::Slot largest = tape.Add(Dim(0));
+    for (const Dim& bytes : sizes) {
+      largest = tape.AddMax(largest,
+                            tape.Add(CeilDiv(bytes, kAlignment) * kAlignment));
+    }
+    starts.push_back(layout.bytes);
+    layout.bytes = tape.AddSum(layout.bytes, largest);
+  }
+  for (const size_t region : regions) layout.offsets.push_back(starts[region]);
   // Room to align whatever address the caller gives.
-  if (!sizes_.empty()) {
-    layout.bytes = tape_.AddSum(layout.bytes, tape_.Add(Dim(kAlignment)));
-  }
+  layout.bytes = tape.AddSum(layout.bytes, tape.Add(Dim(kAlignment)));
   return layout;
 }
 

@@ -1,8 +1,8 @@
 #ifndef SHAPEJIT_PROGRAM_WORKSPACE_PLANNER_H_
 #define SHAPEJIT_PROGRAM_WORKSPACE_PLANNER_H_
 
+#include <cstdint>
 #include <set>
-#include <utility>
 #include <vector>
 
 #include "shape/dim.h"
@@ -10,30 +10,37 @@
 
 namespace sj {
 
-// Lays out buffers of symbolic size in one block of memory.
-//
+// One block of memory, cut into regions that are aligned to kAlignment.
+struct WorkspaceLayout {
+  std::vector<Tape::Slot> offsets;  // For each buffer.
+  Tape::Slot bytes = 0;
+  // For each region, the sizes in bytes of the buffers that take turns in it.
+  std::vector<std::set<Dim, FormLess>> regions;
+};
+
 // Buffers whose lives do not meet share a region, which is as large as the
 // largest of them. Which share is decided once; the offsets follow from the
 // sizes in each run.
 class WorkspacePlanner {
  public:
-  struct Layout {
-    std::vector<Tape::Slot> offsets;  // For each region.
-    Tape::Slot bytes;
-  };
+  // Returns the buffer's number. It is in use from `step` on.
+  int Add(const Dim& bytes, int step);
+  void KeepUntil(int buffer, int step) { lives_[buffer].last = step; }
 
-  explicit WorkspacePlanner(Tape& tape) : tape_(tape) {}
-
-  // Returns the buffer's region, which is aligned to kAlignment.
-  int Acquire(const Dim& bytes);
-  void Release(int region) { free_.emplace(sizes_[region], region); }
-
-  Layout Finish();
+  WorkspaceLayout Finish(Tape& tape) const;
 
  private:
-  Tape& tape_;
-  std::vector<Tape::Slot> sizes_;
-  std::set<std::pair<Tape::Slot, int>> free_;  // Size, then region.
+  struct Life {
+    Dim bytes;
+    int64_t typical_bytes;
+    int first;
+    int last;
+  };
+
+  // The region of each buffer. They are numbered from 0, without gaps.
+  std::vector<size_t> ChooseRegions() const;
+
+  std::vector<Life> lives_;
 };
 
 }  // namespace sj

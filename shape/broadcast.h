@@ -16,6 +16,9 @@ inline Condition ExpandsTo(const Dim& from, const Dim& to) {
   return Eq(from, to) | Eq(from, 1);
 }
 
+// Whether two shapes are equal under every binding.
+bool IsProvedSame(const Shape& a, const Shape& b);
+
 // The shape that `a` and `b` broadcast to. The names are for messages.
 absl::StatusOr<Shape> Broadcast(Rules& rules, absl::string_view a_name,
                                 const Shape& a, absl::string_view b_name,

@@ -53,6 +53,11 @@ Tape::Slot Tape::AddArray(absl::Span<const Dim> dims) {
   return entry->second;
 }
 
+Tape::Slot Tape::Reserve(size_t count) {
+  initial_.resize(initial_.size() + count);
+  return static_cast<Slot>(initial_.size() - count);
+}
+
 Tape::Slot Tape::AddAtom(const Atom& atom) {
   if (atom.kind == Atom::Kind::kSymbol) {
     const auto [entry, is_new] = symbols_.try_emplace(atom.id);

@@ -30,6 +30,8 @@ class Tape {
   Slot Add(const Condition& condition);
   // The first of consecutive slots that hold `dims`.
   Slot AddArray(absl::Span<const Dim> dims);
+  // The first of `count` consecutive slots for the frame's owner to write.
+  Slot Reserve(size_t count);
   // Arithmetic on slots, for chains too long to build as Dims.
   Slot AddSum(Slot a, Slot b) { return Emit(Opcode::kAdd, a, b); }
   Slot AddMax(Slot a, Slot b) { return Emit(Opcode::kMax, a, b); }

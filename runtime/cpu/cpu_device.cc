@@ -119,8 +119,10 @@ std::unique_ptr<Device> MakeCpuDevice(Target target, int num_threads) {
   const int threads = num_threads > 0 ? num_threads : UsableCores();
   std::string description = absl::StrCat(target.architecture, ", ", threads,
                                          threads == 1 ? " thread" : " threads");
+  // Only the host's own target lists features.
+  std::string name = target.features.empty() ? target.ToString() : "cpu";
   return std::make_unique<CpuDevice>(
-      DeviceInfo{.name = "cpu",
+      DeviceInfo{.name = std::move(name),
                  .description = std::move(description),
                  .target = std::move(target),
                  .concurrency = threads,

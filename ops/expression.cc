@@ -102,7 +102,7 @@ void Expression::AddTo(KernelSpec& spec, absl::string_view name) const {
   bool has_try = false;
   for (const Step& step : steps_) {
     step.function.DeclareIn(spec);
-    names.emplace_back(step.function.name);
+    names.push_back(step.function.shown_name());
     has_try = has_try || step.function.has_try;
   }
   std::vector<absl::string_view> inputs;

@@ -26,7 +26,9 @@ struct MapFunction {
   // For a user's function, the source that defines it. Functions with different
   // definitions have different names.
   std::string definition;
+  std::string label;  // What logs show in place of such a name.
 
+  absl::string_view shown_name() const { return label.empty() ? name : label; }
   // Makes `name` known to the spec's kernels.
   void DeclareIn(KernelSpec& spec) const;
 };

@@ -138,7 +138,9 @@ MapKernel::MapKernel(Lowering& lowering, KernelSpec spec,
   work_ *= function.cost;
   const NestFacts facts = ProveNestFacts(lowering, inputs_, output);
   function.DeclareIn(spec);
-  spec.SetClass("Function", function.name)
+  spec.SetMember("Function",
+                 absl::StrCat("using Function = ", function.name, ";"),
+                 function.shown_name())
       .SetTypes("Inputs", dtypes)
       .SetType("Operand", operand_dtype)
       .SetType("Result", result_dtype)

@@ -49,9 +49,12 @@ CompileReply Compile(const CompileRequest& request) {
   llvm::raw_string_ostream log(reply.log);
 #if LLVM_VERSION_MAJOR >= 21
   clang::DiagnosticOptions format;
+  format.ShowPresumedLoc = true;  // Follows the #line before a user's source.
   clang::TextDiagnosticPrinter printer(log, format);
 #else
-  clang::TextDiagnosticPrinter printer(log, new clang::DiagnosticOptions());
+  const auto format = llvm::makeIntrusiveRefCnt<clang::DiagnosticOptions>();
+  format->ShowPresumedLoc = true;
+  clang::TextDiagnosticPrinter printer(log, format.get());
 #endif
   llvm::SmallString<0> object;
   clang::tooling::ToolInvocation invocation(

@@ -8,7 +8,15 @@
 #include <cstdint>
 #include <cstdio>
 
+#include "absl/strings/strip.h"
+
 namespace sj {
+namespace {
+
+constexpr absl::string_view kTemporaryPrefix = ".shapejit-";
+constexpr absl::string_view kTemporarySuffix = ".tmp";
+
+}  // namespace
 
 File::~File() {
   if (is_open()) close(descriptor_);
@@ -51,13 +59,20 @@ absl::StatusOr<PendingFile> PendingFile::Create(int folder, std::string path,
     return SystemError(kFileError, "cannot name a temporary file");
   }
   const size_t name_start = path.rfind('/') + 1;  // 0 if there is no slash.
-  std::string temporary = absl::StrCat(path.substr(0, name_start), ".shapejit-",
-                                       absl::Hex(random), ".tmp");
+  std::string temporary =
+      absl::StrCat(path.substr(0, name_start), kTemporaryPrefix,
+                   absl::Hex(random), kTemporarySuffix);
   File file(openat(folder, temporary.c_str(),
                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file.is_open()) return SystemError(kFileError, "cannot create a file");
   return PendingFile(folder, std::move(path), std::move(temporary),
                      std::move(file));
+}
+
+bool PendingFile::IsTemporaryName(absl::string_view name) {
+  return absl::ConsumePrefix(&name, kTemporaryPrefix) &&
+         absl::ConsumeSuffix(&name, kTemporarySuffix) && !name.empty() &&
+         name.find_first_not_of("0123456789abcdef") == absl::string_view::npos;
 }
 
 PendingFile::PendingFile(int folder, std::string path, std::string temporary,

@@ -48,6 +48,10 @@ class PendingFile {
   static absl::StatusOr<PendingFile> Create(int folder, std::string path,
                                             mode_t mode);
 
+  // Whether `name` is of the form that a file has until it is published. Such
+  // a file remains if its writer is killed.
+  static bool IsTemporaryName(absl::string_view name);
+
   PendingFile(PendingFile&& other) noexcept;
   PendingFile& operator=(PendingFile&&) = delete;
   ~PendingFile();

@@ -1,106 +1,86 @@
 #include "cache/disk_cache.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
+#include <algorithm>
+#include <chrono>
 #include <string>
 
 namespace sj {
 namespace {
 
-// With the version in the name, releases never meet each other's entries.
-std::string FileName(const Digest& key) {
-  return absl::StrCat(key.ToHex(), ".v", kEntryVersion, ".kernel");
-}
+// Longer than a write takes, and than the clocks of two hosts differ.
+constexpr std::chrono::minutes kClockMargin(10);
 
-absl::StatusOr<struct stat> StatIfTrusted(const File& file) {
-  struct stat status = {};
-  if (fstat(file.descriptor(), &status) != 0) {
-    return SystemError(kFileError, "cannot inspect it");
-  }
-  const bool owned = status.st_uid == geteuid() || status.st_uid == 0;
-  if (!owned || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-    return Error(kFileError, "other users can write it, and entries are code",
-                 owned ? " (chmod go-w makes it usable)" : "");
-  }
-  return status;
-}
-
-absl::StatusOr<std::optional<Entry>> ReadEntry(const File& folder,
-                                               const Digest& key) {
-  // Without O_NONBLOCK, a FIFO of this name would block for ever.
-  const File file(openat(folder.descriptor(), FileName(key).c_str(),
-                         O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!file.is_open()) {
-    if (errno == ENOENT) return std::nullopt;
-    return SystemError(kFileError, "cannot open it");
-  }
-  SJ_ASSIGN_OR_RETURN(const struct stat status, StatIfTrusted(file));
-  if (!S_ISREG(status.st_mode)) return Error(kFileError, "it is not a file");
-  if (std::cmp_greater(status.st_size, kMaxEntryBytes)) {
-    return Error(kFileError, "it is too large");
-  }
-  std::string bytes(status.st_size, '\0');
-  SJ_ASSIGN_OR_RETURN(const size_t size, file.Read(absl::MakeSpan(bytes)));
-  return DecodeEntry(key, absl::string_view(bytes).substr(0, size));
-}
-
-// No fsync: an entry torn by a power cut fails its checksum and is replaced.
-absl::Status WriteEntry(const File& folder, const Digest& key,
-                        const Entry& entry) {
-  SJ_ASSIGN_OR_RETURN(
-      PendingFile file,
-      PendingFile::Create(folder.descriptor(), FileName(key), 0644));
-  SJ_RETURN_IF_ERROR(file.Write(EncodeEntry(key, entry)));
-  return file.Publish();
-}
+// Bounds the cost of measuring at some hundred files for each one written.
+constexpr int64_t kAllowancesInLimit = 100;
 
 }  // namespace
 
 absl::StatusOr<std::optional<Entry>> DiskCache::Read(const Digest& key) const {
-  SJ_ASSIGN_OR_RETURN(const File folder, OpenFolder());
-  if (!folder.is_open()) return std::nullopt;
-  absl::StatusOr<std::optional<Entry>> entry = ReadEntry(folder, key);
-  if (entry.ok()) return entry;
-  return Annotate("cache entry " + (folder_ / FileName(key)).string(),
-                  entry.status());
+  SJ_ASSIGN_OR_RETURN(const CacheFolder folder, CacheFolder::Open(folder_));
+  SJ_ASSIGN_OR_RETURN(std::optional<Entry> entry, folder.Read(key));
+  if (entry) folder.MarkUsed(key);
+  return entry;
 }
 
 absl::Status DiskCache::Write(const Digest& key, const Entry& entry) const {
-  SJ_RETURN_IF_ERROR(CreateFolder());
-  SJ_ASSIGN_OR_RETURN(const File folder, OpenFolder());
-  return Annotate("cache folder " + folder_.string(),
-                  WriteEntry(folder, key, entry));
-}
+  const std::string encoded = EncodeEntry(key, entry);
+  const int64_t bytes = std::ssize(encoded);
+  if (bytes > kMaxEntryBytes) {
+    return Error(kFileError, "the entry has ", bytes,
+                 " bytes, and the limit for one is ", kMaxEntryBytes);
+  }
+  if (bytes > max_bytes_) {
+    return Error(kFileError, "the entry has ", bytes,
+                 " bytes, and the whole cache may have ", max_bytes_,
+                 " (SHAPEJIT_CACHE_MAX_BYTES)");
+  }
+  SJ_ASSIGN_OR_RETURN(const CacheFolder folder, CacheFolder::Create(folder_));
+  SJ_RETURN_IF_ERROR(folder.Write(key, encoded));
+  folder.MarkUsed(key);
+  if ((allowance_ -= bytes) >= 0) return absl::OkStatus();
 
-absl::StatusOr<File> DiskCache::OpenFolder() const {
-  const std::string context = "cache folder " + folder_.string();
-  File folder(open(folder_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  if (!folder.is_open()) {
-    if (errno == ENOENT) return folder;
-    return SystemError(kFileError, context);
-  }
-  SJ_RETURN_IF_ERROR(Annotate(context, StatIfTrusted(folder).status()));
-  return folder;
-}
-
-absl::Status DiskCache::CreateFolder() const {
-  if (folder_.empty()) {
-    return Error(kFileError,
-                 "there is no cache folder; set SHAPEJIT_CACHE_DIR or HOME");
-  }
-  // std::filesystem::create_directories cannot be given a mode.
-  std::filesystem::path prefix;
-  for (const std::filesystem::path& part : folder_) {
-    prefix /= part;
-    if (mkdir(prefix.c_str(), 0700) != 0 && errno != EEXIST) {
-      return SystemError(kFileError,
-                         "cannot create cache folder " + folder_.string());
-    }
-  }
+  SJ_ASSIGN_OR_RETURN(const std::vector<CacheFile> files, folder.List());
+  const int64_t found = EntryBytes(files);
+  const int64_t step = max_bytes_ / kAllowancesInLimit;
+  // A full folder is cut to below the limit, so that the next writes find room.
+  const int64_t goal =
+      found <= max_bytes_ ? found : std::max(max_bytes_ - step, bytes);
+  const std::vector<CacheFile> evicted = ChooseEvictions(files, goal);
+  for (const CacheFile& file : evicted) SJ_RETURN_IF_ERROR(folder.Remove(file));
+  allowance_ = std::min(max_bytes_ - (found - EntryBytes(evicted)), step);
   return absl::OkStatus();
+}
+
+std::vector<CacheFile> ChooseEvictions(std::vector<CacheFile> files,
+                                       int64_t max_bytes) {
+  // What was last used by a wrong clock would otherwise outlast all that is
+  // new.
+  const auto now = std::chrono::system_clock::now();
+  const auto from_future = [&](const CacheFile& file) {
+    return file.last_used > now + kClockMargin;
+  };
+  std::ranges::rotate(files, std::ranges::find_if(files, from_future));
+
+  std::vector<CacheFile> evicted;
+  int64_t left = EntryBytes(files);
+  for (CacheFile& file : files) {
+    if (file.kind == CacheFile::Kind::kTemporary) {
+      if (std::chrono::abs(now - file.last_used) <= kClockMargin) continue;
+    } else {
+      if (left <= max_bytes) continue;
+      left -= file.bytes;
+    }
+    evicted.push_back(std::move(file));
+  }
+  return evicted;
+}
+
+int64_t EntryBytes(const std::vector<CacheFile>& files) {
+  int64_t bytes = 0;
+  for (const CacheFile& file : files) {
+    if (file.kind != CacheFile::Kind::kTemporary) bytes += file.bytes;
+  }
+  return bytes;
 }
 
 }  // namespace sj

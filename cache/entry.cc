@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <numeric>
 
 namespace sj {
 namespace {
@@ -11,25 +12,29 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::array<char, 8> kMagic = {'s', 'h', 'a', 'p', 'e', 'j', 'i', 't'};
 
+// In the order in which they follow the header.
+constexpr std::array kEntryFields = {&Entry::description, &Entry::target,
+                                     &Entry::kernel, &Entry::binary};
+
 struct Header {
   std::array<char, 8> magic = kMagic;
   uint32_t version = kEntryVersion;
-  uint32_t description_size = 0;
-  uint64_t binary_size = 0;
+  std::array<uint32_t, kEntryFields.size()> sizes{};
   Digest key;
 };
-static_assert(sizeof(Header) == 56, "no padding");
+static_assert(sizeof(Header) == 60, "no padding");
 
 }  // namespace
 
 std::string EncodeEntry(const Digest& key, const Entry& entry) {
-  const Header header = {
-      .description_size = static_cast<uint32_t>(entry.description.size()),
-      .binary_size = entry.binary.size(),
-      .key = key};
-  const std::string body = absl::StrCat(
-      absl::string_view(reinterpret_cast<const char*>(&header), sizeof(header)),
-      entry.description, entry.binary);
+  Header header = {.key = key};
+  std::string body(sizeof(header), '\0');
+  for (size_t i = 0; i < kEntryFields.size(); ++i) {
+    const std::string& field = entry.*kEntryFields[i];
+    header.sizes[i] = static_cast<uint32_t>(field.size());
+    body += field;
+  }
+  std::memcpy(body.data(), &header, sizeof(header));
   return absl::StrCat(body, Digest::Of({body}).bytes());
 }
 
@@ -43,15 +48,19 @@ absl::StatusOr<Entry> DecodeEntry(const Digest& key, absl::string_view bytes) {
   }
   Header header;
   std::memcpy(static_cast<void*>(&header), body.data(), sizeof(header));
-  const absl::string_view payload = body.substr(sizeof(header));
+  absl::string_view payload = body.substr(sizeof(header));
   if (header.magic != kMagic || header.version != kEntryVersion ||
-      header.description_size > payload.size() ||
-      header.binary_size != payload.size() - header.description_size) {
+      std::accumulate(header.sizes.begin(), header.sizes.end(), uint64_t{0}) !=
+          payload.size()) {
     return Error(kFileError, "it is not an entry of version ", kEntryVersion);
   }
   if (header.key != key) return Error(kFileError, "it is for another key");
-  return Entry{std::string(payload.substr(0, header.description_size)),
-               std::string(payload.substr(header.description_size))};
+  Entry entry;
+  for (size_t i = 0; i < kEntryFields.size(); ++i) {
+    entry.*kEntryFields[i] = std::string(payload.substr(0, header.sizes[i]));
+    payload.remove_prefix(header.sizes[i]);
+  }
+  return entry;
 }
 
 }  // namespace sj

@@ -1,4 +1,4 @@
-// The bytes of one stored binary. docs/cache.md describes the format.
+// The bytes of one stored binary. docs/formats.md describes the format.
 
 #ifndef SHAPEJIT_CACHE_ENTRY_H_
 #define SHAPEJIT_CACHE_ENTRY_H_
@@ -12,12 +12,17 @@
 
 namespace sj {
 
-inline constexpr uint32_t kEntryVersion = 1;
-inline constexpr size_t kMaxEntryBytes = size_t{64} << 20;
+inline constexpr uint32_t kEntryVersion = 2;
+inline constexpr int64_t kMaxEntryBytes = int64_t{64} << 20;
 
+// The texts are for people, and play no part in look-up.
 struct Entry {
-  std::string description;  // For people; it plays no part in look-up.
+  std::string description;  // What first needed it: "fmod(input f32[n], ...)".
+  std::string target;       // As in "cpu:znver3".
+  std::string kernel;       // The template and its constants.
   std::string binary;
+
+  friend bool operator==(const Entry&, const Entry&) = default;
 };
 
 std::string EncodeEntry(const Digest& key, const Entry& entry);

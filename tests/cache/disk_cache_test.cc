@@ -28,15 +28,14 @@ class DiskCacheTest : public testing::Test {
   const TempFolder folder_;
   const DiskCache cache_{folder_.path()};
   const Digest key_ = Digest::Of({"key"});
-  const Entry entry_ = {"a kernel", std::string("co\0de", 5)};
+  const Entry entry_ = {"an operator", "a target", "a kernel",
+                        std::string("co\0de", 5)};
 };
 
 TEST_F(DiskCacheTest, ReadsWhatWasWritten) {
   EXPECT_FALSE(Must(cache_.Read(key_)).has_value());
   Store();
-  const Entry entry = Must(cache_.Read(key_)).value();
-  EXPECT_EQ(entry.description, entry_.description);
-  EXPECT_EQ(entry.binary, entry_.binary);
+  EXPECT_EQ(Must(cache_.Read(key_)), entry_);
   EXPECT_FALSE(Must(cache_.Read(Digest::Of({"other"}))).has_value());
   EXPECT_EQ(folder_.Names().size(), 1);
 }
@@ -97,6 +96,9 @@ TEST_F(DiskCacheTest, NamesAnUnusableFolder) {
   WriteFile(folder_ / "file", "");
   SJ_EXPECT_ERROR(DiskCache(folder_ / "file/a").Write(key_, entry_), kFileError,
                   folder_ / "file/a");
+  fs::create_symlink("absent", folder_ / "link");
+  SJ_EXPECT_ERROR(DiskCache(folder_ / "link").Write(key_, entry_), kFileError,
+                  "broken link");
   SJ_EXPECT_ERROR(DiskCache("").Write(key_, entry_), kFileError,
                   "SHAPEJIT_CACHE_DIR");
 }
@@ -105,7 +107,7 @@ TEST_F(DiskCacheTest, ReadersNeverSeeHalfAnEntry) {
   constexpr size_t kSize = 100000;
   OnThreads(4, [&](int thread) {
     for (int i = 0; i < 25; ++i) {
-      Must(cache_.Write(key_, {"", std::string(kSize, 'a' + thread)}));
+      Must(cache_.Write(key_, {.binary = std::string(kSize, 'a' + thread)}));
       const std::string read = Must(cache_.Read(key_)).value().binary;
       ASSERT_TRUE(read == std::string(kSize, read[0]));
     }

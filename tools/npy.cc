@@ -219,9 +219,10 @@ absl::Status Write(const std::string& path, const HostArray& array) {
   // Opened anew, a file that the shell is appending to would be overwritten.
   if (path == "/dev/stdout") return write_to(File(dup(STDOUT_FILENO)));
   const fs::file_status existing = fs::status(path, error);
-  if (fs::exists(existing) && !fs::is_regular_file(existing)) {
-    // A pipe or a device must be written to, not replaced.
-    const File file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  if (fs::exists(existing) && (!fs::is_regular_file(existing) ||
+                               fs::hard_link_count(path, error) == 0)) {
+    // A pipe, a device or a nameless file under /dev/fd cannot be replaced.
+    const File file(open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC));
     if (!file.is_open()) return SystemError(kFileError, "cannot open it");
     return write_to(file);
   }

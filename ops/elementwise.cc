@@ -1,45 +1,58 @@
-// The elementwise operators. Each is a functor under templates/common/ and a
-// row of the table at the end.
+#include "ops/elementwise.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
-#include <string>
 #include <utility>
-#include <vector>
 
 #include "ops/inference.h"
 #include "ops/map.h"
-#include "ops/op.h"
 #include "shape/broadcast.h"
 
 namespace sj {
 namespace {
 
-enum class Rule : uint8_t {
-  kArithmetic,  // On the promoted dtype, which is that of the result.
-  kComparison,  // On the promoted dtype, giving bool.
-  kLogical,     // On whether each input is zero, giving bool.
-};
+using ElementwiseRule = ElementwiseRow::Rule;
 
-struct Row {
-  std::string name;
-  std::string summary;
-  std::vector<std::string> inputs = {"input", "other"};
-  Rule rule = Rule::kArithmetic;
-  DTypeSet dtypes = kAllDTypes;  // What the inputs may promote to.
-  MapFunction function;
-  Op::Example example;
-};
+absl::Status InferElementwise(const Call& call, Inference& inference) {
+  SJ_ASSIGN_OR_RETURN(const Element element, call.op().element(call));
+  const DType result = element.result_dtype;
+  const DType output = call.out_dtype().value_or(result);
+  if (KindOf(output) < KindOf(result)) {
+    return inference.Refuse(kTypeError, "out (", NameOf(output),
+                            ") cannot hold the result (", NameOf(result), ")");
+  }
+  Shape shape;
+  std::string earlier;  // The names of what `shape` comes from.
+  for (const Param& param : call.op().params) {
+    const absl::Span<const Operand> tensors = call.Tensors(param.name);
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const std::string name = param.kind == Param::Kind::kTensorList
+                                   ? absl::StrCat(param.name, "[", i, "]")
+                                   : param.name;
+      SJ_ASSIGN_OR_RETURN(shape, Broadcast(inference, earlier, shape, name,
+                                           tensors[i].type.shape));
+      absl::StrAppend(&earlier, earlier.empty() ? "" : " with ", name);
+    }
+  }
+  return inference.AddOutput({output, std::move(shape)});
+}
+
+absl::StatusOr<Launcher> LowerElementwise(const Call& call,
+                                          Lowering& lowering) {
+  SJ_ASSIGN_OR_RETURN(Element element, call.op().element(call));
+  return Map(lowering, std::move(element));
+}
 
 // A scalar counts only if its kind outranks that of every tensor.
-DType PromoteInputs(const Call& call) {
+DType PromoteInputs(const ElementwiseRow& row, const Call& call) {
   std::optional<DType> tensors;
   DType scalars = DType::kBool;
-  for (const Param& param : call.op().params) {
-    if (const Operand* tensor = call.FindTensor(param.name)) {
+  for (const std::string& name : row.inputs) {
+    if (const Operand* tensor = call.FindTensor(name)) {
       tensors = Promote(tensors.value_or(DType::kBool), tensor->type.dtype);
     } else {
-      scalars = Promote(scalars, ScalarDType(call[param.name]));
+      scalars = Promote(scalars, ScalarDType(call[name]));
     }
   }
   // With no tensor to follow, a float keeps all its digits.
@@ -47,157 +60,103 @@ DType PromoteInputs(const Call& call) {
   return KindOf(*tensors) >= KindOf(scalars) ? *tensors : scalars;
 }
 
-DType OperandDType(const Row& row, const Call& call) {
-  if (row.rule == Rule::kLogical) return DType::kBool;
-  const DType promoted = PromoteInputs(call);
-  // An integer that the tensors' dtype cannot hold still compares as itself.
-  const auto too_large = [&](const std::string& name) {
-    return !call.TensorOrScalar(name, promoted).ok();
-  };
-  return row.rule == Rule::kComparison &&
-                 std::ranges::any_of(row.inputs, too_large)
-             ? DType::kI64
+DType ResultDType(ElementwiseRule rule, DType promoted) {
+  if (rule == ElementwiseRule::kComparison || rule == ElementwiseRule::kLogical)
+    return DType::kBool;
+  return rule == ElementwiseRule::kFloat && !kFloatDTypes.Contains(promoted)
+             ? DType::kF32
              : promoted;
 }
 
-DType ResultDType(const Row& row, DType operand) {
-  return row.rule == Rule::kArithmetic ? operand : DType::kBool;
+DType OperandDType(const ElementwiseRow& row, const Call& call,
+                   DType promoted) {
+  const DType result = ResultDType(row.rule, promoted);
+  if (row.rule == ElementwiseRule::kComparison) {
+    // An integer that the tensors' dtype cannot hold still compares as itself.
+    const auto too_large = [&](const std::string& name) {
+      return !call.TensorOrScalar(name, promoted).ok();
+    };
+    return std::ranges::any_of(row.inputs, too_large) ? DType::kI64 : promoted;
+  }
+  const bool keeps_scalar = row.rule != ElementwiseRule::kPromoted &&
+                            kFloatDTypes.Contains(result) &&
+                            call.inputs().size() < row.inputs.size();
+  return keeps_scalar ? Promote(result, DType::kF32) : result;
 }
 
-absl::Status Infer(const Row& row, const Call& call, Inference& inference) {
-  const DType operand = OperandDType(row, call);
-  if (!row.dtypes.Contains(operand)) {
-    return inference.Refuse(kTypeError, "the inputs promote to ",
-                            NameOf(operand), ", which is not one of ",
-                            row.dtypes.ToString());
-  }
-  const DType result = ResultDType(row, operand);
-  const DType output = call.out_dtype().value_or(result);
-  if (KindOf(output) < KindOf(result)) {
-    return inference.Refuse(kTypeError, "out (", NameOf(output),
-                            ") cannot hold the result (", NameOf(result), ")");
-  }
-  Shape shape;
-  for (const std::string& name : row.inputs) {
-    SJ_ASSIGN_OR_RETURN(const Operand input,
-                        call.TensorOrScalar(name, operand));
-    SJ_ASSIGN_OR_RETURN(shape, Broadcast(inference, row.inputs.front(), shape,
-                                         name, input.type.shape));
-  }
-  return inference.AddOutput({output, std::move(shape)});
-}
-
-absl::StatusOr<Element> ElementOf(const Row& row, const Call& call) {
-  const DType operand = OperandDType(row, call);
-  std::vector<Operand> inputs;
-  for (const std::string& name : row.inputs) {
-    SJ_ASSIGN_OR_RETURN(inputs.emplace_back(),
-                        call.TensorOrScalar(name, operand));
-  }
-  return Element{row.function, std::move(inputs), operand,
-                 ResultDType(row, operand)};
-}
-
-absl::StatusOr<Launcher> Lower(const Call& call, Lowering& lowering) {
-  SJ_ASSIGN_OR_RETURN(Element element, call.op().element(call));
-  return Map(lowering, std::move(element));
-}
-
-std::string DescribeResult(const Row& row) {
-  const std::string shape = "The shape that the inputs broadcast to. ";
-  if (row.rule != Rule::kArithmetic)
+std::string DescribeResult(const ElementwiseRow& row) {
+  const std::string shape = row.inputs.size() == 1
+                                ? "The shape of input. "
+                                : "The shape that the inputs broadcast to. ";
+  if (ResultDType(row.rule, DType::kF32) == DType::kBool) {
     return shape +
            "The dtype is bool; an output of another dtype receives 0 or 1.";
-  return shape +
-         "The dtype is the one that they promote to, which must be one of " +
-         row.dtypes.ToString() +
+  }
+  std::string dtype = row.inputs.size() == 1
+                          ? "The dtype is that of input"
+                          : "The dtype is the one that they promote to";
+  if (row.rule == ElementwiseRule::kFloat) {
+    dtype += ", or f32 if that is not a float";
+  } else if (!std::ranges::all_of(
+                 kDTypes, std::bind_front(&DTypeSet::Contains, row.dtypes))) {
+    dtype += ", which must be one of " + row.dtypes.ToString();
+  }
+  return shape + dtype +
          "; an output may have another of the same kind or a higher one.";
 }
 
-Op MakeOp(const Row& row) {
-  const bool arithmetic = row.rule == Rule::kArithmetic;
-  Op op = {
-      .name = row.name,
-      .summary = row.summary,
-      .result = DescribeResult(row),
-      .errors =
-          arithmetic
-              ? "A scalar that does not fit an integer dtype is a value error."
-              : "",
-      .example = row.example,
-      .infer = std::bind_front(Infer, row),
-      .lower = Lower,
-      .element = std::bind_front(ElementOf, row)};
-  for (const std::string& name : row.inputs) {
-    // A bool promotes to whatever it meets.
-    op.params.push_back({.name = name,
-                         .kind = Param::Kind::kTensorOrScalar,
-                         .dtypes = row.dtypes | DTypeSet{DType::kBool}});
-  }
+}  // namespace
+
+Op CompleteElementwise(Op op) {
+  op.infer = InferElementwise;
+  op.lower = LowerElementwise;
   return op;
 }
 
-std::vector<Op> Define() {
-  const std::string header = "common/functors.h";
-  const std::string truth =
-      " True means not zero, in each input's own dtype: NaN is true and -0 is "
-      "false.";
-  const std::vector<std::string> truth_table = {"i32:[0,0,2,2]",
-                                                "f32:[0,0.5,0,0.5]"};
-  const std::vector<Row> rows = {
-      {.name = "bitwise_and",
-       .summary = "The bits that input and other both have.",
-       .dtypes = kIntegerDTypes | DTypeSet{DType::kBool},
-       .function = {header, "And"},
-       .example = {{"i32:[12,-1]", "10"}, "i32:[8,10]"}},
-      {.name = "eq",
-       .summary = "Whether input equals other, in the dtype that they promote "
-                  "to. NaN equals nothing.",
-       .rule = Rule::kComparison,
-       .function = {header, "Equal"},
-       .example = {{"i32:[1,2]", "2"}, "bool:[false,true]"}},
-      {.name = "fmod",
-       .summary = "The remainder of input / other, with the sign of input, as "
-                  "C's fmod gives it: exact for every "
-                  "finite pair. A zero divisor gives NaN for floats and 0 for "
-                  "integers.",
-       .dtypes = kNumberDTypes,
-       .function = {"common/fmod.h", "Fmod", /*cost=*/2, /*has_try=*/true},
-       .example = {{"f32:[5.5,-5.5,6]", "2"}, "f32:[1.5,-1.5,0]"}},
-      {.name = "logical_and",
-       .summary = "Whether both are true." + truth,
-       .rule = Rule::kLogical,
-       .function = {header, "And"},
-       .example = {truth_table, "bool:[false,false,false,true]"}},
-      {.name = "logical_not",
-       .summary = "Whether input is false." + truth,
-       .inputs = {"input"},
-       .rule = Rule::kLogical,
-       .function = {header, "Not"},
-       .example = {{"i32:[0,2]"}, "bool:[true,false]"}},
-      {.name = "logical_or",
-       .summary = "Whether either is true." + truth,
-       .rule = Rule::kLogical,
-       .function = {header, "Or"},
-       .example = {truth_table, "bool:[false,true,true,true]"}},
-      {.name = "logical_xor",
-       .summary = "Whether exactly one is true." + truth,
-       .rule = Rule::kLogical,
-       .function = {header, "Xor"},
-       .example = {truth_table, "bool:[false,true,true,false]"}},
-      {.name = "ne",
-       .summary = "Whether input differs from other, in the dtype that they "
-                  "promote to. NaN differs from everything.",
-       .rule = Rule::kComparison,
-       .function = {header, "NotEqual"},
-       .example = {{"i32:[1,2]", "2"}, "bool:[true,false]"}},
+absl::StatusOr<Element> ElementwiseRow::ElementOf(const Call& call) const {
+  const DType promoted = PromoteInputs(*this, call);
+  if (!dtypes.Contains(promoted)) {
+    return Error(kTypeError, call.Describe().Explain(Message(
+                                 "the inputs promote to ", NameOf(promoted),
+                                 ", which is not one of ", dtypes.ToString())));
+  }
+  Element element = {.function = function,
+                     .operand_dtype = OperandDType(*this, call, promoted),
+                     .result_dtype = ResultDType(rule, promoted)};
+  for (const std::string& input : inputs) {
+    SJ_ASSIGN_OR_RETURN(element.inputs.emplace_back(),
+                        call.TensorOrScalar(input, element.operand_dtype));
+  }
+  return element;
+}
+
+Op ElementwiseRow::MakeOp() const {
+  const bool is_unary = inputs.size() == 1;
+  Op op = {.name = name,
+           .summary = summary,
+           .result = DescribeResult(*this),
+           .example = example};
+  if (!is_unary && ResultDType(rule, DType::kF32) != DType::kBool) {
+    op.errors = "A scalar that does not fit an integer dtype is a value error.";
+  }
+  for (const std::string& input : inputs) {
+    // A bool promotes to whatever it meets.
+    op.params.push_back(
+        {.name = input,
+         .kind = Param::Kind::kTensorOrScalar,
+         .dtypes = is_unary ? dtypes : dtypes | DTypeSet{DType::kBool}});
+  }
+  op.params.insert(op.params.end(), attributes.begin(), attributes.end());
+  op.element = [row = *this](const Call& call) {
+    return row.choose != nullptr ? row.choose(row, call) : row.ElementOf(call);
   };
+  return CompleteElementwise(std::move(op));
+}
+
+std::vector<Op> MakeOps(const std::vector<ElementwiseRow>& rows) {
   std::vector<Op> ops(rows.size());
-  std::ranges::transform(rows, ops.begin(), MakeOp);
+  std::ranges::transform(rows, ops.begin(), &ElementwiseRow::MakeOp);
   return ops;
 }
 
-const OpRegistration kRegistration(Define);
-
-}  // namespace
 }  // namespace sj

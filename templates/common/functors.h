@@ -18,6 +18,9 @@ struct Identity {
   }
 };
 
+// Unlike Identity, this is never taken for a copy: its value is rounded.
+struct Cast : Identity {};
+
 // For MapSum, where only its check is wanted.
 struct NotNegative : Identity {
   template <typename T>
@@ -66,6 +69,41 @@ struct NotEqual {
   template <typename T>
   static SJ_INLINE bool Apply(T a, T b) {
     return a != b;
+  }
+};
+
+struct Less {
+  template <typename T>
+  static SJ_INLINE bool Apply(T a, T b) {
+    return a < b;
+  }
+};
+
+struct LessOrEqual {
+  template <typename T>
+  static SJ_INLINE bool Apply(T a, T b) {
+    return a <= b;
+  }
+};
+
+struct Greater {
+  template <typename T>
+  static SJ_INLINE bool Apply(T a, T b) {
+    return a > b;
+  }
+};
+
+struct GreaterOrEqual {
+  template <typename T>
+  static SJ_INLINE bool Apply(T a, T b) {
+    return a >= b;
+  }
+};
+
+struct Where {
+  template <typename T>
+  static SJ_INLINE T Apply(T condition, T a, T b) {
+    return condition != 0 ? a : b;
   }
 };
 

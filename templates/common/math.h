@@ -27,6 +27,11 @@ SJ_INLINE double Abs(double x) { return SJ_BUILTIN(fabs)(x); }
 SJ_INLINE float Trunc(float x) { return SJ_BUILTIN(truncf)(x); }
 SJ_INLINE double Trunc(double x) { return SJ_BUILTIN(trunc)(x); }
 
+template <typename T>
+SJ_INLINE T Floor(T x) {
+  return Trunc(x) > x ? Trunc(x) - 1 : Trunc(x);
+}
+
 SJ_INLINE float Sqrt(float x) { return SJ_BUILTIN(sqrtf)(x); }
 SJ_INLINE double Sqrt(double x) { return SJ_BUILTIN(sqrt)(x); }
 

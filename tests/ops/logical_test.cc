@@ -2,6 +2,7 @@
 
 #include <array>
 #include <string>
+#include <utility>
 
 #include "tests/ops/harness/expect.h"
 
@@ -22,6 +23,10 @@ Case Binary(const std::string& op, const Operand& input, const Operand& other,
       result.Set(i, static_cast<int64_t>(a[i]) & static_cast<int64_t>(b[i]));
     } else if (op == "logical_or") {
       result.Set(i, a[i] + b[i] > 0 ? 1 : 0);
+    } else if (op == "lt" || op == "gt") {
+      result.Set(i, (op == "lt" ? a[i] < b[i] : a[i] > b[i]) ? 1 : 0);
+    } else if (op == "le" || op == "ge") {
+      result.Set(i, (op == "le" ? a[i] <= b[i] : a[i] >= b[i]) ? 1 : 0);
     } else {
       result.Set(i, (a[i] == b[i]) == (op == "eq") ? 1 : 0);
     }
@@ -130,6 +135,14 @@ TEST(Comparison, TakesAllPairsOfEdgeValuesInEveryDType) {
   for (const DType dtype : Sweep(kAllDTypes, 1)) {
     ExpectEager(Binary(++turn % 2 == 0 ? "eq" : "ne", EdgeColumn(dtype),
                        EdgeRow(dtype), dtype));
+  }
+}
+
+TEST(Comparison, OrdersAllPairsOfEdgeValues) {
+  for (const auto& [op, dtype] :
+       {std::pair{"lt", kI64}, {"le", kF32}, {"gt", kU8}, {"ge", kF16}}) {
+    ExpectEager(Binary(op, EdgeColumn(dtype), EdgeRow(dtype), dtype),
+                {Layout::kContiguous});
   }
 }
 

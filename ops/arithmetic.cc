@@ -1,0 +1,137 @@
+// The arithmetic operators.
+
+#include <utility>
+#include <vector>
+
+#include "ops/elementwise.h"
+
+namespace sj {
+namespace {
+
+using Rule = ElementwiseRow::Rule;
+
+constexpr const char* kHeader = "common/arithmetic.h";
+constexpr const char* kReductions = "common/reductions.h";
+
+absl::StatusOr<Element> ChooseDivision(const ElementwiseRow& row,
+                                       const Call& call) {
+  if (!call.Has("rounding_mode")) return row.ElementOf(call);
+  ElementwiseRow rounding = row;
+  rounding.rule = Rule::kArithmetic;
+  rounding.dtypes = kNumberDTypes;
+  rounding.function =
+      call.Choice("rounding_mode") == "floor"
+          ? MapFunction{"common/quotient.h", "FlooredQuotient", /*cost=*/4,
+                        /*has_try=*/true}
+          : MapFunction{"common/quotient.h", "TruncatedQuotient", /*cost=*/2};
+  return rounding.ElementOf(call);
+}
+
+absl::StatusOr<Element> ChoosePower(const ElementwiseRow& row,
+                                    const Call& call) {
+  SJ_ASSIGN_OR_RETURN(Element element, row.ElementOf(call));
+  if (call.FindTensor("other") != nullptr) return element;
+  const double exponent = call.Number("other");
+  if (exponent < 0 && KindOf(element.result_dtype) != DTypeKind::kFloat) {
+    return Error(kValueError,
+                 call.Describe().Explain(
+                     Message("other (", ToString(call["other"]),
+                             ") must not be negative for an integer input")));
+  }
+  for (const auto& [special, functor] : {std::pair{-2.0, "ReciprocalSquare"},
+                                         {-1.0, "Reciprocal"},
+                                         {-0.5, "ReciprocalRoot"},
+                                         {0.5, "SquareRoot"},
+                                         {2.0, "Square"},
+                                         {3.0, "Cube"},
+                                         {4.0, "SquareOfSquare"}}) {
+    if (exponent != special) continue;
+    element.function = {kHeader, functor};
+    element.inputs.pop_back();
+  }
+  return element;
+}
+
+Param RoundingMode() {
+  return {.name = "rounding_mode",
+          .kind = Param::Kind::kChoice,
+          .choices = {"trunc", "floor"},
+          .fallback = None(),
+          .keyword_only = true,
+          .doc =
+              "Rounds the quotient toward zero, or down as Python's // does. "
+              "Integers then keep their dtype, a zero divisor gives them 0, "
+              "and two bools are refused."};
+}
+
+std::vector<Op> Define() {
+  return MakeOps({
+      {.name = "abs",
+       .summary = "The magnitude of input. The lowest integer stays as it is.",
+       .inputs = {"input"},
+       .dtypes = kNumberDTypes,
+       .function = {kHeader, "Magnitude"},
+       .example = {{"i32:[-2,3]"}, "i32:[2,3]"}},
+      {.name = "add",
+       .summary = "input + other. Integers wrap.",
+       .function = {kReductions, "Sum"},
+       .example = {{"i32:[1,2]", "0.5"}, "f32:[1.5,2.5]"}},
+      {.name = "div",
+       .summary = "input / other.",
+       .attributes = {RoundingMode()},
+       .rule = Rule::kFloat,
+       .function = {kHeader, "Quotient"},
+       .choose = ChooseDivision,
+       .example = {{"i32:[7,-7]", "2", "rounding_mode=floor"}, "i32:[3,-4]"}},
+      {.name = "fmod",
+       .summary = "The remainder of input / other, with the sign of input, as "
+                  "C's fmod gives it: exact for every "
+                  "finite pair. A zero divisor gives NaN for floats and 0 for "
+                  "integers.",
+       .rule = Rule::kPromoted,
+       .dtypes = kNumberDTypes,
+       .function = {"common/fmod.h", "Fmod", /*cost=*/2, /*has_try=*/true},
+       .example = {{"f32:[5.5,-5.5,6]", "2"}, "f32:[1.5,-1.5,0]"}},
+      {.name = "maximum",
+       .summary = "The greater of input and other, or NaN if either is NaN.",
+       .rule = Rule::kPromoted,
+       .function = {kReductions, "Maximum"},
+       .example = {{"i32:[1,3]", "2"}, "i32:[2,3]"}},
+      {.name = "minimum",
+       .summary = "The lesser of input and other, or NaN if either is NaN.",
+       .rule = Rule::kPromoted,
+       .function = {kReductions, "Minimum"},
+       .example = {{"i32:[1,3]", "2"}, "i32:[1,2]"}},
+      {.name = "mul",
+       .summary = "input * other. Integers wrap.",
+       .function = {kReductions, "Product"},
+       .example = {{"i32:[[1],[2]]", "i32:[3,4]"}, "i32:[[3,4],[6,8]]"}},
+      {.name = "neg",
+       .summary = "-input. Integers wrap.",
+       .inputs = {"input"},
+       .dtypes = kNumberDTypes,
+       .function = {kHeader, "Negate"},
+       .example = {{"i32:[-2,3]"}, "i32:[2,-3]"}},
+      {.name = "pow",
+       .summary =
+           "input to the power other, as C's pow gives it, within 1 ulp. A "
+           "scalar exponent of -2, -1, -0.5, 0.5, 2, 3 or 4 is done by "
+           "multiplying, dividing and sqrt, within 3 ulps. Integers wrap; a "
+           "negative exponent gives them the whole part of the reciprocal, and "
+           "is a value error if it is a scalar.",
+       .dtypes = kNumberDTypes,
+       .function = {"common/transcendental.h", "Power", /*cost=*/8},
+       .choose = ChoosePower,
+       .example = {{"f32:[2,9]", "f32:[3,0.5]"}, "f32:[8,3]"}},
+      {.name = "sub",
+       .summary = "input - other. Integers wrap.",
+       .dtypes = kNumberDTypes,
+       .function = {kHeader, "Subtract"},
+       .example = {{"1", "f32:[0.25,3]"}, "f32:[0.75,-2]"}},
+  });
+}
+
+const OpRegistration kRegistration(Define);
+
+}  // namespace
+}  // namespace sj

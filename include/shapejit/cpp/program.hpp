@@ -1,0 +1,160 @@
+// Programs, and the plans that run them.
+
+#ifndef SHAPEJIT_CPP_PROGRAM_HPP_
+#define SHAPEJIT_CPP_PROGRAM_HPP_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "shapejit/cpp/arguments.hpp"
+#include "shapejit/cpp/device.hpp"
+#include "shapejit/cpp/error.hpp"
+#include "shapejit/cpp/tensor.hpp"
+#include "shapejit/shapejit.h"
+
+namespace shapejit {
+
+class Program {
+ public:
+  Program() : handle_(detail::Make(sj_program_destroy, sj_program_create)) {}
+
+  Value Input(const std::string& type) {
+    sj_value value = 0;
+    detail::Check(sj_program_add_input(get(), type.c_str(), &value));
+    return Value{value};
+  }
+
+  // The data must stay as it is until the program's plans have been created.
+  Value Constant(const TensorView& tensor) {
+    const sj_tensor c_tensor = tensor.c_tensor();
+    sj_value value = 0;
+    detail::Check(sj_program_add_constant(get(), &c_tensor, &value));
+    return Value{value};
+  }
+
+  // Adds an operator that has one result.
+  Value Call(const std::string& op, detail::List<Arg> args) {
+    return CallMany(op, args, 1).front();
+  }
+
+  // Adds one that has several.
+  std::vector<Value> CallMany(const std::string& op, detail::List<Arg> args,
+                              size_t result_count) {
+    detail::CArgs c_args(args);
+    std::vector<sj_value> results(result_count);
+    detail::Check(sj_program_add_call(get(), op.c_str(), c_args.data(),
+                                      c_args.size(), results.data(),
+                                      results.size()));
+    std::vector<Value> values(result_count);
+    std::ranges::transform(results, values.begin(),
+                           [](sj_value result) { return Value{result}; });
+    return values;
+  }
+
+  void Output(Value value) {
+    detail::Check(sj_program_add_output(get(), static_cast<sj_value>(value)));
+  }
+
+  // As in "f32[n,3]".
+  std::string TypeOf(Value value) const {
+    const char* text = nullptr;
+    detail::Check(sj_program_get_type(get(), static_cast<sj_value>(value),
+                                      nullptr, &text));
+    return text;
+  }
+
+  std::vector<std::string> Guards() const {
+    std::vector<std::string> guards;
+    while (const char* guard = sj_program_get_guard(get(), guards.size())) {
+      guards.emplace_back(guard);
+    }
+    return guards;
+  }
+
+  sj_program* get() const { return handle_.get(); }
+
+ private:
+  std::shared_ptr<sj_program> handle_;
+};
+
+class Plan {
+ public:
+  // `options.struct_size` need not be set.
+  Plan(Device device, const Program& program, sj_plan_options options = {})
+      : device_(std::move(device)) {
+    options.struct_size = sizeof(options);
+    handle_ = detail::Make(sj_plan_destroy, sj_plan_create, device_.get(),
+                           program.get(), &options);
+  }
+
+  // The kernels, guards and workspace, in words.
+  std::string Describe() const {
+    const char* text = nullptr;
+    detail::Check(sj_plan_describe(get(), &text));
+    return text;
+  }
+
+  bool has_data_dependent_size() const {
+    return sj_plan_has_data_dependent_size(get()) != 0;
+  }
+
+  size_t WorkspaceBytes(detail::List<TensorView> inputs) const {
+    detail::CTensors c_inputs(inputs);
+    size_t bytes = 0;
+    detail::Check(sj_plan_get_sizes(get(), c_inputs.data(), c_inputs.size(),
+                                    &bytes, nullptr, 0));
+    return bytes;
+  }
+
+  // A dim that depends on data is -1.
+  std::vector<sj_type> OutputTypes(detail::List<TensorView> inputs) const {
+    detail::CTensors c_inputs(inputs);
+    std::vector<sj_type> types(sj_plan_get_output_count(get()));
+    detail::Check(sj_plan_get_sizes(get(), c_inputs.data(), c_inputs.size(),
+                                    nullptr, types.data(), types.size()));
+    return types;
+  }
+
+  // Runs into the caller's outputs and workspace, with no allocation.
+  void RunInto(detail::List<TensorView> inputs,
+               detail::List<TensorView> outputs, void* workspace = nullptr,
+               size_t workspace_bytes = 0, const Stream& stream = {}) const {
+    detail::CTensors c_inputs(inputs);
+    detail::COutputs c_outputs(outputs);
+    sj_run_options options = Device::Options(stream);
+    options.workspace = workspace;
+    options.workspace_bytes = workspace_bytes;
+    detail::Check(sj_plan_run(get(), c_inputs.data(), c_inputs.size(),
+                              c_outputs.data(), c_outputs.size(), &options));
+  }
+
+  // Allocates the outputs and a workspace, and runs.
+  std::vector<Tensor> Run(detail::List<TensorView> inputs,
+                          const Stream& stream = {}) const {
+    const Tensor workspace =
+        device_.Allocate(kU8, {static_cast<int64_t>(WorkspaceBytes(inputs))});
+    detail::CTensors c_inputs(inputs);
+    const size_t count = sj_plan_get_output_count(get());
+    return device_.Allocating(count, stream, [&](sj_run_options& options) {
+      options.workspace = workspace.data();
+      options.workspace_bytes = workspace.bytes();
+      return sj_plan_run(get(), c_inputs.data(), c_inputs.size(), nullptr,
+                         count, &options);
+    });
+  }
+
+  sj_plan* get() const { return handle_.get(); }
+
+ private:
+  Device device_;
+  std::shared_ptr<sj_plan> handle_;
+};
+
+}  // namespace shapejit
+
+#endif  // SHAPEJIT_CPP_PROGRAM_HPP_

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstring>
 #include <mutex>
+#include <new>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -10,6 +12,7 @@
 #include "llvm/ExecutionEngine/Orc/Core.h"
 #include "llvm/ExecutionEngine/Orc/ExecutorProcessControl.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
+#include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/MemoryBuffer.h"
 #if LLVM_VERSION_MAJOR >= 20
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
@@ -50,12 +53,38 @@ class ObjectLinker::Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() {
-    if (session_ != nullptr) llvm::consumeError(session_->endSession());
+    if (session_ == nullptr) return;
+    TryOrAbandon([this] { llvm::consumeError(session_->endSession()); });
   }
 
   absl::StatusOr<std::unique_ptr<Module>> Link(
       absl::string_view object, absl::Span<const std::string> names) {
     const std::lock_guard lock(mutex_);
+    absl::StatusOr<std::unique_ptr<Module>> module;
+    if (TryOrAbandon([&] { module = LinkLocked(object, names); }))
+      return module;
+    return Error(kMemoryError, "out of memory");
+  }
+
+ private:
+  // LLVM is built without exceptions, so one that passes through it leaves its
+  // locks held and its tables torn. It is then never entered again: its kernels
+  // stay loaded for good, and the next link starts afresh.
+  template <typename Body>
+  bool TryOrAbandon(Body body) {
+    try {
+      body();
+      return true;
+    } catch (const std::bad_alloc&) {
+      std::ignore = layer_.release();
+      std::ignore = session_.release();
+      ++abandoned_;
+      return false;
+    }
+  }
+
+  absl::StatusOr<std::unique_ptr<Module>> LinkLocked(
+      absl::string_view object, absl::Span<const std::string> names) {
     if (session_ == nullptr) {
       if (llvm::Error error = Start()) return ToStatus(std::move(error));
     }
@@ -69,7 +98,6 @@ class ObjectLinker::Session {
     return std::make_unique<LinkedModule>(*this, library, names, *handles);
   }
 
- private:
   class LinkedModule final : public Module {
    public:
     LinkedModule(Session& owner, orc::JITDylib& library,
@@ -81,16 +109,26 @@ class ObjectLinker::Session {
       // After a fork the code still runs, but the session is the parent's.
       if (generation_ != ForkGeneration()) return;
       const std::lock_guard lock(owner_.mutex_);
-      llvm::consumeError(owner_.session_->removeJITDylib(library_));
+      if (abandoned_ != owner_.abandoned_) return;
+      owner_.TryOrAbandon([this] {
+        llvm::consumeError(owner_.session_->removeJITDylib(library_));
+      });
     }
 
    private:
     Session& owner_;
     orc::JITDylib& library_;
     uint64_t generation_ = ForkGeneration();
+    uint64_t abandoned_ = owner_.abandoned_;
   };
 
   llvm::Error Start() {
+    // By default it prints and aborts. This copy of LLVM is ours alone.
+    static constinit std::once_flag once;
+    std::call_once(once, [] {
+      llvm::install_bad_alloc_error_handler(
+          [](void*, const char*, bool) { throw std::bad_alloc(); });
+    });
     auto process = orc::SelfExecutorProcessControl::Create();
     if (!process) return process.takeError();
     session_ = std::make_unique<orc::ExecutionSession>(std::move(*process));
@@ -134,6 +172,7 @@ class ObjectLinker::Session {
   std::unique_ptr<orc::ObjectLinkingLayer> layer_;
   std::string reported_;
   uint64_t libraries_made_ = 0;
+  uint64_t abandoned_ = 0;
 };
 
 ObjectLinker::ObjectLinker() = default;

@@ -1,5 +1,6 @@
 #include "runtime/device.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace sj {
@@ -19,6 +20,39 @@ Module::Module(absl::Span<const std::string> names,
 }
 
 void Buffer::Deleter::operator()(std::byte* data) const { device->Free(data); }
+
+absl::StatusOr<Buffer> Device::Allocate(size_t bytes) {
+  const auto refuse = [&](absl::StatusCode kind, absl::string_view reason) {
+    return Error(kind, "cannot allocate ", bytes, " bytes on ", info_.name,
+                 reason.empty() ? "" : ": ", reason);
+  };
+  if (!callbacks_.allocate) {
+    const absl::StatusOr<void*> data = AllocateOwn(bytes);
+    if (!data.ok())
+      return refuse(data.status().code(), data.status().message());
+    if (*data == nullptr) return refuse(kMemoryError, "");
+    return Buffer(*this, *data, bytes);
+  }
+  void* const data =
+      callbacks_.allocate(info_.location, std::max<size_t>(bytes, 1));
+  if (data == nullptr) return refuse(kMemoryError, "allocate returned NULL");
+  Buffer buffer(*this, data, bytes);
+  if (reinterpret_cast<uintptr_t>(data) % kAlignment == 0) return buffer;
+  return refuse(kValueError,
+                "allocate returned memory that is not aligned to SJ_ALIGNMENT");
+}
+
+void Device::Free(void* data) noexcept {
+  try {
+    if (callbacks_.deallocate) {
+      callbacks_.deallocate(info_.location, data);
+    } else {
+      FreeOwn(data);
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch)
+    // Destructors call this, and have nobody to tell.
+  }
+}
 
 Stream::~Stream() { delete spare_.load(); }
 

@@ -9,9 +9,11 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -35,6 +37,15 @@ struct Location {
   int32_t index = 0;
 
   friend bool operator==(Location, Location) = default;
+};
+
+// The caller's own services, as sj_runtime_options describes them. Where one is
+// null, a device uses its own.
+struct Callbacks {
+  std::function<void*(Location, size_t bytes)> allocate;
+  std::function<void(Location, void* data)> deallocate;
+  std::function<void(int64_t count, void (*task)(void*, int64_t), void*)>
+      parallel_for;
 };
 
 struct DeviceInfo {
@@ -171,10 +182,11 @@ class Device {
   virtual ~Device() = default;
 
   const DeviceInfo& info() const { return info_; }
+  const Callbacks& callbacks() const { return callbacks_; }
 
   // Uninitialised memory. Even for 0 bytes, the address is not null.
-  virtual absl::StatusOr<Buffer> Allocate(size_t bytes) = 0;
-  virtual void Free(void* data) = 0;
+  absl::StatusOr<Buffer> Allocate(size_t bytes);
+  void Free(void* data) noexcept;
 
   virtual Stream& default_stream() = 0;
   virtual absl::StatusOr<std::unique_ptr<Stream>> CreateStream() = 0;
@@ -187,10 +199,17 @@ class Device {
       absl::string_view binary, absl::Span<const std::string> names) = 0;
 
  protected:
-  explicit Device(DeviceInfo info) : info_(std::move(info)) {}
+  Device(DeviceInfo info, Callbacks callbacks)
+      : info_(std::move(info)), callbacks_(std::move(callbacks)) {}
 
  private:
+  // For when the caller has no allocator. The result is null if there is no
+  // room and nothing more to say.
+  virtual absl::StatusOr<void*> AllocateOwn(size_t bytes) = 0;
+  virtual void FreeOwn(void* data) = 0;
+
   DeviceInfo info_;
+  Callbacks callbacks_;
 };
 
 }  // namespace sj

@@ -3,9 +3,6 @@
 #ifndef SHAPEJIT_RUNTIME_DEVICES_H_
 #define SHAPEJIT_RUNTIME_DEVICES_H_
 
-#include <cstddef>
-#include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -16,16 +13,10 @@
 
 namespace sj {
 
-struct DeviceOptions {
+struct DeviceOptions : Callbacks {
   // For CPU kernels, counting the caller's. 0 is one for each core that this
   // process may use.
   int num_threads = 0;
-
-  // The caller's own, as sj_runtime_options describes them. Null for ours.
-  std::function<void*(Location, size_t bytes)> allocate;
-  std::function<void(Location, void* data)> deallocate;
-  std::function<void(int64_t count, void (*task)(void*, int64_t), void*)>
-      parallel_for;
 };
 
 // The names worth trying on this machine. Opening one may still fail, and the

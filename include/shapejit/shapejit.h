@@ -8,7 +8,11 @@
  * passed in is kept after the call, except where that is stated.
  *
  * Threads. Every handle may be used by many threads at once, but an sj_program
- * only where it is const.
+ * only where it is const. A thread must not be cancelled inside a call.
+ *
+ * Callbacks. None may call into the runtime that calls it, except that
+ * allocate_output may allocate. An exception that one throws becomes the call's
+ * error, or is dropped if it comes from `log` or `deallocate`.
  *
  * Structs that begin with struct_size can grow in later releases. Zero them and
  * set struct_size to sizeof the struct; a field that is zero has its default.
@@ -111,8 +115,7 @@ typedef struct sj_runtime_options {
   int32_t num_threads;   /* SHAPEJIT_NUM_THREADS */
   int64_t log_level;     /* SHAPEJIT_LOG */
   /* Takes log lines in place of standard error, on any thread, for as long as
-   * the runtime lives. With it, the default level is SJ_LOG_WARNING. It must
-   * not call back into the runtime. */
+   * the runtime lives. With it, the default level is SJ_LOG_WARNING. */
   void (*log)(void* context, int32_t level, const char* line);
   void* log_context;
   /* If not 0, float sums on a GPU give the same bits in every run, at a cost in
@@ -124,16 +127,22 @@ typedef struct sj_runtime_options {
   const char* record;      /* SHAPEJIT_RECORD. "" for no recording. */
 
   /* Both or neither. They supply all device memory for tensors, scratch and
-   * constants, on any thread. `allocate` returns memory that is aligned to
-   * SJ_ALIGNMENT, or NULL if there is none. */
+   * constants, on any thread, until the last of the runtime's handles is
+   * destroyed. `allocate` is asked for at least 1 byte, and returns memory that
+   * is aligned to SJ_ALIGNMENT, or NULL if there is none. On a GPU, queued work
+   * may still use what `deallocate` is given: it must wait for that work, or
+   * reuse the memory only later in the same stream. */
   void* (*allocate)(void* context, sj_location where, size_t bytes);
   void (*deallocate)(void* context, sj_location where, void* data);
   void* allocator_context;
 
   /* Runs CPU kernels in place of the library's threads, of which there are then
    * none. It calls task(argument, i) once for each i below `count`, on any
-   * threads, and returns when all are done. It is called by each thread that
-   * runs an operator. `num_threads` says how many threads to cut work for. */
+   * threads and in any order, and neither returns nor throws while one is
+   * running. Tasks do not throw or wait for each other. They run in the float
+   * mode of the thread that called the library, and put back their own
+   * thread's. Every thread that runs an operator may call it at once.
+   * `num_threads` says how many threads to cut work for. */
   void (*parallel_for)(void* context, int64_t count,
                        void (*task)(void* argument, int64_t index),
                        void* argument);
@@ -173,7 +182,8 @@ SJ_API void sj_device_destroy(sj_device* device);
 SJ_API sj_location sj_device_get_location(const sj_device* device);
 
 /* The memory is uninitialised, and must be freed before the last of the
- * runtime's handles is destroyed. Freeing waits for work that still uses it. */
+ * runtime's handles is destroyed. Freeing waits for work that still uses it, or
+ * leaves that to the runtime's `deallocate`. */
 SJ_CHECKED sj_error* sj_device_allocate(sj_device* device, size_t bytes,
                                         void** data);
 SJ_API void sj_device_free(sj_device* device, void* data);

@@ -5,11 +5,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cfenv>
 #include <cstdlib>
 #include <cstring>
 #include <limits>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "base/per_process.h"
 #include "runtime/cpu/object_linker.h"
 #include "runtime/cpu/thread_pool.h"
@@ -25,6 +28,34 @@ int UsableCores() {
   cpu_set_t cores;
   if (sched_getaffinity(getpid(), sizeof(cores), &cores) != 0) return 1;
   return CPU_COUNT(&cores);
+}
+
+// ThreadPool::ParallelFor, on the caller's threads.
+absl::Status RunOnCallersThreads(const Callbacks& callbacks, int64_t tasks,
+                                 absl::FunctionRef<void(int64_t)> run) {
+  struct Job {
+    absl::FunctionRef<void(int64_t)> run;
+    int64_t tasks;
+    std::fenv_t float_mode;
+    std::atomic<int64_t> done = 0;
+  };
+  const auto run_task = [](void* argument, int64_t task) {
+    Job& job = *static_cast<Job*>(argument);
+    if (task < 0 || task >= job.tasks) return;
+    // A result must not depend on the thread, and the thread is only lent.
+    std::fenv_t own_mode;
+    std::fegetenv(&own_mode);
+    std::fesetenv(&job.float_mode);
+    job.run(task);
+    std::fesetenv(&own_mode);
+    job.done.fetch_add(1, std::memory_order_relaxed);
+  };
+  Job job{.run = run, .tasks = tasks};
+  std::fegetenv(&job.float_mode);
+  callbacks.parallel_for(tasks, run_task, &job);
+  if (job.done == tasks) return absl::OkStatus();
+  return Error(kValueError, "parallel_for ran ", job.done.load(),
+               " tasks, but was given ", tasks);
 }
 
 class CpuStream final : public Stream {
@@ -49,9 +80,13 @@ class CpuStream final : public Stream {
     if (tasks == 1) {
       function(args.data(), 0, 1);
     } else if (tasks > 1) {
-      pool_.Get().ParallelFor(
-          device().info().concurrency, tasks,
-          [&](int64_t task) { function(args.data(), task, tasks); });
+      const auto run = [&](int64_t task) {
+        function(args.data(), task, tasks);
+      };
+      if (device().callbacks().parallel_for) {
+        return RunOnCallersThreads(device().callbacks(), tasks, run);
+      }
+      pool_.Get().ParallelFor(device().info().concurrency, tasks, run);
     }
     return absl::OkStatus();
   }
@@ -70,20 +105,8 @@ class CpuStream final : public Stream {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(DeviceInfo info) : Device(std::move(info)) {}
-
-  absl::StatusOr<Buffer> Allocate(size_t bytes) override {
-    const bool large = bytes >= 2 * kHugePageBytes;
-    void* data = nullptr;
-    if (posix_memalign(&data, large ? kHugePageBytes : kAlignment,
-                       std::max<size_t>(bytes, 1)) != 0) {
-      return Error(kMemoryError, "cannot allocate ", bytes, " bytes on cpu");
-    }
-    if (large) madvise(data, bytes, MADV_HUGEPAGE);
-    return Buffer(*this, data, bytes);
-  }
-
-  void Free(void* data) override { std::free(data); }
+  CpuDevice(DeviceInfo info, const Callbacks& callbacks)
+      : Device(std::move(info), callbacks) {}
 
   Stream& default_stream() override { return default_stream_; }
 
@@ -108,6 +131,19 @@ class CpuDevice final : public Device {
   }
 
  private:
+  absl::StatusOr<void*> AllocateOwn(size_t bytes) override {
+    const bool large = bytes >= 2 * kHugePageBytes;
+    void* data = nullptr;
+    if (posix_memalign(&data, large ? kHugePageBytes : kAlignment,
+                       std::max<size_t>(bytes, 1)) != 0) {
+      return nullptr;
+    }
+    if (large) madvise(data, bytes, MADV_HUGEPAGE);
+    return data;
+  }
+
+  void FreeOwn(void* data) override { std::free(data); }
+
   ObjectLinker linker_;
   PerProcess<ThreadPool> pool_;
   CpuStream default_stream_{*this, pool_};
@@ -115,7 +151,8 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> MakeCpuDevice(Target target, int num_threads) {
+std::unique_ptr<Device> MakeCpuDevice(Target target, int num_threads,
+                                      const Callbacks& callbacks) {
   const int threads = num_threads > 0 ? num_threads : UsableCores();
   std::string description = absl::StrCat(target.architecture, ", ", threads,
                                          threads == 1 ? " thread" : " threads");
@@ -126,7 +163,8 @@ std::unique_ptr<Device> MakeCpuDevice(Target target, int num_threads) {
                  .description = std::move(description),
                  .target = std::move(target),
                  .concurrency = threads,
-                 .max_blocks = std::numeric_limits<int32_t>::max()});
+                 .max_blocks = std::numeric_limits<int32_t>::max()},
+      callbacks);
 }
 
 }  // namespace sj

@@ -11,8 +11,10 @@ namespace sj {
 // The host's processor, running code compiled for `target`. Its streams do the
 // work before they return, so its events have nothing to wait for.
 //
-// No thread starts before the first launch of more than one task.
-std::unique_ptr<Device> MakeCpuDevice(Target target, int num_threads);
+// No thread starts before the first launch of more than one task, and none at
+// all if the callbacks have a parallel-for.
+std::unique_ptr<Device> MakeCpuDevice(Target target, int num_threads,
+                                      const Callbacks& callbacks = {});
 
 }  // namespace sj
 

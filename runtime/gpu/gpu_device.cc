@@ -73,9 +73,9 @@ class GpuModule final : public Module {
 class GpuDevice final : public Device {
  public:
   // Takes a driver that is open. Init must succeed before any other use.
-  GpuDevice(DeviceInfo info, std::unique_ptr<GpuDriver> driver,
-            const DriverLifetime& lifetime)
-      : Device(std::move(info)),
+  GpuDevice(DeviceInfo info, const Callbacks& callbacks,
+            std::unique_ptr<GpuDriver> driver, const DriverLifetime& lifetime)
+      : Device(std::move(info), callbacks),
         driver_(std::move(driver)),
         lifetime_(lifetime) {}
 
@@ -89,18 +89,6 @@ class GpuDevice final : public Device {
     SJ_ASSIGN_OR_RETURN(default_stream_, WrapStream(nullptr));
     return absl::OkStatus();
   }
-
-  absl::StatusOr<Buffer> Allocate(size_t bytes) override {
-    void* data = nullptr;
-    const absl::Status status = access_.Perform([&](GpuDriver& driver) {
-      return driver.Allocate(std::max<size_t>(bytes, 1), data);
-    });
-    if (status.ok()) return Buffer(*this, data, bytes);
-    return Error(status.code(), "cannot allocate ", bytes, " bytes on ",
-                 info().name, ": ", status.message());
-  }
-
-  void Free(void* data) override { access_.Release(&GpuDriver::Free, data); }
 
   Stream& default_stream() override { return *default_stream_; }
 
@@ -170,6 +158,16 @@ class GpuDevice final : public Device {
   // Fault records are made ahead of need, so that wrapping a stream that is
   // being captured allocates nothing.
   static constexpr size_t kRecordsPerSlab = 1024;
+
+  absl::StatusOr<void*> AllocateOwn(size_t bytes) override {
+    void* data = nullptr;
+    SJ_RETURN_IF_ERROR(access_.Perform([&](GpuDriver& driver) {
+      return driver.Allocate(std::max<size_t>(bytes, 1), data);
+    }));
+    return data;
+  }
+
+  void FreeOwn(void* data) override { access_.Release(&GpuDriver::Free, data); }
 
   const char* Intern(const std::string& name) {
     const std::lock_guard lock(mutex_);
@@ -259,7 +257,8 @@ absl::StatusOr<int> CountGpus(Backend backend) {
   return started.device_count;
 }
 
-absl::StatusOr<std::unique_ptr<Device>> OpenGpu(Backend backend, int index) {
+absl::StatusOr<std::unique_ptr<Device>> OpenGpu(Backend backend, int index,
+                                                const Callbacks& callbacks) {
   GpuVendor& vendor = VendorOf(backend);
   SJ_ASSIGN_OR_RETURN(StartedDriver started, StartDriver(vendor));
   if (started.device_count == 0) {
@@ -278,7 +277,7 @@ absl::StatusOr<std::unique_ptr<Device>> OpenGpu(Backend backend, int index) {
     return Error(kDeviceError, info.status().message());
   }
   auto device = std::make_unique<GpuDevice>(
-      *std::move(info), std::move(started.driver), vendor.lifetime);
+      *std::move(info), callbacks, std::move(started.driver), vendor.lifetime);
   SJ_RETURN_IF_ERROR(device->Init());
   return device;
 }

@@ -16,7 +16,8 @@ namespace sj {
 
 // `backend` is kCuda or kHip. Both functions start its driver.
 absl::StatusOr<int> CountGpus(Backend backend);
-absl::StatusOr<std::unique_ptr<Device>> OpenGpu(Backend backend, int index);
+absl::StatusOr<std::unique_ptr<Device>> OpenGpu(
+    Backend backend, int index, const Callbacks& callbacks = {});
 
 }  // namespace sj
 

@@ -110,26 +110,11 @@ DeviceInfo InfoOf(const SimProfile& profile) {
 
 class SimDevice final : public Device {
  public:
-  explicit SimDevice(const SimProfile& profile)
-      : Device(InfoOf(profile)),
+  SimDevice(const SimProfile& profile, const Callbacks& callbacks)
+      : Device(InfoOf(profile), callbacks),
         locked_{.machine = {.warp_size = profile.warp_size,
                             .step_budget = profile.step_budget,
                             .random = std::minstd_rand(profile.seed)}} {}
-
-  absl::StatusOr<Buffer> Allocate(size_t bytes) override {
-    const std::lock_guard lock(locked_.mutex);
-    std::byte* const data = locked_.machine.memory.Allocate(bytes);
-    if (data == nullptr) {
-      return Error(kMemoryError, "cannot allocate ", bytes, " bytes on ",
-                   info().name);
-    }
-    return Buffer(*this, data, bytes);
-  }
-
-  void Free(void* data) override {
-    const std::lock_guard lock(locked_.mutex);
-    locked_.machine.memory.Free(data);
-  }
 
   Stream& default_stream() override { return default_stream_; }
 
@@ -155,6 +140,16 @@ class SimDevice final : public Device {
   }
 
  private:
+  absl::StatusOr<void*> AllocateOwn(size_t bytes) override {
+    const std::lock_guard lock(locked_.mutex);
+    return static_cast<void*>(locked_.machine.memory.Allocate(bytes));
+  }
+
+  void FreeOwn(void* data) override {
+    const std::lock_guard lock(locked_.mutex);
+    locked_.machine.memory.Free(data);
+  }
+
   ObjectLinker linker_;
   LockedMachine locked_;
   SimStream default_stream_{*this, locked_};
@@ -169,8 +164,9 @@ const SimProfile* FindSimProfile(absl::string_view name) {
   return nullptr;
 }
 
-std::unique_ptr<Device> MakeSimDevice(const SimProfile& profile) {
-  return std::make_unique<SimDevice>(profile);
+std::unique_ptr<Device> MakeSimDevice(const SimProfile& profile,
+                                      const Callbacks& callbacks) {
+  return std::make_unique<SimDevice>(profile, callbacks);
 }
 
 }  // namespace sj

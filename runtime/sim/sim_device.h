@@ -44,7 +44,9 @@ inline constexpr std::array<SimProfile, 4> kSimProfiles = {{
 // Null if `name` is none of kSimProfiles.
 const SimProfile* FindSimProfile(absl::string_view name);
 
-std::unique_ptr<Device> MakeSimDevice(const SimProfile& profile);
+// Memory from the callbacks' allocator has no guard zones.
+std::unique_ptr<Device> MakeSimDevice(const SimProfile& profile,
+                                      const Callbacks& callbacks = {});
 
 }  // namespace sj
 

@@ -130,6 +130,7 @@ sj_stats Stats() {
   stats.compiles += runtime.earlier_stats.compiles;
   stats.disk_hits += runtime.earlier_stats.disk_hits;
   stats.memory_hits += runtime.earlier_stats.memory_hits;
+  stats.bundle_hits += runtime.earlier_stats.bundle_hits;
   stats.compile_seconds += runtime.earlier_stats.compile_seconds;
   return stats;
 }

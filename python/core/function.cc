@@ -24,9 +24,7 @@ Function::Function(const char* name, std::shared_ptr<Program> program,
     ++result_count_;
   }
   program_->Seal();
-  PlanFor(device_.is_none() ? GetDevice(sj_location{SJ_HOST, 0})
-                            : GetDevice(device_),
-          /*strided=*/false);
+  UsualPlan();
 }
 
 nb::object Function::Call(const nb::args& inputs, nb::handle out,
@@ -57,6 +55,19 @@ nb::object Function::Call(const nb::args& inputs, nb::handle out,
                            result_count_, options);
       },
       returns_tuple_);
+}
+
+nb::str Function::Describe() {
+  const std::shared_ptr<sj_plan> plan = UsualPlan();
+  const char* text = nullptr;
+  Check(sj_plan_describe(plan.get(), &text));
+  return nb::str(text);
+}
+
+std::shared_ptr<sj_plan> Function::UsualPlan() {
+  return PlanFor(device_.is_none() ? GetDevice(sj_location{SJ_HOST, 0})
+                                   : GetDevice(device_),
+                 /*strided=*/false);
 }
 
 std::shared_ptr<sj_plan> Function::PlanFor(

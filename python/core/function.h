@@ -22,6 +22,8 @@ class Function {
            nb::handle results, nb::handle device);
 
   nb::object Call(const nb::args& inputs, nb::handle out, nb::handle device);
+  // Of the plan for contiguous arrays on the function's own device.
+  nb::str Describe();
 
  private:
   struct Prepared {
@@ -29,6 +31,7 @@ class Function {
     std::shared_ptr<sj_plan> plan;
   };
 
+  std::shared_ptr<sj_plan> UsualPlan();
   std::shared_ptr<sj_plan> PlanFor(const std::shared_ptr<Device>& device,
                                    bool strided);
 

@@ -29,6 +29,7 @@ nb::dict StatsAsDict() {
   nb::dict dict;
   dict["compiles"] = stats.compiles;
   dict["disk_hits"] = stats.disk_hits;
+  dict["bundle_hits"] = stats.bundle_hits;
   dict["memory_hits"] = stats.memory_hits;
   dict["compile_seconds"] = stats.compile_seconds;
   return dict;
@@ -36,7 +37,7 @@ nb::dict StatsAsDict() {
 
 void AddRuntime(nb::module_& module) {
   module.def("stats", StatsAsDict,
-             "Counts compiles, disk_hits and memory_hits, and the "
+             "Counts compiles, disk_hits, bundle_hits and memory_hits, and the "
              "compile_seconds spent, in this process so far.");
   module.def("set_num_threads", SetNumThreads, nb::arg("count"),
              "Sets how many threads a CPU kernel may use.");
@@ -89,6 +90,8 @@ void AddTracing(nb::module_& module) {
                     nb::handle>(),
            nb::arg("name"), nb::arg("program"), nb::arg("results").none(),
            nb::arg("device").none())
+      .def("describe", &Function::Describe,
+           "The plan's kernels, guards and workspace, in words.")
       .def("__call__", &Function::Call, nb::arg("inputs"),
            nb::arg("out") = nb::none(), nb::arg("device") = nb::none());
 }

@@ -1,8 +1,33 @@
 #include "python/core/program.h"
 
+#include <cstdint>
 #include <vector>
 
 namespace sj::python {
+namespace {
+
+// Appends the elements that dims `dim` and beyond lead to from `first`.
+void AppendElements(const sj_tensor& tensor, int dim, const std::byte* first,
+                    std::vector<std::byte>& elements) {
+  int64_t dense_bytes = tensor.dtype.bits / 8;
+  const int64_t element_bytes = dense_bytes;
+  bool dense = true;
+  for (int d = tensor.ndim - 1; d >= dim; --d) {
+    dense = dense && (tensor.strides == nullptr ||
+                      tensor.strides[d] * element_bytes == dense_bytes);
+    dense_bytes *= tensor.shape[d];
+  }
+  if (dense || dense_bytes == 0) {
+    elements.insert(elements.end(), first, first + dense_bytes);
+    return;
+  }
+  for (int64_t i = 0; i < tensor.shape[dim]; ++i) {
+    AppendElements(tensor, dim + 1,
+                   first + i * tensor.strides[dim] * element_bytes, elements);
+  }
+}
+
+}  // namespace
 
 Program::Program() {
   sj_program* created = nullptr;
@@ -19,7 +44,9 @@ Value Program::AddInput(const char* type) {
 nb::object Program::AddCall(const char* op, std::span<const sj_arg> args,
                             size_t result_count) {
   std::vector<sj_value> ids(result_count);
-  Check(sj_program_add_call(Unsealed(), op, args.data(), args.size(),
+  Lists lists;
+  const std::span<const sj_arg> traced = WithConstants(op, args, lists);
+  Check(sj_program_add_call(Unsealed(), op, traced.data(), traced.size(),
                             ids.data(), ids.size()));
   if (result_count == 1) return nb::cast(ToValue(ids.front()));
   nb::list results;
@@ -40,6 +67,41 @@ nb::list Program::Guards() const {
     guards.append(guard);
   }
   return guards;
+}
+
+std::span<const sj_arg> Program::WithConstants(const char* op,
+                                               std::span<const sj_arg> args,
+                                               Lists& lists) {
+  std::vector<sj_arg>& list = lists.emplace_back(args.begin(), args.end());
+  for (sj_arg& arg : list) {
+    if (arg.kind == SJ_ARG_LIST) {
+      arg.as.list.items =
+          WithConstants(op, {arg.as.list.items, arg.as.list.count}, lists)
+              .data();
+    } else if (arg.kind == SJ_ARG_TENSOR) {
+      arg.as.value = AddConstant(op, *arg.as.tensor);
+      arg.kind = SJ_ARG_VALUE;
+    }
+  }
+  return list;
+}
+
+sj_value Program::AddConstant(const char* op, sj_tensor tensor) {
+  sj_program* const program = Unsealed();
+  if (tensor.device.type != SJ_HOST) {
+    Role{op, "an array in a traced call"}.Refuse(SJ_ERROR_VALUE,
+                                                 "must be in host memory");
+  }
+  std::vector<std::byte>& copy = constants_.emplace_back();
+  AppendElements(
+      tensor, 0,
+      static_cast<const std::byte*>(tensor.data) + tensor.byte_offset, copy);
+  tensor.data = copy.data();
+  tensor.strides = nullptr;
+  tensor.byte_offset = 0;
+  sj_value id = 0;
+  Check(sj_program_add_constant(program, &tensor, &id));
+  return id;
 }
 
 sj_program* Program::Unsealed() {

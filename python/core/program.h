@@ -3,9 +3,12 @@
 #ifndef SHAPEJIT_PYTHON_CORE_PROGRAM_H_
 #define SHAPEJIT_PYTHON_CORE_PROGRAM_H_
 
+#include <cstddef>
+#include <deque>
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "python/core/errors.h"
 #include "python/core/owned.h"
@@ -29,7 +32,7 @@ class Program : public std::enable_shared_from_this<Program> {
   const sj_program* get() const { return handle_.get(); }
 
   Value AddInput(const char* type);
-  // Returns the one result, or a tuple of them.
+  // Returns the one result, or a tuple of them. Arrays become constants.
   nb::object AddCall(const char* op, std::span<const sj_arg> args,
                      size_t result_count);
   void AddOutput(const Value& value);
@@ -39,10 +42,19 @@ class Program : public std::enable_shared_from_this<Program> {
   nb::list Guards() const;
 
  private:
+  using Lists = std::deque<std::vector<sj_arg>>;
+
+  // The arguments with a value for each array, kept in `lists`.
+  std::span<const sj_arg> WithConstants(const char* op,
+                                        std::span<const sj_arg> args,
+                                        Lists& lists);
+  sj_value AddConstant(const char* op, sj_tensor tensor);
   sj_program* Unsealed();
   Value ToValue(sj_value id);
 
   Owned<sj_program, sj_program_destroy> handle_;
+  // Copies, since a plan may be prepared long after an array has changed.
+  std::deque<std::vector<std::byte>> constants_;
   bool sealed_ = false;
 };
 

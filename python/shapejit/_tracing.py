@@ -80,6 +80,7 @@ def jit(
 
     The function is called once, with a stand-in for each of `types`. It passes
     them to operators, and returns one of their results or a tuple of them.
+    Arrays that it passes beside them are copied, and become constants.
 
     The result takes an array for each type, and `out` and `device` as operators
     do. It is ready for contiguous arrays on `device`, by default the CPU. The

@@ -129,11 +129,11 @@ TEST_F(PlanTest, ChecksTensorsAgainstTheirTypes) {
 }
 
 TEST_F(PlanTest, ALongChainReusesItsWorkspace) {
-  const Plan plan = Prepare(Chain(20));
+  const Plan plan = Prepare(Chain(20), {.fuse = false});
   const Floats in(1000, 185);
   Floats out(1000);
   const int64_t bytes = Must(plan.SizesFor({View(in)})).workspace_bytes;
-  EXPECT_LT(bytes, 3 * 4000);
+  EXPECT_LT(bytes, 2 * 4000);
   SJ_EXPECT_OK(RunPlan(plan, {View(in)}, {View(out)}));
   EXPECT_THAT(out, Each(0));
   std::vector<std::byte> small(bytes - 1);
@@ -153,7 +153,7 @@ TEST_F(PlanTest, AValueKeepsItsMemoryUntilItsLastReader) {
   for (const double modulus : {30.0, 20.0, 9.0}) {
     divisor = Apply("fmod", {divisor}, {{"other", modulus}});
   }
-  const Plan plan = Prepare(Apply("fmod", {kept, divisor}));
+  const Plan plan = Prepare(Apply("fmod", {kept, divisor}), {.fuse = false});
   Floats out(2);
   SJ_EXPECT_OK(RunPlan(plan, {View(Floats{157, 244})}, {View(out)}));
   EXPECT_THAT(out, ElementsAre(57 % 7, 44 % 5));

@@ -66,6 +66,18 @@ def test_several_results_are_a_tuple(twice):
     assert [(type(r), r.item()) for r in results] == [(np.ndarray, 2), (np.ndarray, 1)]
 
 
+def test_arrays_become_constants():
+    moduli = np.arange(2, 8, dtype="f4").reshape(2, 3).T
+    x = np.full((4, 3, 2), 59, "f4")
+    expected = np.fmod(x, moduli) == 1
+    function = sj.jit(lambda x: sj.eq(sj.fmod(x, moduli), 1), "f32[n,3,2]")
+    moduli[:] = 0
+    np.testing.assert_array_equal(function(x), expected)
+    np.testing.assert_array_equal(function(x[::2], device="sim"), expected[::2])
+    assert "-> eq\n" in function.describe()
+    assert "constants: 24 bytes" in function.describe()
+
+
 def test_out_may_give_some_results(twice):
     out = torch.zeros(1)
     first, second = twice(torch.tensor([9.0]), out=(None, out))

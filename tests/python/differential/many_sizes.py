@@ -35,6 +35,7 @@ def make_calls(ones):
         return ones((1, 1 + n % 3, 1 + n // 40, 1 + n % 40))
 
     unary = "abs erf exp gelu log logical_not neg relu rsqrt sigmoid silu sqrt tanh"
+    unary += " layer_norm max mean rms_norm softmax sum transpose"
     binary = "add div eq fmod ge gt le logical_and logical_or logical_xor lt maximum"
     binary += " minimum mul ne pow sub"
     simple = dict.fromkeys(unary.split(), lambda n: (rows(n),))
@@ -45,14 +46,20 @@ def make_calls(ones):
         "bitwise_and": lambda n: (rows(n, "int32"), ones((n, 1), "int32")),
         "cast": lambda n: (rows(n), "i32"),
         "chunk_cat": lambda n: ([rows(n)] * (1 + n % 5), 0, 1 + n % 23),
+        "concat": lambda n: ([rows(n)] * (1 + n % 5),),
         "elementwise": lambda n: (list(pair(n)), "a * b"),
+        "expand": lambda n: (ones((n, 1)), (-1, 1 + n % 5)),
+        "gather": lambda n: (rows(n + 1), ids(n)),
         "gaussian_nll_loss": lambda n: (*pair(n), rows(n)),
         "index_copy": lambda n: (ones((n + 1, 1 + n % 3)), 0, ids(n), rows(n)),
         "interpolate": lambda n: (image(n), None, (1, 1 + n % 23 / 4)),
         "logdet": matrices,
+        "matmul": lambda n: product(n)[1:],
         "one_hot": lambda n: (ids(1 + n % 3), n),
         "put_along_axis": lambda n: (ones((n + 1, 1 + n % 3)), ids(n, 1), rows(n), 0),
+        "reshape": lambda n: (rows(n), (-1,)),
         "scatter_reduce": lambda n: (ones((n + 1,)), 0, ids(n), ones((n,)), "sum"),
+        "slice": lambda n: (rows(n), 0, n // 3),
         "slogdet": matrices,
         "upsample_nearest": lambda n: (image(n), (1 + n % 7, 1 + n % 97)),
         "where": lambda n: (rows(n, "bool"), *pair(n)),

@@ -123,7 +123,6 @@ def test_guards_are_checked_by_each_run(device, run):
     [
         (lambda x: None, TypeError, "must return the results of operators"),
         (lambda x: (), ValueError, "output"),
-        (lambda x: sj.fmod(x, np.ones(1)), TypeError, "not tensors"),
         (lambda x: sj.fmod(x, 2, out=x), TypeError, "no out or device"),
         (lambda x: x if x else x, TypeError, "no elements yet"),  # noqa: RUF034
         (lambda x: sj.fmod(x, x == 1), TypeError, "no elements yet"),

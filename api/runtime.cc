@@ -56,7 +56,11 @@ absl::StatusOr<Options> ToOptions(const sj_runtime_options& given) {
     options.default_log_level = LogLevel::kWarning;
     options.log_sink = [log = given.log, context = given.log_context](
                            LogLevel level, const std::string& line) {
-      log(context, static_cast<int32_t>(level) + SJ_LOG_OFF, line.c_str());
+      try {
+        log(context, static_cast<int32_t>(level) + SJ_LOG_OFF, line.c_str());
+      } catch (...) {  // NOLINT(bugprone-empty-catch)
+        // Work that other threads may be waiting for is worth more than a line.
+      }
     };
   }
   return options;

@@ -74,9 +74,10 @@ absl::StatusOr<std::string> CanonicalDeviceName(absl::string_view name) {
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(
     absl::string_view name, const DeviceOptions& options) {
   SJ_RETURN_IF_ERROR(CanonicalDeviceName(name).status());
-  if (const SimProfile* sim = FindSimProfile(name)) return MakeSimDevice(*sim);
+  if (const SimProfile* sim = FindSimProfile(name))
+    return MakeSimDevice(*sim, options);
   if (const auto gpu = ParseGpuName(name)) {
-    auto device = OpenGpu(gpu->backend, gpu->index);
+    auto device = OpenGpu(gpu->backend, gpu->index, options);
     if (!device.ok()) return Annotate(gpu->ToString(), device.status());
     return device;
   }
@@ -86,7 +87,7 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(
     SJ_RETURN_IF_ERROR(CheckRunsOn(named, target));
     target = std::move(named);
   }
-  return MakeCpuDevice(std::move(target), options.num_threads);
+  return MakeCpuDevice(std::move(target), options.num_threads, options);
 }
 
 }  // namespace sj

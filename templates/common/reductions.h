@@ -59,6 +59,19 @@ struct Maximum {
   }
 };
 
+// The maximum of floats, but never below the lowest finite one. It may pass
+// over NaN.
+struct AtLeastFinite {
+  template <typename T>
+  static SJ_INLINE T Neutral() {
+    return BitCast<T>(BitCast<Unsigned<sizeof(T)>>(Lowest<T>()) - 1);
+  }
+  template <typename T>
+  static SJ_INLINE T Apply(T a, T b) {
+    return Max(a, b);
+  }
+};
+
 // The same operations on types as they are stored.
 template <typename Reduce, typename T>
 SJ_INLINE T NeutralElement() {

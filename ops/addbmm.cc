@@ -1,7 +1,7 @@
 #include <vector>
 
 #include "ops/inference.h"
-#include "ops/matmul.h"
+#include "ops/matrix_product.h"
 #include "ops/op.h"
 #include "shape/broadcast.h"
 
@@ -23,7 +23,8 @@ absl::Status Infer(const Call& call, Inference& inference) {
       {left.shape[1], right.shape[2]}};
   for (const char* name : {"beta", "alpha"}) {
     SJ_RETURN_IF_ERROR(
-        call.TensorOrScalar(name, MatmulTotalDType(result.dtype)).status());
+        call.TensorOrScalar(name, MatrixProduct::TotalDType(result.dtype))
+            .status());
   }
   SJ_RETURN_IF_ERROR(inference.Require(
       Eq(left.shape[0], right.shape[0]), "batch1 dim 0 (", left.shape[0],
@@ -41,16 +42,14 @@ absl::Status Infer(const Call& call, Inference& inference) {
 }
 
 absl::StatusOr<Launcher> Lower(const Call& call, Lowering& lowering) {
-  const DType total = MatmulTotalDType(lowering.output().type.dtype);
+  const DType total = MatrixProduct::TotalDType(lowering.output().type.dtype);
   SJ_ASSIGN_OR_RETURN(const Operand alpha, call.TensorOrScalar("alpha", total));
   SJ_ASSIGN_OR_RETURN(const Operand beta, call.TensorOrScalar("beta", total));
   lowering.AllowInPlace(call.Tensor("input"));
-  return Matmul(lowering, {.left = call.Tensor("batch1"),
-                           .right = call.Tensor("batch2"),
-                           .addend = call.Tensor("input"),
-                           .output = lowering.output(),
-                           .alpha = alpha.scalar,
-                           .beta = beta.scalar});
+  return MatrixProduct(lowering, call.Tensor("batch1"), call.Tensor("batch2"),
+                       MatrixProduct::Sum{.addend = call.Tensor("input"),
+                                          .alpha = alpha.scalar,
+                                          .beta = beta.scalar});
 }
 
 std::vector<Op> Define() {

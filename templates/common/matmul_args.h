@@ -1,17 +1,20 @@
-// output = beta * addend + alpha * (sum over t of left[t] @ right[t]).
+// For each of a batch, output = Epilogue(sum over t of left[t] @ right[t]).
 //
 // The terms and the depth make one contraction, whose position p stands for
 // term p / depth and step p % depth. The kernel Matmul cuts the output into
 // blocks. If those are too few to fill a device, it cuts the contraction into
 // parts as well, and MatmulCombine adds the parts in order.
 //
-// Config: the types Left, Right, Addend and Output; the facts Rows, Columns and
-// Depth.
+// Config: the types Left and Right, which are promoted to the type Product;
+// Epilogue (ScaleAndAdd, or see fused.h) and the type Output that it gives. On
+// a GPU, the facts Columns and Depth.
 
 #ifndef SHAPEJIT_TEMPLATES_COMMON_MATMUL_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_MATMUL_ARGS_H_
 
+#include "templates/common/fused.h"
 #include "templates/common/multiply_add.h"
+#include "templates/common/nest.h"
 #include "templates/common/numeric.h"
 
 namespace sj::kernel {
@@ -19,80 +22,142 @@ namespace sj::kernel {
 // The side of a GPU's blocks.
 constexpr int kMatmulGpuSide = 64;
 // A CPU's blocks are multiples of these, which every register tile divides.
-constexpr int kMatmulRowGranule = 12;
+constexpr int kMatmulRowGranule = 24;
 constexpr int kMatmulColumnGranule = 32;
-// The most positions that a CPU packs at once.
-constexpr int kMatmulPackedDepth = 256;
+constexpr int kMatmulMaxBlockColumns = 128;
+// A CPU sums the contraction in stretches of this many bytes of totals.
+constexpr int kMatmulStretchBytes = 2048;
 
-// In elements.
-struct MatrixStrides {
+constexpr int kMatmulMaxBatchRank = kMaxRank - 2;
+
+// The places in MatmulArgs::tensors.
+constexpr int kMatmulLeft = 0;    // [terms, rows, depth]
+constexpr int kMatmulRight = 1;   // [terms, depth, columns]
+constexpr int kMatmulOutput = 2;  // [rows, columns]
+constexpr int kMatmulInputs = 3;  // The epilogue's, each [rows, columns].
+constexpr int kMatmulMaxTensors = kMatmulInputs + kMaxOperands - 2;
+
+// A batch of matrices. Strides are in elements.
+struct Matrices {
+  void* data;
   int64_t term;
   int64_t row;
   int64_t column;
+  int64_t batch[kMatmulMaxBatchRank];
+};
+
+// How many of a CPU task's items have been taken. It has a cache line to
+// itself.
+struct MatmulClaim {
+  int64_t taken;
+  int64_t unused[7];
 };
 
 struct MatmulArgs {
-  const void* left;    // [terms, rows, depth]
-  const void* right;   // [terms, depth, columns]
-  const void* addend;  // [rows, columns]. Not read if beta is 0.
-  void* output;        // [rows, columns]
-  MatrixStrides left_strides;
-  MatrixStrides right_strides;
-  MatrixStrides addend_strides;
-  MatrixStrides output_strides;
+  Matrices tensors[kMatmulMaxTensors];
+  int64_t batch_rank;
+  int64_t batch_sizes[kMatmulMaxBatchRank];  // The innermost first.
+  int64_t batches;                           // Their product.
   int64_t rows;
   int64_t columns;
   int64_t depth;
   int64_t length;  // terms * depth
-  uint64_t alpha;  // A MatmulTotal, in the low bytes.
+  uint64_t alpha;  // For ScaleAndAdd: a MatmulTotal, in the low bytes.
   uint64_t beta;
 
   int64_t block_rows;
   int64_t block_columns;
   int64_t parts;
-  void* partials;  // [parts, rows, columns] totals, if there are several parts.
-  // On a CPU, [tasks, kMatmulPackedDepth + block_rows, block_columns] totals.
+  // [parts, batches, rows, columns] totals, if there are several parts.
+  void* partials;
+
+  // For CPUs.
+  void* packed;  // If not null, the right factor as MatmulPack leaves it.
+  // For each task, `buffer_size` totals: [block_rows, block_columns], and then
+  // room for a stretch of the right factor unless that is packed.
   void* buffers;
+  int64_t buffer_size;
+  MatmulClaim* claims;  // Zeros, one for each task.
 };
 
 // What products are summed in. Integers wrap.
-template <typename C, typename Output = typename C::Output>
-using MatmulTotal = Choose<kIsFloat<Output>, Wide<Output>,
-                           Choose<sizeof(Output) == 8, uint64_t, uint32_t>>;
+template <typename C, typename Product = typename C::Product>
+using MatmulTotal = Choose<kIsFloat<Product>, Wide<Product>,
+                           Choose<sizeof(Product) == 8, uint64_t, uint32_t>>;
 
-// Promotes an element to the output's type, and then widens it.
+// Promotes an element to the product's type, and then widens it.
 template <typename C, typename T>
 SJ_INLINE MatmulTotal<C> ToTotal(T element) {
-  return Convert<MatmulTotal<C>>(Convert<typename C::Output>(element));
+  return Convert<MatmulTotal<C>>(Convert<typename C::Product>(element));
 }
 
-// A copy, which no store can alias, with the facts applied.
-template <typename C>
-SJ_INLINE MatmulArgs WithFacts(MatmulArgs args) {
-  args.rows = Max<int64_t>(C::Rows::Of(args.rows), 1);
-  args.columns = Max<int64_t>(C::Columns::Of(args.columns), 1);
-  args.depth = Max<int64_t>(C::Depth::Of(args.depth), 1);
-  return args;
-}
+// The epilogue beta * addend + alpha * sum, which takes the sum unrounded.
+template <typename Addend>
+struct ScaleAndAdd {
+  using Inputs = List<Addend>;
+};
 
-// Writes an element of the output, given its sum over the whole contraction.
-template <typename C, typename Total>
-SJ_INLINE void StoreResult(const MatmulArgs& args, int64_t row, int64_t column,
-                           Total sum) {
-  using Bits = Unsigned<sizeof(Total)>;
-  const auto beta = BitCast<Total>(static_cast<Bits>(args.beta));
-  Total result = BitCast<Total>(static_cast<Bits>(args.alpha)) * sum;
-  if (beta != 0) {
-    const auto addend = static_cast<const typename C::Addend*>(
-        args.addend)[row * args.addend_strides.row +
-                     column * args.addend_strides.column];
-    result = MultiplyAdd(beta, ToTotal<C>(addend), result);
+// An element of the output, given its sum over the whole contraction.
+template <typename C, typename Total, typename... Inputs>
+SJ_INLINE typename C::Output Finish(uint64_t alpha, uint64_t beta, Total sum,
+                                    Inputs... inputs) {
+  if constexpr (kIsFused<typename C::Epilogue>) {
+    return C::Epilogue::Apply(Convert<typename C::Product>(sum), inputs...);
+  } else {
+    const Total scaled = Literal<Total>(alpha) * sum;
+    const Total weight = Literal<Total>(beta);
+    return Convert<typename C::Output>(
+        weight == 0 ? scaled
+                    : MultiplyAdd(weight, ToTotal<C>(inputs)..., scaled));
   }
-  static_cast<typename C::Output*>(
-      args.output)[row * args.output_strides.row +
-                   column * args.output_strides.column] =
-      Convert<typename C::Output>(result);
 }
+
+template <typename C>
+using EpilogueInputs = IndicesBelow<C::Epilogue::Inputs::kSize>;
+
+// One product of the batch.
+template <typename C>
+class BatchItem {
+ public:
+  using Inputs = typename C::Epilogue::Inputs;
+
+  SJ_INLINE BatchItem(const MatmulArgs& args, int64_t index) : args_(args) {
+    for (int64_t d = 0; d < args.batch_rank; ++d) {
+      const int64_t outer =
+          d + 1 < args.batch_rank ? index / args.batch_sizes[d] : 0;
+      const int64_t coordinate = index - outer * args.batch_sizes[d];
+      Move(d, coordinate, IndicesBelow<kTensors>());
+      index = outer;
+    }
+  }
+
+  template <int kTensor, typename T>
+  SJ_INLINE T* Element(int64_t row, int64_t column) const {
+    const Matrices& tensor = args_.tensors[kTensor];
+    return static_cast<T*>(tensor.data) + origins_[kTensor] + row * tensor.row +
+           column * tensor.column;
+  }
+
+  template <int kInput>
+  SJ_INLINE const At<Inputs, kInput>* Input(int64_t row, int64_t column) const {
+    return Element<kMatmulInputs + kInput, At<Inputs, kInput>>(row, column);
+  }
+
+  SJ_INLINE typename C::Output* Output(int64_t row, int64_t column) const {
+    return Element<kMatmulOutput, typename C::Output>(row, column);
+  }
+
+ private:
+  static constexpr int kTensors = kMatmulInputs + Inputs::kSize;
+
+  template <int... kTensor>
+  SJ_INLINE void Move(int64_t d, int64_t steps, Indices<kTensor...> /*all*/) {
+    ((origins_[kTensor] += steps * args_.tensors[kTensor].batch[d]), ...);
+  }
+
+  const MatmulArgs& args_;
+  int64_t origins_[kTensors] = {};
+};
 
 }  // namespace sj::kernel
 

@@ -1,200 +1,297 @@
-// The matrix product, packed and blocked for registers. For each stretch of the
-// contraction, a block of the right factor is packed into the second-level
-// cache, and strips of the left one pass over it from the first. Packing deals
-// with strides, dtypes and edges, so that the inner loop need not.
-// common/matmul_args.h has the Config.
+// The matrix product, blocked for registers and caches. For each stretch of the
+// contraction, a block of the right factor lies in the second-level cache as
+// packed panels, and strips of the left one pass over it. A strip is read where
+// it lies if it can be. common/matmul_args.h has the Config.
+//
+// Each stretch is summed in order, and then added to those before it. So the
+// bits of a sum do not depend on the blocks, the layouts or the packing.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_MATMUL_H_
 #define SHAPEJIT_TEMPLATES_CPU_MATMUL_H_
 
 #include "templates/common/matmul_args.h"
+#include "templates/cpu/matmul_pack.h"
+#include "templates/cpu/matmul_store.h"
 #include "templates/cpu/memory.h"
 #include "templates/cpu/register_tile.h"
 #include "templates/cpu/task.h"
 
 namespace sj::kernel {
 
-static_assert(kMatmulRowGranule % kTileRows == 0);
+// Each row takes a general register, of which x86 has too few for more.
+constexpr int kStripRows = Min(kTileRows, 8);
+static_assert(kMatmulRowGranule % kStripRows == 0);
 static_assert(kMatmulColumnGranule % kTileColumns<float> == 0);
 
-// The positions in a stretch. Wider totals get fewer, to fit the same caches.
 template <typename Total>
-constexpr int kStretch = kMatmulPackedDepth * sizeof(float) / sizeof(Total);
+constexpr int kStretch = kMatmulStretchBytes / sizeof(Total);
 
-// Converts `count` elements, at most kWidth.
-template <typename C, int kWidth, typename T>
-SJ_INLINE void PackRun(const T* __restrict from, int64_t step, int64_t count,
-                       MatmulTotal<C>* __restrict to) {
-  if (step == 1 && count == kWidth) {
-#pragma unroll
-    for (int i = 0; i < kWidth; ++i) to[i] = ToTotal<C>(from[i]);
-  } else {
-#pragma clang loop vectorize(disable)
-    for (int64_t i = 0; i < count; ++i) to[i] = ToTotal<C>(from[i * step]);
-  }
-}
-
-// Calls visit(term, steps, positions before them) for each term in `positions`.
-template <typename Visit>
-SJ_INLINE void ForEachTerm(Interval positions, int64_t depth, Visit visit) {
-  int64_t term = positions.begin / depth;
-  int64_t first = positions.begin % depth;
-  for (int64_t done = 0; done < positions.size(); ++term, first = 0) {
-    const Interval steps = {first, Min(depth, first + positions.size() - done)};
-    visit(term, steps, done);
-    done += steps.size();
-  }
-}
-
-// Makes [kTileRows, kStretch], with zeros in the rows past the end.
-template <typename C, typename Total>
-SJ_OUTLINE void PackLeft(const MatmulArgs& args, Interval rows,
-                         Interval positions, Total* strip) {
-  constexpr int kWidth = kTileColumns<Total>;
-  const MatrixStrides strides = args.left_strides;
-  ForEachTerm(
-      positions, args.depth, [&](int64_t term, Interval steps, int64_t done) {
-        for (int64_t i = 0; i < rows.size(); ++i) {
-          const auto* from = static_cast<const typename C::Left*>(args.left) +
-                             term * strides.term +
-                             (rows.begin + i) * strides.row +
-                             steps.begin * strides.column;
-          for (int64_t k = 0; k < steps.size(); k += kWidth) {
-            PackRun<C, kWidth>(from + k * strides.column, strides.column,
-                               Min<int64_t>(steps.size() - k, kWidth),
-                               strip + i * kStretch<Total> + done + k);
-          }
-        }
-      });
-  for (int64_t i = rows.size(); i < kTileRows; ++i) {
-    Fill(strip + i * kStretch<Total>, Total{}, positions.size());
-  }
-}
-
-// Makes panels of [positions, kTileColumns], with zeros past the last column.
-template <typename C, typename Total>
-SJ_OUTLINE void PackRight(const MatmulArgs& args, Interval columns,
-                          Interval positions, Total* panels) {
-  constexpr int kWidth = kTileColumns<Total>;
-  const MatrixStrides strides = args.right_strides;
-  const int64_t length = positions.size();
-  if (const int64_t ragged = columns.size() % kWidth; ragged != 0) {
-    Fill(panels + (columns.size() - ragged) * length, Total{}, kWidth * length);
-  }
-  // A few steps at a time use whole cache lines, whichever dim is contiguous.
-  constexpr int kSteps = 8;
-  ForEachTerm(
-      positions, args.depth, [&](int64_t term, Interval steps, int64_t done) {
-        const auto* from = static_cast<const typename C::Right*>(args.right) +
-                           term * strides.term + steps.begin * strides.row +
-                           columns.begin * strides.column;
-        for (int64_t first = 0; first < steps.size(); first += kSteps) {
-          const int64_t last = Min(first + kSteps, steps.size());
-          for (int64_t j = 0; j < columns.size(); j += kWidth) {
-            for (int64_t k = first; k < last; ++k) {
-              PackRun<C, kWidth>(from + k * strides.row + j * strides.column,
-                                 strides.column,
-                                 Min<int64_t>(columns.size() - j, kWidth),
-                                 panels + j * length + (done + k) * kWidth);
-            }
-          }
-        }
-      });
-}
-
-// Adds strip @ panels to kRows rows of totals.
-template <int kRows, typename Total>
-SJ_OUTLINE void MultiplyStrip(const Total* strip, const Total* panels,
-                              int64_t length, int64_t columns, Total* totals,
-                              int64_t pitch) {
-  for (int64_t j = 0; j < columns; j += kTileColumns<Total>) {
-    RegisterTile<Total, kRows> tile;
-    tile.AddProduct(strip, kStretch<Total>, 1, panels + j * length,
-                    kTileColumns<Total>, length);
-    tile.Add(totals + j, pitch);
-    tile.Store(totals + j, pitch);
-  }
-}
-
-// Sums one block over `positions`, into totals of pitch `args.block_columns`.
-template <typename C, typename Total>
-SJ_INLINE void SumBlock(const MatmulArgs& args, Interval rows, Interval columns,
-                        Interval positions, Total* panels, Total* totals) {
-  constexpr int kFewRows = kTileRows / 3;
-  alignas(kLineBytes) Total strip[kTileRows * kStretch<Total>];
-  const int64_t pitch = args.block_columns;
-  Fill(totals, Total{}, args.block_rows * pitch);
-  for (int64_t p = positions.begin; p < positions.end; p += kStretch<Total>) {
-    const Interval stretch = {p, Min(p + kStretch<Total>, positions.end)};
-    PackRight<C>(args, columns, stretch, panels);
-    for (int64_t row = rows.begin; row < rows.end; row += kTileRows) {
-      PackLeft<C>(args, {row, Min(row + kTileRows, rows.end)}, stretch, strip);
-      const auto multiply = rows.end - row <= kFewRows
-                                ? MultiplyStrip<kFewRows, Total>
-                                : MultiplyStrip<kTileRows, Total>;
-      multiply(strip, panels, stretch.size(), columns.size(),
-               totals + (row - rows.begin) * pitch, pitch);
-    }
-  }
-}
-
-template <typename C, typename Total>
-SJ_OUTLINE void StoreRow(const MatmulArgs& shared_args, int64_t row,
-                         Interval columns, const Total* __restrict sums) {
-  const MatmulArgs args = WithFacts<C>(shared_args);
-  // The addend overlaps the output only as the very same elements.
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
-  for (int64_t j = 0; j < columns.size(); ++j) {
-    StoreResult<C>(args, row, columns.begin + j, sums[j]);
-  }
-}
-
+// What the factors are packed as.
 template <typename C>
-void Matmul(const MatmulArgs& shared_args, Task task) {
-  using Total = MatmulTotal<C>;
-  const MatmulArgs args = WithFacts<C>(shared_args);
-  const int64_t pitch = args.block_columns;
-  Total* panels = static_cast<Total*>(args.buffers) +
-                  task.index * (kMatmulPackedDepth + args.block_rows) * pitch;
-  Total* totals = panels + kMatmulPackedDepth * pitch;
+using MatmulFactor =
+    Choose<kFastDotPairs && kSame<typename C::Product, BFloat16>, BFloat16,
+           MatmulTotal<C>>;
 
-  const int64_t across = CeilDiv(args.columns, args.block_columns);
-  const int64_t blocks = CeilDiv(args.rows, args.block_rows) * across;
-  const Interval share = task.Share(blocks * args.parts);
-  for (int64_t item = share.begin; item < share.end; ++item) {
-    const int64_t part = item / blocks;
-    const int64_t top = item % blocks / across * args.block_rows;
-    const int64_t side = item % across * args.block_columns;
-    const Interval rows = {top, Min(top + args.block_rows, args.rows)};
-    const Interval columns = {side, Min(side + pitch, args.columns)};
-    SumBlock<C>(args, rows, columns, Task{part, args.parts}.Share(args.length),
-                panels, totals);
-    for (int64_t row = top; row < rows.end; ++row) {
-      const Total* sums = totals + (row - top) * pitch;
-      if (args.parts == 1) {
-        StoreRow<C>(args, row, columns, sums);
-      } else {
-        __builtin_memcpy(static_cast<Total*>(args.partials) +
-                             (part * args.rows + row) * args.columns + side,
-                         sums, columns.size() * sizeof(Total));
+// The product of a strip and a stretch of panels.
+template <typename Factor, typename Total>
+struct StripProduct {
+  const Factor* strip;
+  int64_t strip_pitch;
+  const Factor* panels;
+  int64_t panel_length;  // The positions from one panel to the next.
+  int64_t length;
+  int64_t columns;
+  Total* totals;
+  int64_t totals_pitch;
+  bool adds;  // If false, the totals are overwritten.
+  // While a panel is used, the memory from `ahead` bytes past its start is
+  // prefetched, with `ahead_step` bytes from one prefetch to the next.
+  int64_t ahead;
+  int64_t ahead_step;
+};
+
+// The steps in a round of the inner loop, and the prefetches that let two
+// strips between them fetch as much as each one reads.
+constexpr int kRoundSteps = 4;
+constexpr int kRoundPrefetches =
+    kRoundSteps * kTileVectors * kVectorBytes / kLineBytes / 2;
+
+template <int kRows, typename Factor, typename Total>
+SJ_OUTLINE void MultiplyRows(const StripProduct<Factor, Total>& p) {
+  constexpr int kWidth = kTileColumns<Total>;
+  constexpr int kStep = sizeof(Total) / sizeof(Factor);
+  const int64_t pitch = p.strip_pitch;
+  const int64_t length = p.length;
+  const int64_t ahead_step = p.ahead_step;
+  for (int64_t j = 0; j < p.columns; j += kWidth) {
+    const Factor* panel = p.panels + j * p.panel_length;
+    uint64_t ahead = reinterpret_cast<uint64_t>(panel) + p.ahead;
+    RegisterTile<Total, kRows> tile;
+    int64_t k = 0;
+    for (; k + kRoundSteps * kStep <= length; k += kRoundSteps * kStep) {
+#pragma unroll
+      for (int i = 0; i < kRoundPrefetches; ++i, ahead += ahead_step) {
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+      }
+#pragma unroll
+      for (int i = 0; i < kRoundSteps * kStep; i += kStep) {
+        tile.AddStep(p.strip + k + i, pitch, panel + (k + i) * kWidth);
       }
     }
+    for (; k < length; k += kStep) {
+      tile.AddStep(p.strip + k, pitch, panel + k * kWidth);
+    }
+    if (p.adds) tile.Add(p.totals + j, p.totals_pitch);
+    tile.Store(p.totals + j, p.totals_pitch);
   }
 }
 
-template <typename C>
-void MatmulCombine(const MatmulArgs& args, Task task) {
-  const int64_t columns = args.columns;
-  const Interval share = task.Share(args.rows);
-  for (int64_t row = share.begin; row < share.end; ++row) {
-    auto* sums = static_cast<MatmulTotal<C>*>(args.partials) + row * columns;
-    for (int64_t part = 1; part < args.parts; ++part) {
-      const auto* more = sums + part * args.rows * columns;
-#pragma clang loop interleave_count(1)
-      for (int64_t j = 0; j < columns; ++j) sums[j] += more[j];
-    }
-    StoreRow<C>(args, row, {0, columns}, sums);
+template <int kMost = kStripRows, typename Product>
+SJ_INLINE void MultiplyStrip(int64_t rows, const Product& product) {
+  if constexpr (kMost > 1) {
+    if (rows < kMost) return MultiplyStrip<kMost - 1>(rows, product);
   }
+  MultiplyRows<kMost>(product);
+}
+
+// The last two strips share their rows evenly, because one of very few rows
+// waits for its own sums.
+SJ_INLINE int64_t StripHeight(int64_t rows_left) {
+  if (rows_left <= kStripRows) return rows_left;
+  return Min<int64_t>(CeilDiv<int64_t>(rows_left, 2), kStripRows);
+}
+
+// Computes blocks of the output, with one task's buffers.
+template <typename C, typename Factor>
+class BlockMultiplier {
+ public:
+  SJ_INLINE BlockMultiplier(const MatmulArgs& args, int64_t task)
+      : args_(args),
+        across_(CeilDiv(args.columns, args.block_columns)),
+        blocks_(CeilDiv(args.rows, args.block_rows) * across_),
+        totals_(static_cast<Total*>(args.buffers) + task * args.buffer_size),
+        panels_(reinterpret_cast<Factor*>(totals_ + args.block_rows *
+                                                        args.block_columns)) {}
+
+  SJ_INLINE int64_t count() const {
+    return args_.parts * args_.batches * blocks_;
+  }
+
+  // Neighbouring blocks have the same rows.
+  SJ_INLINE void Compute(int64_t index) {
+    const int64_t matrix = index / blocks_;
+    const int64_t top = index % blocks_ / across_ * args_.block_rows;
+    const int64_t side = index % blocks_ % across_ * args_.block_columns;
+    const Block block = {
+        .matrix = matrix,
+        .item = {args_, matrix % args_.batches},
+        .rows = {top, Min(top + args_.block_rows, args_.rows)},
+        .columns = {side, Min(side + args_.block_columns, args_.columns)},
+        .positions = Task{matrix / args_.batches, args_.parts}.Share(
+            args_.length, kRoundSteps * kStep)};
+    // An empty contraction is one empty stretch.
+    int64_t first = block.positions.begin;
+    do {
+      AddStretch(block,
+                 {first, Min(first + kStretch<Total>, block.positions.end)});
+      first += kStretch<Total>;
+    } while (first < block.positions.end);
+  }
+
+ private:
+  using Left = typename C::Left;
+  using Right = typename C::Right;
+  using Total = MatmulTotal<C>;
+  using Product = StripProduct<Factor, Total>;
+  static constexpr int kWidth = kPanelWidth<C>;
+  static constexpr int kStep = sizeof(Total) / sizeof(Factor);
+
+  struct Block {
+    int64_t matrix;  // Counted through the parts and the batch.
+    BatchItem<C> item;
+    Interval rows;
+    Interval columns;
+    Interval positions;
+  };
+
+  SJ_INLINE void AddStretch(const Block& block, Interval stretch) {
+    const bool is_last = stretch.end == block.positions.end;
+    Product product = {.length = PaddedLength<Factor>(stretch.size()),
+                       .columns = block.columns.size(),
+                       .totals = totals_,
+                       .totals_pitch = args_.block_columns,
+                       .adds = stretch.begin != block.positions.begin};
+    FindPanels(block, stretch, product);
+    const int64_t ahead_share = product.ahead_step * kRoundPrefetches *
+                                (product.length / (kRoundSteps * kStep));
+    for (int64_t top = block.rows.begin; top < block.rows.end;) {
+      const Interval rows = {top, top + StripHeight(block.rows.end - top)};
+      FindStrip(block, rows, stretch, product);
+      MultiplyStrip(rows.size(), product);
+      if (is_last) Store(block, rows, product.totals);
+      // The totals of a lone stretch need not outlast their strip.
+      if (product.adds || !is_last) {
+        product.totals += rows.size() * product.totals_pitch;
+      }
+      product.ahead += ahead_share;
+      top = rows.end;
+    }
+  }
+
+  SJ_INLINE void FindPanels(const Block& block, Interval stretch,
+                            Product& product) {
+    const int64_t side = block.columns.begin;
+    if (args_.packed == nullptr) {
+      PackRight<C>(args_,
+                   block.item.template Element<kMatmulRight, Right>(0, side),
+                   product.columns, stretch, panels_);
+      product.panels = panels_;
+      product.panel_length = product.length;
+      return;
+    }
+    const int64_t length = PaddedLength<Factor>(args_.length);
+    const int64_t start = side * length + stretch.begin * kWidth;
+    product.panels = static_cast<const Factor*>(args_.packed) + start;
+    product.panel_length = length;
+
+    // The strips take turns to prefetch the panels that are to come next.
+    const int64_t next = stretch.end < block.positions.end
+                             ? side * length + stretch.end * kWidth
+                             : block.columns.end % args_.columns * length;
+    product.ahead = (next - start) * static_cast<int64_t>(sizeof(Factor));
+    product.ahead_step = CeilDiv<int64_t>(
+        2 * kLineBytes, CeilDiv<int64_t>(block.rows.size(), kStripRows));
+  }
+
+  SJ_INLINE void FindStrip(const Block& block, Interval rows, Interval stretch,
+                           Product& product) {
+    const Left* left =
+        block.item.template Element<kMatmulLeft, Left>(rows.begin, 0);
+    if constexpr (kSame<Left, Factor>) {
+      const Matrices& strides = args_.tensors[kMatmulLeft];
+      if (strides.column == 1 && product.length == stretch.size() &&
+          product.length != 0) {
+        const int64_t first = stretch.begin % args_.depth;
+        if (first + product.length <= args_.depth) {
+          product.strip =
+              left + stretch.begin / args_.depth * strides.term + first;
+          product.strip_pitch = strides.row;
+          return;
+        }
+      }
+    }
+    PackLeft<C>(args_, left, rows.size(), stretch, strip_, kStretch<Total>);
+    product.strip = strip_;
+    product.strip_pitch = kStretch<Total>;
+  }
+
+  SJ_INLINE void Store(const Block& block, Interval rows, const Total* sums) {
+    const int64_t pitch = args_.block_columns;
+    if (args_.parts == 1) {
+      return StoreResults(args_, block.item, rows, block.columns, sums, pitch,
+                          EpilogueInputs<C>());
+    }
+    for (int64_t row = rows.begin; row < rows.end; ++row, sums += pitch) {
+      __builtin_memcpy(static_cast<Total*>(args_.partials) +
+                           (block.matrix * args_.rows + row) * args_.columns +
+                           block.columns.begin,
+                       sums, block.columns.size() * sizeof(Total));
+    }
+  }
+
+  const MatmulArgs& args_;
+  int64_t across_;
+  int64_t blocks_;
+  Total* totals_;
+  Factor* panels_;
+  alignas(kLineBytes) Factor strip_[kStripRows * kStretch<Total>];
+};
+
+// A task works through its own share of the blocks, and then helps with the
+// others', so that one that is late or slow holds nobody up.
+template <typename C, typename Factor = MatmulFactor<C>>
+void Matmul(const MatmulArgs& args, Task task) {
+  BlockMultiplier<C, Factor> multiplier(args, task.index);
+  for (int64_t i = 0; i < task.count; ++i) {
+    const int64_t owner = (task.index + i) % task.count;
+    const Interval share = Task{owner, task.count}.Share(multiplier.count());
+    while (true) {
+      const int64_t taken =
+          __atomic_fetch_add(&args.claims[owner].taken, 1, __ATOMIC_RELAXED);
+      if (taken >= share.size()) break;
+      multiplier.Compute(share.begin + taken);
+    }
+  }
+}
+
+// Runs as one task, for an output no wider than a block.
+template <typename C>
+void MatmulCombine(const MatmulArgs& args, Task /*task*/) {
+  auto* sums = static_cast<MatmulTotal<C>*>(args.partials);
+  const int64_t size = args.rows * args.columns;
+  const int64_t count = args.batches * size;
+  for (int64_t part = 1; part < args.parts; ++part) {
+#pragma clang loop vectorize(assume_safety) interleave_count(1)
+    for (int64_t i = 0; i < count; ++i) sums[i] += sums[part * count + i];
+  }
+  for (int64_t batch = 0; batch < args.batches; ++batch) {
+    StoreResults(args, BatchItem<C>(args, batch), {0, args.rows},
+                 {0, args.columns}, sums + batch * size, args.columns,
+                 EpilogueInputs<C>());
+  }
+}
+
+// Packs all of a right factor that has no batch dims.
+template <typename C, typename Factor = MatmulFactor<C>>
+void MatmulPack(const MatmulArgs& args, Task task) {
+  const Matrices& right = args.tensors[kMatmulRight];
+  const Interval columns = task.Share(args.columns, kMatmulColumnGranule);
+  PackRight<C>(args,
+               static_cast<const typename C::Right*>(right.data) +
+                   columns.begin * right.column,
+               columns.size(), {0, args.length},
+               static_cast<Factor*>(args.packed) +
+                   columns.begin * PaddedLength<Factor>(args.length));
 }
 
 }  // namespace sj::kernel

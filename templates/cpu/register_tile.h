@@ -20,6 +20,33 @@ constexpr int kTileRows = kVectorRegisters * 3 / 4 / kTileVectors;
 template <typename T>
 constexpr int kTileColumns = kTileVectors * kVectorBytes / sizeof(T);
 
+using BFloat16Pairs = uint32_t __attribute__((vector_size(kVectorBytes)));
+using PairSums = float __attribute__((vector_size(kVectorBytes)));
+
+#ifdef __AVX512BF16__
+constexpr bool kFastDotPairs = true;
+#else
+constexpr bool kFastDotPairs = false;
+#endif
+
+// In each lane, adds the product of the upper halves to the sum, and then that
+// of the lower ones. Subnormal factors and sums become zeros.
+SJ_INLINE PairSums DotPairs(BFloat16Pairs a, BFloat16Pairs b, PairSums sum) {
+#ifdef __AVX512BF16__
+  using Halves = __bf16 __attribute__((vector_size(kVectorBytes)));
+  return __builtin_ia32_dpbf16ps_512(sum, BitCast<Halves>(a),
+                                     BitCast<Halves>(b));
+#else
+  const auto flush = [](auto lanes) {
+    const auto bits = BitCast<BFloat16Pairs>(lanes);
+    return BitCast<PairSums>((bits & 0x7f800000) == 0 ? bits & 0x80000000
+                                                      : bits);
+  };
+  sum = MultiplyAdd(flush(a & 0xffff0000), flush(b & 0xffff0000), flush(sum));
+  return flush(MultiplyAdd(flush(a << 16), flush(b << 16), flush(sum)));
+#endif
+}
+
 // kRows by kTileColumns<T> sums. A pitch is the distance between rows, in
 // elements. Nothing needs to be aligned.
 template <typename T, int kRows = kTileRows>
@@ -46,6 +73,36 @@ class RegisterTile {
     }
   }
 
+  // Adds the product of a column and a row.
+  SJ_INLINE void AddStep(const T* left, int64_t left_pitch, const T* right) {
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+      // Subtracting +0 only broadcasts.
+      const Vector factor = left[i * left_pitch] - Vector{};
+#pragma unroll
+      for (int j = 0; j < kTileVectors; ++j) {
+        sums_[i][j] =
+            MultiplyAdd(factor, Load(right + j * kLanes), sums_[i][j]);
+      }
+    }
+  }
+
+  // Adds the product of two columns and two rows, which are interleaved.
+  SJ_INLINE void AddStep(const BFloat16* left, int64_t left_pitch,
+                         const BFloat16* right) {
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+      uint32_t pair;
+      __builtin_memcpy(&pair, left + i * left_pitch, sizeof(pair));
+#pragma unroll
+      for (int j = 0; j < kTileVectors; ++j) {
+        sums_[i][j] = DotPairs(
+            pair + BFloat16Pairs{},
+            BitCast<BFloat16Pairs>(Load(right + 2 * j * kLanes)), sums_[i][j]);
+      }
+    }
+  }
+
   // Adds left @ right, one step of the depth after another. Element (i, k) of
   // `left` is at i * left_pitch + k * left_step.
   SJ_INLINE void AddProduct(const T* left, int64_t left_pitch,
@@ -53,16 +110,7 @@ class RegisterTile {
                             int64_t right_pitch, int64_t depth) {
 #pragma unroll 2
     for (int64_t k = 0; k < depth; ++k) {
-#pragma unroll
-      for (int i = 0; i < kRows; ++i) {
-        // Subtracting +0 only broadcasts.
-        const Vector factor = left[i * left_pitch + k * left_step] - Vector{};
-#pragma unroll
-        for (int j = 0; j < kTileVectors; ++j) {
-          sums_[i][j] = MultiplyAdd(
-              factor, Load(right + k * right_pitch + j * kLanes), sums_[i][j]);
-        }
-      }
+      AddStep(left + k * left_step, left_pitch, right + k * right_pitch);
     }
   }
 
@@ -81,7 +129,7 @@ class RegisterTile {
   using Vector __attribute__((vector_size(kVectorBytes))) = T;
   static constexpr int kLanes = kVectorBytes / sizeof(T);
 
-  static SJ_INLINE Vector Load(const T* from) {
+  static SJ_INLINE Vector Load(const void* from) {
     Vector vector;
     __builtin_memcpy(&vector, from, sizeof(vector));
     return vector;

@@ -35,7 +35,7 @@ struct FactorStrides {
 template <typename C, typename T>
 class TileLoader {
  public:
-  SJ_INLINE TileLoader(const void* data, FactorStrides strides, int64_t depth,
+  SJ_INLINE TileLoader(const T* data, FactorStrides strides, int64_t depth,
                        int64_t first_line, int64_t line_count, int64_t begin,
                        int64_t end)
       : strides_(strides), depth_(depth) {
@@ -44,7 +44,7 @@ class TileLoader {
     const int far = ThreadIndex() / kTileDepth;
     position_ = strides.line == 1 ? far : near;
     line_ = strides.line == 1 ? near : far;
-    data_ = static_cast<const T*>(data) + (first_line + line_) * strides.line;
+    data_ = data + (first_line + line_) * strides.line;
     lines_left_ = line_count - first_line - line_;
     positions_left_ = end - begin - position_;
     const bool narrow = Max(end + kTileDepth, depth) <= kInt32Max;
@@ -88,12 +88,17 @@ class TileLoader {
   T fetched_[kThreadSide];
 };
 
+template <typename C>
+SJ_INLINE int64_t ColumnsOf(const MatmulArgs& args) {
+  return Max<int64_t>(C::Columns::Of(args.columns), 1);
+}
+
 // Sums one part of the block whose first element is (top, side). This thread's
 // square starts at (row, column) of the block.
 template <typename C, typename Total>
-SJ_INLINE void SumBlock(const MatmulArgs& args, int64_t part, int64_t top,
-                        int64_t side, int row, int column,
-                        Total (&sums)[kThreadSide][kThreadSide]) {
+SJ_INLINE void SumBlock(const MatmulArgs& args, const BatchItem<C>& item,
+                        int64_t part, int64_t top, int64_t side, int row,
+                        int column, Total (&sums)[kThreadSide][kThreadSide]) {
   struct Tiles {
     SharedTile<Total> left;
     SharedTile<Total> right;
@@ -103,14 +108,19 @@ SJ_INLINE void SumBlock(const MatmulArgs& args, int64_t part, int64_t top,
       CeilDiv(args.length, args.parts * kTileDepth) * kTileDepth;
   const int64_t begin = Min(part * part_length, args.length);
   const int64_t end = Min(begin + part_length, args.length);
-  const MatrixStrides a = args.left_strides;
-  const MatrixStrides b = args.right_strides;
-  TileLoader<C, typename C::Left> left(args.left, {a.term, a.column, a.row},
-                                       args.depth, top, args.rows, begin, end);
-  TileLoader<C, typename C::Right> right(args.right, {b.term, b.row, b.column},
-                                         args.depth, side, args.columns, begin,
-                                         end);
-  const bool has_output = top + row < args.rows && side + column < args.columns;
+  using Left = typename C::Left;
+  using Right = typename C::Right;
+  const Matrices& a = args.tensors[kMatmulLeft];
+  const Matrices& b = args.tensors[kMatmulRight];
+  const int64_t depth = Max<int64_t>(C::Depth::Of(args.depth), 1);
+  const int64_t columns = ColumnsOf<C>(args);
+  TileLoader<C, Left> left(item.template Element<kMatmulLeft, Left>(0, 0),
+                           {a.term, a.column, a.row}, depth, top, args.rows,
+                           begin, end);
+  TileLoader<C, Right> right(item.template Element<kMatmulRight, Right>(0, 0),
+                             {b.term, b.row, b.column}, depth, side, columns,
+                             begin, end);
+  const bool has_output = top + row < args.rows && side + column < columns;
   left.Fetch();
   right.Fetch();
 #pragma unroll 1
@@ -138,34 +148,46 @@ SJ_INLINE void SumBlock(const MatmulArgs& args, int64_t part, int64_t top,
   }
 }
 
+template <typename C, typename Total, int... kInput>
+SJ_INLINE void StoreResult(const MatmulArgs& args, const BatchItem<C>& item,
+                           int64_t row, int64_t column, Total sum,
+                           Indices<kInput...> /*inputs*/) {
+  *item.Output(row, column) = Finish<C>(
+      args.alpha, args.beta, sum, *item.template Input<kInput>(row, column)...);
+}
+
 template <typename C>
-SJ_INLINE void Matmul(const MatmulArgs& shared_args) {
+SJ_INLINE void Matmul(const MatmulArgs& args) {
   using Total = MatmulTotal<C>;
-  const MatmulArgs args = WithFacts<C>(shared_args);
-  const int64_t across = CeilDiv<int64_t>(args.columns, kMatmulGpuSide);
+  const int64_t columns = ColumnsOf<C>(args);
+  const int64_t across = CeilDiv<int64_t>(columns, kMatmulGpuSide);
   const int64_t blocks = CeilDiv<int64_t>(args.rows, kMatmulGpuSide) * across;
+  const int64_t count = blocks * args.batches * args.parts;
+  const bool narrow = count <= kInt32Max;
   const int own_row = ThreadIndex() / kTileDepth * kThreadSide;
   const int own_column = ThreadIndex() % kTileDepth * kThreadSide;
 #pragma unroll 1
-  for (int64_t item = BlockIndex(); item < blocks * args.parts;
-       item += BlockCount()) {
-    const int64_t part = item / blocks;
-    const int64_t top = item % blocks / across * kMatmulGpuSide;
-    const int64_t side = item % across * kMatmulGpuSide;
+  for (int64_t index = BlockIndex(); index < count; index += BlockCount()) {
+    const auto [matrix, block] = Divide(narrow, index, blocks);
+    const auto [part, batch] = Divide(narrow, matrix, args.batches);
+    const Division corner = Divide(narrow, block, across);
+    const int64_t top = corner.quotient * kMatmulGpuSide;
+    const int64_t side = corner.remainder * kMatmulGpuSide;
+    const BatchItem<C> item(args, batch);
     Total sums[kThreadSide][kThreadSide] = {};
-    SumBlock<C>(args, part, top, side, own_row, own_column, sums);
+    SumBlock<C>(args, item, part, top, side, own_row, own_column, sums);
 #pragma unroll
     for (int i = 0; i < kThreadSide; ++i) {
 #pragma unroll
       for (int j = 0; j < kThreadSide; ++j) {
         const int64_t row = top + own_row + i;
         const int64_t column = side + own_column + j;
-        if (row >= args.rows || column >= args.columns) continue;
+        if (row >= args.rows || column >= columns) continue;
         if (args.parts == 1) {
-          StoreResult<C>(args, row, column, sums[i][j]);
+          StoreResult(args, item, row, column, sums[i][j], EpilogueInputs<C>());
         } else {
           static_cast<Total*>(
-              args.partials)[(part * args.rows + row) * args.columns + column] =
+              args.partials)[(matrix * args.rows + row) * columns + column] =
               sums[i][j];
         }
       }
@@ -174,18 +196,20 @@ SJ_INLINE void Matmul(const MatmulArgs& shared_args) {
 }
 
 template <typename C>
-SJ_INLINE void MatmulCombine(const MatmulArgs& shared_args) {
-  const MatmulArgs args = WithFacts<C>(shared_args);
+SJ_INLINE void MatmulCombine(const MatmulArgs& args) {
   const auto* partials = static_cast<const MatmulTotal<C>*>(args.partials);
-  const int64_t count = args.rows * args.columns;
+  const int64_t columns = ColumnsOf<C>(args);
+  const int64_t count = args.batches * args.rows * columns;
   ForEachInGrid(count, [&](int64_t i) {
     MatmulTotal<C> sum = partials[i];
 #pragma unroll 4
     for (int64_t part = 1; part < args.parts; ++part) {
       sum += partials[part * count + i];
     }
-    const Division cell = Divide(count <= kInt32Max, i, args.columns);
-    StoreResult<C>(args, cell.quotient, cell.remainder, sum);
+    const auto [line, column] = Divide(count <= kInt32Max, i, columns);
+    const auto [batch, row] = Divide(count <= kInt32Max, line, args.rows);
+    StoreResult(args, BatchItem<C>(args, batch), row, column, sum,
+                EpilogueInputs<C>());
   });
 }
 

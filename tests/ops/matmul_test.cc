@@ -1,0 +1,191 @@
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "tests/ops/harness/expect.h"
+
+namespace shapejit::conformance {
+namespace {
+
+// `dtype` is what the tensors promote to.
+Array MatmulResult(DType dtype, const Array& input, const Array& other) {
+  const auto batch_of = [](const Array& factor) {
+    return Shape(factor.shape().begin(),
+                 factor.shape().end() - std::min(factor.rank(), 2));
+  };
+  const Shape batch = BroadcastShape(batch_of(input), batch_of(other));
+  const auto batched = [&](const Array& factor) {
+    Shape shape = batch;
+    shape.insert(shape.end(), factor.shape().end() - std::min(factor.rank(), 2),
+                 factor.shape().end());
+    const Array all = factor.Cast(dtype).Expand(shape);
+    std::vector<Number> numbers(all.size());
+    for (int64_t i = 0; i < all.size(); ++i) numbers[i] = all[i];
+    return numbers;
+  };
+  const std::vector<Number> left = batched(input);
+  const std::vector<Number> right = batched(other);
+  const int64_t depth = input.shape().back();
+  const int64_t rows = input.rank() > 1 ? input.shape()[input.rank() - 2] : 1;
+  const int64_t columns = other.rank() > 1 ? other.shape().back() : 1;
+  Shape shape = batch;
+  if (input.rank() > 1) shape.push_back(rows);
+  if (other.rank() > 1) shape.push_back(columns);
+
+  Array result(dtype, shape);
+  // Sums in the type of `zero`, which for integers is unsigned so as to wrap.
+  const auto fill = [&]<typename T, typename Signed>(T zero, Signed) {
+    for (int64_t i = 0; i < result.size(); ++i) {
+      const Number* x = left.data() + i / columns * depth;
+      const Number* y = right.data() + i / columns / rows * depth * columns;
+      T sum = zero;
+      for (int64_t k = 0; k < depth; ++k) {
+        sum += static_cast<T>(static_cast<Signed>(x[k])) *
+               static_cast<Signed>(y[k * columns + i % columns]);
+      }
+      result.Set(i, static_cast<Signed>(sum));
+    }
+  };
+  if (IsFloat(dtype)) {
+    fill(Number{0}, Number{0});
+  } else {
+    fill(uint64_t{0}, int64_t{0});
+  }
+  return result;
+}
+
+Case Matmul(DType dtype, const Array& input, const Array& other) {
+  return {{"matmul", {{"input", input}, {"other", other}}},
+          MatmulResult(dtype, input, other),
+          {.either_zero = true}};
+}
+
+// Its float sums are exact in f32, in any order, for up to 2^13 products.
+Case RandomMatmul(Random& random, DType dtype, const Shape& input,
+                  const Shape& other) {
+  const Array left = random.Addends(dtype, input);
+  return Matmul(dtype, left, random.Addends(dtype, other));
+}
+
+using FactorShapes = std::vector<std::pair<Shape, Shape>>;
+
+TEST(Matmul, MultipliesMatrices) {
+  ExpectEager(Giving(Matmul(kF32, Array(kF32, {2, 2}, {1, 2, 3, 4}),
+                            Array(kF32, {2, 3}, {1, 0, 10, 0, 1, 1})),
+                     {1, 2, 12, 3, 4, 34}));
+}
+
+TEST(Matmul, TakesVectorsAndBroadcastsBatches) {
+  Random random(1);
+  for (const auto& [input, other] :
+       FactorShapes{{{5}, {5}},
+                    {{5}, {5, 3}},
+                    {{3, 5}, {5}},
+                    {{5}, {2, 3, 5, 4}},
+                    {{2, 3, 4, 5}, {5}},
+                    {{2, 3, 4, 5}, {5, 6}},
+                    {{2, 3, 1, 5}, {2, 1, 5, 6}},
+                    {{2, 1, 4, 5}, {3, 5, 6}},
+                    {{2, 1, 2, 1, 2, 1, 2, 3}, {2, 1, 2, 1, 2, 3, 2}}}) {
+    ExpectEager(RandomMatmul(random, kF32, input, other));
+  }
+}
+
+TEST(Matmul, TakesEmptyTensors) {
+  Random random(2);
+  for (const auto& [input, other] : FactorShapes{{{0}, {0}},
+                                                 {{0, 2, 3}, {3, 4}},
+                                                 {{2, 0, 3}, {2, 3, 4}},
+                                                 {{2, 7, 0}, {2, 0, 40}},
+                                                 {{2, 3}, {3, 0}}}) {
+    ExpectEager(RandomMatmul(random, kF32, input, other));
+  }
+}
+
+TEST(Matmul, TakesEveryDType) {
+  Random random(3);
+  for (const DType dtype : Sweep(kNumbers, 1)) {
+    ExpectEager(RandomMatmul(random, dtype, {2, 14, 35}, {2, 35, 37}),
+                {Layout::kContiguous, Layout::kTransposed});
+  }
+}
+
+TEST(Matmul, PromotesMixedDTypes) {
+  Random random(4);
+  const Array input = random.Integers(kI8, {2, 5, 34}, -128, 127);
+  ExpectEager(Matmul(kBF16, input, random.Addends(kBF16, {34, 35})));
+}
+
+TEST(Matmul, PropagatesSpecials) {
+  Random random(5);
+  const Array input = random.WithSpecials(random.Addends(kF32, {2, 7, 3}));
+  ExpectEager(
+      Matmul(kF32, input, random.WithSpecials(random.Addends(kF32, {3, 9}))));
+}
+
+TEST(Matmul, RoundsNarrowFloatsOnce) {
+  ExpectEager(
+      Giving(Matmul(kBF16, Array(kBF16, {600}, {1}), Array(kBF16, {600}, {1})),
+             {600}),
+      {Layout::kContiguous});
+}
+
+// Each size by itself passes every remainder of a tile's rows, steps and
+// columns, and of the vectors that pack them.
+TEST(Matmul, TakesEveryRemainderOfATile) {
+  Random random(6);
+  for (int64_t n = 1; n <= 36; ++n) {
+    const int64_t depth = 37 - n;
+    ExpectEager(RandomMatmul(random, kF32, {1 + n % 18, depth}, {depth, n}),
+                {Layout::kPadded, Layout::kTransposed});
+  }
+}
+
+TEST(Matmul, CrossesTheEdgesOfBlocks) {
+  Random random(7);
+  for (const auto& [input, other] : FactorShapes{{{3, 181, 2}, {2, 3}},
+                                                 {{2, 2, 1}, {2, 1, 270}},
+                                                 {{7, 1031}, {1031, 67}},
+                                                 {{3, 67, 33}, {3, 33, 131}}}) {
+    ExpectEager(RandomMatmul(random, kF32, input, other),
+                {Layout::kContiguous});
+  }
+}
+
+TEST(Matmul, CutsALongContractionIntoParts) {
+  Random random(8);
+  ExpectEager(RandomMatmul(random, kF32, {3, 5, 1201}, {3, 1201, 19}),
+              {Layout::kPadded});
+}
+
+TEST(Matmul, FollowsTheRulesForMemory) {
+  Random random(9);
+  ExpectOverlapRules(RandomMatmul(random, kF32, {3, 4, 2}, {3, 2, 5}));
+  ExpectFarOffsets(RandomMatmul(random, kI8, {3, 4, 2}, {3, 2, 5}));
+}
+
+TEST(Matmul, RunsInPlans) {
+  Random random(10);
+  ExpectPlans({"[2,2,N]", "[N,3]"}, [&](int64_t n) {
+    return RandomMatmul(random, kF32, {2, 2, n}, {n, 3});
+  });
+}
+
+TEST(Matmul, RefusesWrongCalls) {
+  const auto call = [](const Shape& input, const Shape& other,
+                       DType dtype = kF32) {
+    return Invocation{
+        "matmul",
+        {{"input", Array(dtype, input)}, {"other", Array(dtype, other)}}};
+  };
+  ExpectRefused(call({}, {3}), SJ_ERROR_SHAPE, {"at least 1 dim"});
+  ExpectRefused(call({2, 3}, {4}), SJ_ERROR_SHAPE,
+                {"input dim 1 (3)", "other dim 0 (4)"});
+  ExpectRefused(call({2, 3, 4}, {5, 4, 3}), SJ_ERROR_SHAPE,
+                {"input dim 0 (2)", "other dim 0 (5)"});
+  ExpectRefused(call({2}, {2}, kBool), SJ_ERROR_TYPE, {"bool"});
+}
+
+}  // namespace
+}  // namespace shapejit::conformance

@@ -133,14 +133,10 @@ sj_error* sj_plan_create(sj_device* device, const sj_program* program,
     SJ_REQUIRE_POINTER(plan);
     sj_plan_options known;
     SJ_RETURN_IF_ERROR(sj::ReadSized(options, known));
-    const sj::Program& source = program->program;
-    const std::vector<bool> strided(
-        source.inputs().size() + source.outputs().size(), known.strided != 0);
     SJ_ASSIGN_OR_RETURN(
         sj::Plan prepared,
-        sj::Plan::Prepare(source, *device->device, device->context->jit(),
-                          {.strided = strided,
-                           .deterministic = device->context->deterministic()}));
+        device->context->Prepare(program->program, *device->device,
+                                 known.strided != 0));
     *plan = new sj_plan{*device, std::move(prepared)};
     return absl::OkStatus();
   });

@@ -1,6 +1,7 @@
 #include "jit/jit.h"
 
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include "absl/strings/str_join.h"
@@ -10,9 +11,11 @@
 namespace sj {
 namespace {
 
-// Changes when the host starts to call kernels in a way that the templates'
-// own text does not show.
-constexpr absl::string_view kKernelAbi = "1";
+std::string DescribeKernel(const KernelSpec& spec, const Target& target,
+                           absl::string_view purpose) {
+  return absl::StrCat(purpose, " on ", target.ToString(), " [", spec.ToString(),
+                      "]");
+}
 
 }  // namespace
 
@@ -26,7 +29,9 @@ struct Jit::Job {
 };
 
 Jit::Jit(JitOptions options)
-    : options_(std::move(options)), cache_(options_.cache_folder) {}
+    : options_(std::move(options)),
+      cache_(options_.cache_folder),
+      bundles_(options_.bundles, options_.logger) {}
 
 absl::StatusOr<std::shared_ptr<const Module>> Jit::Load(
     const KernelSpec& spec, Device& device, absl::string_view purpose) {
@@ -46,16 +51,23 @@ absl::Status Jit::Store(const KernelSpec& spec, const Target& target,
   return saved;
 }
 
+absl::StatusOr<std::string> Jit::Build(const KernelSpec& spec,
+                                       const Target& target,
+                                       absl::string_view purpose) {
+  const absl::StatusOr<Binary> binary = FetchForTarget(spec, target, purpose);
+  if (binary.ok()) return **binary;
+  return Annotate(DescribeKernel(spec, target, purpose), binary.status());
+}
+
 JitStats Jit::stats() const {
-  return {compiles_, disk_hits_, memory_hits_, compile_seconds_};
+  return {compiles_, disk_hits_, memory_hits_, compile_seconds_, bundle_hits_};
 }
 
 absl::StatusOr<Jit::Job> Jit::MakeJob(const KernelSpec& spec,
                                       const Target& target,
                                       absl::string_view purpose) {
   Job job = {.stub = spec.Stub(),
-             .description = absl::StrCat(purpose, " on ", target.ToString(),
-                                         " [", spec.ToString(), "]")};
+             .description = DescribeKernel(spec, target, purpose)};
   SJ_ASSIGN_OR_RETURN(job.toolchain, ToolchainFor(target));
   SJ_ASSIGN_OR_RETURN(job.templates, TemplatesUsedBy(spec.headers()));
   // The options spell out the whole target.
@@ -67,31 +79,95 @@ absl::StatusOr<Jit::Job> Jit::MakeJob(const KernelSpec& spec,
   return job;
 }
 
+Jit::Sources Jit::SourcesFor(const Target& target) const {
+  Sources sources = {bundles_.Select(target)};
+  if (options_.allow_compile) return sources;
+  for (const Target& portable : PortableCpuTargets()) {
+    if (CheckRunsOn(portable, target).ok()) {
+      sources.portable_targets.push_back(portable);
+    }
+  }
+  return sources;
+}
+
 absl::StatusOr<std::shared_ptr<const Module>> Jit::LoadExactly(
     const KernelSpec& spec, Device& device, absl::string_view purpose) {
-  SJ_ASSIGN_OR_RETURN(const Job job,
-                      MakeJob(spec, device.info().target, purpose));
+  const Digest key = KeyOfStub(spec.Stub());
   State& state = state_.Get();
-  bool in_memory = true;
-  const auto fetch = [&] {
-    in_memory = false;
-    absl::Status saved;
-    absl::StatusOr<Binary> binary = ReadOrCompile(job, saved);
-    if (!saved.ok() && !warned_of_cache_.exchange(true)) {
-      options_.logger.Write(LogLevel::kWarning,
-                            "kernels are not being saved: ", saved.message());
-    }
-    return binary;
-  };
+  bool was_loaded = true;
   const auto load = [&]() -> absl::StatusOr<std::shared_ptr<const Module>> {
-    SJ_ASSIGN_OR_RETURN(const Binary binary,
-                        state.binaries.Get(job.key, fetch));
+    was_loaded = false;
+    SJ_ASSIGN_OR_RETURN(const Binary binary, Fetch(spec, key, device, purpose));
     return device.Load(*binary, spec.Symbols());
   };
-  auto module = state.modules.Get({&device, job.key}, load);
-  if (!module.ok()) return Annotate(job.description, module.status());
-  if (in_memory) ++memory_hits_;
+  auto module = state.modules.Get({&device, key}, load);
+  if (!module.ok()) {
+    return Annotate(DescribeKernel(spec, device.info().target, purpose),
+                    module.status());
+  }
+  if (was_loaded) {
+    ++memory_hits_;
+  } else {
+    state.modules.KeepIdle(options_.max_idle_kernels);
+  }
   return module;
+}
+
+absl::StatusOr<Jit::Binary> Jit::Fetch(const KernelSpec& spec,
+                                       const Digest& key, const Device& device,
+                                       absl::string_view purpose) {
+  const Target& target = device.info().target;
+  SJ_ASSIGN_OR_RETURN(
+      const auto sources, state_.Get().sources.Get(&device, [&] {
+        return std::make_shared<const Sources>(SourcesFor(target));
+      }));
+  auto bundled = bundles_.Find(sources->bundles, key);
+  if (bundled.ok() && bundled->has_value()) {
+    ++bundle_hits_;
+    options_.logger.Write(LogLevel::kInfo, "loaded ",
+                          DescribeKernel(spec, target, purpose), " from ",
+                          (*bundled)->origin);
+    return std::make_shared<const std::string>(std::move((*bundled)->binary));
+  }
+  if (!bundled.ok() && !warned_of_bundle_.exchange(true)) {
+    options_.logger.Write(LogLevel::kWarning, bundled.status().message());
+  }
+
+  absl::StatusOr<Binary> binary = FetchForTarget(spec, target, purpose);
+  if (binary.ok() || options_.allow_compile) return binary;
+  for (const Target& portable : sources->portable_targets) {
+    if (auto other = FetchForTarget(spec, portable, purpose); other.ok()) {
+      return other;
+    }
+  }
+  std::vector<std::string> reasons = sources->bundles.reasons;
+  if (!bundled.ok()) reasons = {std::string(bundled.status().message())};
+  // Any other error is that of a compiler that is not installed.
+  reasons.emplace_back(binary.status().code() == kCacheMissError
+                           ? binary.status().message()
+                           : "the disk cache needs this target's compiler");
+  return Error(kCacheMissError, absl::StrJoin(reasons, "; "),
+               ", and compiling is off (SHAPEJIT_COMPILE=never)");
+}
+
+absl::StatusOr<Jit::Binary> Jit::FetchForTarget(const KernelSpec& spec,
+                                                const Target& target,
+                                                absl::string_view purpose) {
+  SJ_ASSIGN_OR_RETURN(const Job job, MakeJob(spec, target, purpose));
+  State& state = state_.Get();
+  bool in_memory = true;
+  absl::Status saved;
+  SJ_ASSIGN_OR_RETURN(Binary binary, state.binaries.Get(job.key, [&] {
+    in_memory = false;
+    return ReadOrCompile(job, saved);
+  }));
+  if (in_memory) ++memory_hits_;
+  if (!saved.ok() && !warned_of_cache_.exchange(true)) {
+    options_.logger.Write(LogLevel::kWarning,
+                          "kernels are not being saved: ", saved.message());
+  }
+  state.binaries.KeepIdle(options_.max_idle_kernels);
+  return binary;
 }
 
 absl::StatusOr<Jit::Binary> Jit::ReadOrCompile(const Job& job,
@@ -109,10 +185,7 @@ absl::StatusOr<Jit::Binary> Jit::ReadOrCompile(const Job& job,
                  ? "there is no cache folder"
                  : "not in the cache at " + cache_.folder().string();
   }
-  if (!options_.allow_compile) {
-    return Error(kCacheMissError, reason,
-                 ", and compiling is off (SHAPEJIT_COMPILE=never)");
-  }
+  if (!options_.allow_compile) return Error(kCacheMissError, reason);
   Entry entry = {.description = job.description};
   SJ_ASSIGN_OR_RETURN(entry.binary, Compile(job, reason));
   saved = cache_.Write(job.key, entry);

@@ -1,16 +1,18 @@
-// From a kernel's description to a loaded module, through memory, the disk
-// cache and, failing those, a compiler.
+// From a kernel's description to a loaded module, through memory, bundles, the
+// disk cache and, failing those, a compiler.
 
 #ifndef SHAPEJIT_JIT_JIT_H_
 #define SHAPEJIT_JIT_JIT_H_
 
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "base/digest.h"
@@ -18,6 +20,7 @@
 #include "base/per_process.h"
 #include "base/status.h"
 #include "cache/disk_cache.h"
+#include "jit/bundles.h"
 #include "jit/kernel_spec.h"
 #include "jit/once_map.h"
 #include "jit/worker_pool.h"
@@ -28,6 +31,10 @@ namespace sj {
 struct JitOptions {
   std::filesystem::path cache_folder;  // Empty for no disk cache.
   int64_t cache_max_bytes = int64_t{1} << 30;
+  std::vector<std::filesystem::path> bundles;
+  // How many modules stay loaded, and binaries stay in memory, that nothing
+  // uses.
+  size_t max_idle_kernels = 256;
   std::filesystem::path worker_folder = DefaultWorkerFolder();
   bool allow_compile = true;
   std::chrono::milliseconds compile_timeout = std::chrono::minutes(1);
@@ -50,7 +57,11 @@ class Jit {
   // `purpose` says who needs the kernel, for the log and for errors.
   //
   // Where compiling is off and the kernel is not cached, its general form
-  // stands in. Trouble with the disk cache costs one warning, and no error.
+  // stands in. Trouble with the disk cache or a bundle costs one warning, and
+  // no error.
+  //
+  // A module is unloaded only when nobody holds it, and only by a call that
+  // loads another. So what may not load, such as a capture, never unloads.
   absl::StatusOr<std::shared_ptr<const Module>> Load(const KernelSpec& spec,
                                                      Device& device,
                                                      absl::string_view purpose);
@@ -60,33 +71,57 @@ class Jit {
   absl::Status Store(const KernelSpec& spec, const Target& target,
                      absl::string_view purpose);
 
+  // The kernel as compiled for this very target, by way of the disk cache if
+  // that can be used. Needs no device.
+  absl::StatusOr<std::string> Build(const KernelSpec& spec,
+                                    const Target& target,
+                                    absl::string_view purpose);
+
   JitStats stats() const;
 
  private:
   struct Job;
   using Binary = std::shared_ptr<const std::string>;
 
+  // Where one device's kernels may come from, besides its own target's entries.
+  struct Sources {
+    Bundles::Selection bundles;
+    // Their entries are slower, and so serve only where compiling is off.
+    std::vector<Target> portable_targets;
+  };
+
   struct State {
     WorkerPool workers;
-    OnceMap<Digest, Binary> binaries;
-    OnceMap<std::pair<Device*, Digest>, std::shared_ptr<const Module>> modules;
+    OnceMap<const Device*, Sources> sources;
+    OnceMap<Digest, std::string> binaries;
+    OnceMap<std::pair<const Device*, Digest>, Module> modules;
   };
 
   static absl::StatusOr<Job> MakeJob(const KernelSpec& spec,
                                      const Target& target,
                                      absl::string_view purpose);
+  Sources SourcesFor(const Target& target) const;
   absl::StatusOr<std::shared_ptr<const Module>> LoadExactly(
       const KernelSpec& spec, Device& device, absl::string_view purpose);
+  absl::StatusOr<Binary> Fetch(const KernelSpec& spec, const Digest& key,
+                               const Device& device, absl::string_view purpose);
+  // Through memory and the disk cache.
+  absl::StatusOr<Binary> FetchForTarget(const KernelSpec& spec,
+                                        const Target& target,
+                                        absl::string_view purpose);
   // `saved` is set if a kernel is compiled, to whether it reached the disk.
   absl::StatusOr<Binary> ReadOrCompile(const Job& job, absl::Status& saved);
   absl::StatusOr<std::string> Compile(const Job& job, absl::string_view reason);
 
   const JitOptions options_;
   const DiskCache cache_;
+  const Bundles bundles_;
   PerProcess<State> state_;
 
+  std::atomic<bool> warned_of_bundle_ = false;
   std::atomic<bool> warned_of_cache_ = false;
   std::atomic<int64_t> compiles_ = 0;
+  std::atomic<int64_t> bundle_hits_ = 0;
   std::atomic<int64_t> disk_hits_ = 0;
   std::atomic<int64_t> memory_hits_ = 0;
   std::atomic<double> compile_seconds_ = 0;

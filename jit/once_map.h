@@ -1,10 +1,15 @@
 #ifndef SHAPEJIT_JIT_ONCE_MAP_H_
 #define SHAPEJIT_JIT_ONCE_MAP_H_
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <future>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/functional/function_ref.h"
@@ -18,33 +23,64 @@ namespace sj {
 template <typename Key, typename Value>
 class OnceMap {
  public:
-  using Result = absl::StatusOr<Value>;
+  using Result = absl::StatusOr<std::shared_ptr<const Value>>;
 
   Result Get(const Key& key, absl::FunctionRef<Result()> make) {
     std::unique_lock lock(mutex_);
-    if (const auto found = results_.find(key); found != results_.end()) {
-      const std::shared_future<Result> future = found->second;
+    if (const auto found = slots_.find(key); found != slots_.end()) {
+      found->second.last_use = ++uses_;
+      const std::shared_future<Result> future = found->second.result;
       lock.unlock();
       return future.get();
     }
     std::promise<Result> promise;
-    results_.emplace(key, promise.get_future());
+    Slot& slot =
+        slots_.emplace(key, Slot{promise.get_future(), ++uses_}).first->second;
     lock.unlock();
 
     // Stands if `make` throws.
     Result result = Error(kMemoryError, "out of memory");
     const absl::Cleanup publish = [&] {
       lock.lock();
-      if (!result.ok()) results_.erase(key);
+      slot.made = true;
+      if (!result.ok()) slots_.erase(key);
       promise.set_value(result);
     };
     result = make();
     return Result(result);
   }
 
+  // Of the values that nobody else holds, keeps the `count` that were last
+  // asked for.
+  void KeepIdle(size_t count) {
+    std::vector<Slot> dropped;  // Destroyed after the lock is released.
+    const std::lock_guard lock(mutex_);
+    if (slots_.size() <= count) return;
+    std::vector<typename Slots::iterator> idle;
+    for (auto it = slots_.begin(); it != slots_.end(); ++it) {
+      const Slot& slot = it->second;
+      if (slot.made && slot.result.get()->use_count() == 1) idle.push_back(it);
+    }
+    if (idle.size() <= count) return;
+    std::nth_element(
+        idle.begin(), idle.begin() + count, idle.end(),
+        [](auto a, auto b) { return a->second.last_use > b->second.last_use; });
+    for (size_t i = count; i < idle.size(); ++i) {
+      dropped.push_back(std::move(slots_.extract(idle[i]).mapped()));
+    }
+  }
+
  private:
+  struct Slot {
+    std::shared_future<Result> result;
+    uint64_t last_use = 0;
+    bool made = false;
+  };
+  using Slots = std::map<Key, Slot>;
+
   std::mutex mutex_;
-  std::map<Key, std::shared_future<Result>> results_;
+  Slots slots_;
+  uint64_t uses_ = 0;
 };
 
 }  // namespace sj

@@ -1,5 +1,7 @@
 #include "program/context.h"
 
+#include <vector>
+
 #include "runtime/devices.h"
 
 namespace sj {
@@ -12,6 +14,18 @@ absl::StatusOr<Device*> Context::GetDevice(absl::string_view name) {
     SJ_ASSIGN_OR_RETURN(device, OpenDevice(canonical, device_options_));
   }
   return device.get();
+}
+
+absl::StatusOr<Plan> Context::Prepare(const Program& program, Device& device,
+                                      bool strided) {
+  const size_t tensors = program.inputs().size() + program.outputs().size();
+  absl::StatusOr<Plan> plan =
+      Plan::Prepare(program, device, jit_,
+                    {.strided = std::vector<bool>(tensors, strided),
+                     .deterministic = deterministic_});
+  SJ_RETURN_IF_ERROR(
+      recorder_.Note(program, {.strided = strided}, plan.status()));
+  return plan;
 }
 
 JitStats Context::stats() const {

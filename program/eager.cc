@@ -115,26 +115,6 @@ absl::StatusOr<Program> MakeProgram(const Op& op, const EagerCall& call,
   return program;
 }
 
-absl::StatusOr<Plan> MakePlan(const Op& op, const EagerCall& call,
-                              Device& device, Jit& jit, bool deterministic) {
-  // First with the real sizes, so that a wrong call is refused in those terms,
-  // and before anything is compiled.
-  SJ_RETURN_IF_ERROR(MakeProgram(op, call, /*with_sizes=*/true).status());
-  SJ_ASSIGN_OR_RETURN(const Program program,
-                      MakeProgram(op, call, /*with_sizes=*/false));
-  PlanOptions options = {.specialize = false, .deterministic = deterministic};
-  for (const auto& views : {call.run.inputs, call.run.outputs}) {
-    for (const TensorView& view : views) {
-      // What is yet to be allocated may follow the layout of the first tensor.
-      options.strided.push_back(view.rank == kUnallocated
-                                    ? op.keeps_channels_last &&
-                                          options.strided.front()
-                                    : IsStrided(view));
-    }
-  }
-  return Plan::Prepare(program, device, jit, options);
-}
-
 }  // namespace
 
 TensorType EagerType(const Op& op, size_t input, TensorType type) {
@@ -146,6 +126,14 @@ TensorType EagerType(const Op& op, size_t input, TensorType type) {
   return type;
 }
 
+std::vector<NamedArgument> ArgumentsOf(const Call& call) {
+  std::vector<NamedArgument> arguments;
+  for (const Param& param : call.op().params) {
+    arguments.push_back({param.name, call[param.name]});
+  }
+  return arguments;
+}
+
 absl::Status Eager::Run(Device& device, const EagerCall& call) {
   SJ_ASSIGN_OR_RETURN(const Op* op, FindOp(call.op_name));
   if (call.run.outputs.size() != op->result_count) {
@@ -155,21 +143,49 @@ absl::Status Eager::Run(Device& device, const EagerCall& call) {
   const Key key = KeyOf(device, *op, call);
   Plans& plans = plans_.Get();
   PlanPtr plan = plans.Find(key.bytes());
+  const bool capturing =
+      call.run.stream != nullptr && call.run.stream->IsCapturing();
   if (plan != nullptr) {
     hits_.fetch_add(1, std::memory_order_relaxed);
-  } else if (call.run.stream != nullptr && call.run.stream->IsCapturing()) {
+    // The graph may launch its kernels at any later time.
+    if (capturing) plans.Pin(plan);
+  } else if (capturing) {
     return Error(kValueError, op->name,
                  ": the first call of its kind loads kernels, and so cannot be "
                  "captured in a graph; make it once beforehand");
   } else {
-    SJ_ASSIGN_OR_RETURN(Plan made,
-                        MakePlan(*op, call, device, jit_, deterministic_));
+    SJ_ASSIGN_OR_RETURN(Plan made, MakePlan(*op, call, device));
     plan = std::make_shared<const Plan>(std::move(made));
     plans.Insert(key.bytes(), plan);
   }
   RunArguments run = call.run;
   run.eager = true;
   return plan->Run(run);
+}
+
+[[gnu::noinline]] absl::StatusOr<Plan> Eager::MakePlan(const Op& op,
+                                                       const EagerCall& call,
+                                                       Device& device) {
+  // First with the real sizes, so that a wrong call is refused in those terms,
+  // and before anything is compiled.
+  SJ_RETURN_IF_ERROR(MakeProgram(op, call, /*with_sizes=*/true).status());
+  SJ_ASSIGN_OR_RETURN(const Program program,
+                      MakeProgram(op, call, /*with_sizes=*/false));
+  PlanOptions options = {.specialize = false, .deterministic = deterministic_};
+  for (const auto& views : {call.run.inputs, call.run.outputs}) {
+    for (const TensorView& view : views) {
+      // What is yet to be allocated may follow the layout of the first tensor.
+      options.strided.push_back(view.rank == kUnallocated
+                                    ? op.keeps_channels_last &&
+                                          options.strided.front()
+                                    : IsStrided(view));
+    }
+  }
+  absl::StatusOr<Plan> plan = Plan::Prepare(program, device, jit_, options);
+  const Coverage coverage = {
+      .eager = true, .strided = std::ranges::count(options.strided, true) > 0};
+  SJ_RETURN_IF_ERROR(recorder_.Note(program, coverage, plan.status()));
+  return plan;
 }
 
 Eager::PlanPtr Eager::Plans::Find(std::string_view key) {
@@ -189,6 +205,11 @@ void Eager::Plans::Insert(std::string_view key, PlanPtr plan) {
     dropped = std::exchange(older_, std::exchange(recent_, {}));
   }
   recent_.emplace(key, std::move(plan));
+}
+
+void Eager::Plans::Pin(PlanPtr plan) {
+  const std::lock_guard lock(mutex_);
+  pinned_.insert(std::move(plan));
 }
 
 }  // namespace sj

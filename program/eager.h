@@ -6,9 +6,11 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
@@ -17,6 +19,7 @@
 #include "jit/jit.h"
 #include "ops/argument.h"
 #include "program/plan.h"
+#include "program/recorder.h"
 
 namespace sj {
 
@@ -30,13 +33,16 @@ struct EagerCall {
 // The type that an eager plan has for the operator's tensor of this number.
 TensorType EagerType(const Op& op, size_t input, TensorType type);
 
+// The arguments, all by name, that bind to the same call again.
+std::vector<NamedArgument> ArgumentsOf(const Call& call);
+
 // Runs single operators by looking up a plan. Its plans know dtypes, ranks and
 // attributes, but only the few sizes that an operator names as worth it.
 // Thread-safe.
 class Eager {
  public:
-  explicit Eager(Jit& jit, bool deterministic = false)
-      : jit_(jit), deterministic_(deterministic) {}
+  Eager(Jit& jit, Recorder& recorder, bool deterministic)
+      : jit_(jit), recorder_(recorder), deterministic_(deterministic) {}
 
   absl::Status Run(Device& device, const EagerCall& call);
 
@@ -52,6 +58,8 @@ class Eager {
    public:
     PlanPtr Find(std::string_view key);
     void Insert(std::string_view key, PlanPtr plan);
+    // Keeps the plan, and so its kernels, for good.
+    void Pin(PlanPtr plan);
 
    private:
     struct Hash : std::hash<std::string_view> {
@@ -62,9 +70,14 @@ class Eager {
     std::mutex mutex_;
     Map recent_;
     Map older_;
+    std::set<PlanPtr> pinned_;
   };
 
+  absl::StatusOr<Plan> MakePlan(const Op& op, const EagerCall& call,
+                                Device& device);
+
   Jit& jit_;
+  Recorder& recorder_;
   bool deterministic_;
   PerProcess<Plans> plans_;
   std::atomic<int64_t> hits_ = 0;

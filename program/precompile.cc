@@ -4,8 +4,13 @@
 #include <atomic>
 #include <future>
 #include <map>
+#include <mutex>
+#include <set>
 #include <utility>
+#include <variant>
 
+#include "jit/bundles.h"
+#include "jit/toolchain.h"
 #include "program/eager.h"
 #include "program/schedule.h"
 
@@ -18,12 +23,8 @@ absl::StatusOr<Program> AsEagerCall(const Call& call) {
   for (const Operand& input : call.inputs()) {
     program.AddInput(EagerType(call.op(), input.index, input.type));
   }
-  std::vector<NamedArgument> arguments;
-  for (const Param& param : call.op().params) {
-    arguments.push_back({param.name, call[param.name]});
-  }
   SJ_ASSIGN_OR_RETURN(const std::vector<ValueId> results,
-                      program.AddCall(call.op().name, arguments,
+                      program.AddCall(call.op().name, ArgumentsOf(call),
                                       program.inputs(), call.out_dtype()));
   for (const ValueId result : results) {
     SJ_RETURN_IF_ERROR(program.AddOutput(result));
@@ -31,80 +32,197 @@ absl::StatusOr<Program> AsEagerCall(const Call& call) {
   return program;
 }
 
-absl::Status AddKernelsOf(const Program& program,
-                          const LoweringOptions& options,
-                          std::vector<NeededKernel>& kernels) {
-  SJ_ASSIGN_OR_RETURN(const Schedule schedule,
-                      Schedule::Build(program, {.lowering = options}));
-  for (const Schedule::Step& step : schedule.steps) {
-    for (const KernelSpec& spec : step.kernels) {
-      kernels.push_back({spec, step.description});
-      // What a plan for other sizes falls back on where compiling is off.
-      kernels.push_back({spec.General(), step.description});
+// An eager call has no symbols to write such an argument with.
+bool HasDimsAsText(const Call& call) {
+  return std::ranges::any_of(call.op().params, [&](const Param& param) {
+    return param.kind == Param::Kind::kDims &&
+           std::holds_alternative<std::string>(call[param.name]);
+  });
+}
+
+// The values of ScheduleOptions::strided that the covered uses can have. A plan
+// has all tensors strided or none, but an eager call any of them.
+std::vector<std::vector<bool>> CoveredLayouts(const Program& program,
+                                              Coverage coverage) {
+  const size_t count = program.inputs().size() + program.outputs().size();
+  // Only a long list has more tensors than this, and its items are alike.
+  constexpr size_t kMaxVaried = 6;
+  size_t varied = coverage.strided ? 1 : 0;
+  if (coverage.strided && coverage.eager) varied = std::min(count, kMaxVaried);
+  std::vector<std::vector<bool>> layouts(size_t{1} << varied,
+                                         std::vector<bool>(count));
+  for (size_t bits = 1; bits < layouts.size(); ++bits) {
+    for (size_t i = 0; i < count; ++i) {
+      layouts[bits][count - 1 - i] = (bits >> std::min(i, varied - 1)) % 2 != 0;
     }
   }
-  return absl::OkStatus();
+  return layouts;
 }
 
-// One distinct kernel, and the programs that wait for it.
-struct StoreTask {
-  NeededKernel kernel;
-  std::vector<size_t> programs;
-  absl::Status result;
+class KernelList {
+ public:
+  // The general forms are what other sizes fall back on where compiling is off.
+  absl::Status Add(const Program& program, const ScheduleOptions& options,
+                   bool general_only) {
+    SJ_ASSIGN_OR_RETURN(const Schedule schedule,
+                        Schedule::Build(program, options));
+    for (const Schedule::Step& step : schedule.steps) {
+      for (const KernelSpec& spec : step.kernels) {
+        if (!general_only) Add(spec, step.description);
+        Add(spec.General(), step.description);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<NeededKernel> Take() && { return std::move(kernels_); }
+
+ private:
+  void Add(const KernelSpec& spec, const std::string& purpose) {
+    if (stubs_.insert(spec.Stub()).second) kernels_.push_back({spec, purpose});
+  }
+
+  std::set<std::string> stubs_;
+  std::vector<NeededKernel> kernels_;
 };
 
-void StoreAll(absl::Span<StoreTask> tasks, const Target& target, Jit& jit,
-              int threads) {
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t i = next++; i < tasks.size(); i = next++) {
-      const auto& [spec, purpose] = tasks[i].kernel;
-      tasks[i].result = jit.Store(spec, target, purpose);
+class Precompiler {
+ public:
+  Precompiler(absl::Span<const Target> targets, Jit& jit,
+              const PrecompileOptions& options)
+      : targets_(targets), jit_(jit), options_(options) {}
+
+  std::vector<absl::Status> Run(const Manifest& manifest) && {
+    for (const Manifest::Entry& entry : manifest.entries) {
+      if (!entry.program.ok()) failures_.push_back(entry.program.status());
     }
+    for (size_t target = 0; target < targets_.size(); ++target) {
+      AddTarget(manifest, target);
+    }
+    CompileAll();
+    for (const Request& request : requests_) {
+      absl::Status first;
+      for (const size_t task : request.tasks) first.Update(tasks_[task].result);
+      if (!first.ok()) failures_.push_back(Annotate(request.place, first));
+    }
+    return std::move(failures_);
+  }
+
+ private:
+  // One distinct kernel for one target.
+  struct Task {
+    BundleContents::Name name;
+    NeededKernel kernel;
+    absl::Status result;
   };
-  std::vector<std::future<void>> running(
-      std::min<size_t>(threads, tasks.size()));
-  for (auto& thread : running) thread = std::async(std::launch::async, work);
-  for (auto& thread : running) thread.get();
-}
+
+  // What one entry needs on one target.
+  struct Request {
+    absl::string_view place;
+    std::vector<size_t> tasks;
+  };
+
+  void AddTarget(const Manifest& manifest, size_t index) {
+    const Target& target = targets_[index];
+    // Said once, rather than for each entry.
+    if (const auto toolchain = ToolchainFor(target); !toolchain.ok()) {
+      failures_.push_back(Annotate(target.ToString(), toolchain.status()));
+      return;
+    }
+    std::map<Digest, size_t> task_of_key;
+    for (const auto& [place, program, coverage] : manifest.entries) {
+      if (!program.ok()) continue;
+      auto kernels = KernelsFor(*program, coverage, target);
+      if (!kernels.ok()) {
+        failures_.push_back(Annotate(
+            absl::StrCat(place, " on ", target.ToString()), kernels.status()));
+        continue;
+      }
+      Request& request = requests_.emplace_back(Request{place});
+      for (NeededKernel& kernel : *kernels) {
+        const Digest key = KeyOfStub(kernel.spec.Stub());
+        const auto [found, is_new] = task_of_key.emplace(key, tasks_.size());
+        if (is_new) tasks_.push_back({{index, key}, std::move(kernel)});
+        request.tasks.push_back(found->second);
+      }
+    }
+  }
+
+  void CompileAll() {
+    std::atomic<size_t> next = 0;
+    const auto work = [&] {
+      for (size_t i = next++; i < tasks_.size(); i = next++) {
+        tasks_[i].result = Compile(tasks_[i]);
+        const std::lock_guard lock(mutex_);
+        if (options_.progress) options_.progress(++done_, tasks_.size());
+      }
+    };
+    std::vector<std::future<void>> running(
+        std::min<size_t>(std::max(options_.threads, 1), tasks_.size()));
+    for (auto& thread : running) thread = std::async(std::launch::async, work);
+    for (auto& thread : running) thread.get();
+  }
+
+  absl::Status Compile(const Task& task) {
+    const auto& [spec, purpose] = task.kernel;
+    const Target& target = targets_[task.name.first];
+    if (options_.bundle == nullptr) return jit_.Store(spec, target, purpose);
+    SJ_ASSIGN_OR_RETURN(std::string binary, jit_.Build(spec, target, purpose));
+    const std::lock_guard lock(mutex_);
+    options_.bundle->binaries[task.name] = std::move(binary);
+    return absl::OkStatus();
+  }
+
+  const absl::Span<const Target> targets_;
+  Jit& jit_;
+  const PrecompileOptions& options_;
+  std::vector<Task> tasks_;
+  std::vector<Request> requests_;
+  std::vector<absl::Status> failures_;
+  std::mutex mutex_;  // For the bundle, and the progress.
+  size_t done_ = 0;
+};
 
 }  // namespace
 
 absl::StatusOr<std::vector<NeededKernel>> KernelsFor(const Program& program,
+                                                     Coverage coverage,
                                                      const Target& target) {
-  std::vector<NeededKernel> kernels;
-  SJ_RETURN_IF_ERROR(AddKernelsOf(program, {.target = target}, kernels));
-  // Knowing less, an eager call may load variants that the types rule out.
-  for (const Program::Node& node : program.nodes()) {
-    SJ_ASSIGN_OR_RETURN(const Program eager, AsEagerCall(node.call));
-    SJ_RETURN_IF_ERROR(
-        AddKernelsOf(eager, {.target = target, .specialize = false}, kernels));
-  }
-  return kernels;
-}
-
-std::vector<absl::Status> Precompile(absl::Span<const Program* const> programs,
-                                     const Target& target, Jit& jit,
-                                     int threads) {
-  std::vector<absl::Status> results(programs.size());
-  std::vector<StoreTask> tasks;
-  std::map<std::string, size_t> task_of_stub;
-  for (size_t i = 0; i < programs.size(); ++i) {
-    const auto kernels = KernelsFor(*programs[i], target);
-    results[i] = kernels.status();
-    if (!kernels.ok()) continue;
-    for (const NeededKernel& kernel : *kernels) {
-      const auto [found, is_new] =
-          task_of_stub.emplace(kernel.spec.Stub(), tasks.size());
-      if (is_new) tasks.push_back({kernel});
-      tasks[found->second].programs.push_back(i);
+  KernelList kernels;
+  for (const auto& strided :
+       CoveredLayouts(program, {.strided = coverage.strided})) {
+    for (const bool fuse : {true, false}) {
+      SJ_RETURN_IF_ERROR(kernels.Add(
+          program, {.lowering = {target}, .strided = strided, .fuse = fuse},
+          /*general_only=*/!fuse));
     }
   }
-  StoreAll(absl::MakeSpan(tasks), target, jit, std::max(threads, 1));
-  for (const StoreTask& task : tasks) {
-    for (const size_t i : task.programs) results[i].Update(task.result);
+  if (!coverage.eager) return std::move(kernels).Take();
+
+  // Knowing less, an eager call may load variants that the types rule out.
+  const Call& call = program.nodes().front().call;
+  SJ_ASSIGN_OR_RETURN(const Program eager,
+                      HasDimsAsText(call) ? program : AsEagerCall(call));
+  for (const auto& strided : CoveredLayouts(eager, coverage)) {
+    SJ_RETURN_IF_ERROR(
+        kernels.Add(eager,
+                    {.lowering = {.target = target, .specialize = false},
+                     .strided = strided},
+                    /*general_only=*/false));
   }
-  return results;
+  return std::move(kernels).Take();
+}
+
+std::vector<absl::Status> Precompile(const Manifest& manifest,
+                                     absl::Span<const Target> targets, Jit& jit,
+                                     const PrecompileOptions& options) {
+  if (BundleContents* bundle = options.bundle) {
+    bundle->release = ThisRelease();
+    for (const Target& target : targets) {
+      bundle->targets.push_back(target.ToFullString());
+    }
+  }
+  return Precompiler(targets, jit, options).Run(manifest);
 }
 
 }  // namespace sj

@@ -3,13 +3,17 @@
 #ifndef SHAPEJIT_PROGRAM_PRECOMPILE_H_
 #define SHAPEJIT_PROGRAM_PRECOMPILE_H_
 
+#include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "absl/types/span.h"
 #include "base/status.h"
+#include "cache/bundle.h"
 #include "jit/jit.h"
 #include "jit/kernel_spec.h"
+#include "program/manifest.h"
 #include "program/program.h"
 #include "runtime/target.h"
 
@@ -20,16 +24,25 @@ struct NeededKernel {
   std::string purpose;
 };
 
-// All that contiguous calls which fit the program's types can ask for, eager or
-// prepared. A kernel may be listed more than once.
+// All that the covered uses can ask for, at any sizes that fit the program's
+// types, where compiling is off. Each is listed once.
 absl::StatusOr<std::vector<NeededKernel>> KernelsFor(const Program& program,
+                                                     Coverage coverage,
                                                      const Target& target);
 
-// Stores those kernels in the disk cache, up to `threads` at a time. Returns
-// the first error of each program; one that fails does not stop the others.
-std::vector<absl::Status> Precompile(absl::Span<const Program* const> programs,
-                                     const Target& target, Jit& jit,
-                                     int threads);
+struct PrecompileOptions {
+  int threads = 1;
+  // Gets all but its manifest. If null, the kernels go to the disk cache.
+  BundleContents* bundle = nullptr;
+  // Called after each kernel, on one thread at a time.
+  std::function<void(size_t done, size_t total)> progress;
+};
+
+// Compiles as much as it can. Returns the first failure of each entry on each
+// target, with its place.
+std::vector<absl::Status> Precompile(const Manifest& manifest,
+                                     absl::Span<const Target> targets, Jit& jit,
+                                     const PrecompileOptions& options);
 
 }  // namespace sj
 

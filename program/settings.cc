@@ -11,7 +11,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/text.h"
+#include "program/recorder.h"
 
 namespace sj {
 namespace {
@@ -77,6 +79,21 @@ std::filesystem::path DefaultCacheFolder() {
   return home.is_absolute() ? home / ".cache" / "shapejit" : "";
 }
 
+std::vector<std::filesystem::path> BundlePaths(const Options& options) {
+  const std::string joined =
+      options.bundles.value_or(std::string(Variable("SHAPEJIT_BUNDLES")));
+  const std::vector<std::string> paths =
+      absl::StrSplit(joined, ':', absl::SkipEmpty());
+  return {paths.begin(), paths.end()};
+}
+
+absl::StatusOr<std::filesystem::path> RecordPath(const Options& options) {
+  const std::string given =
+      options.record.value_or(std::string(Variable("SHAPEJIT_RECORD")));
+  if (given.empty()) return std::filesystem::path();
+  return Recorder::Start(given);
+}
+
 void WriteToStderr(LogLevel level, const std::string& line) {
   (void)std::fprintf(stderr, "shapejit: %s%s\n",
                      level == LogLevel::kWarning ? "warning: " : "",
@@ -96,6 +113,7 @@ absl::StatusOr<Settings> Settings::Resolve(const Options& options) {
       options.cache_folder.value_or(DefaultCacheFolder()), ignored);
 
   SJ_ASSIGN_OR_RETURN(settings.jit.cache_max_bytes, CacheMaxBytes(options));
+  settings.jit.bundles = BundlePaths(options);
 
   SJ_ASSIGN_OR_RETURN(settings.jit.allow_compile,
                       options.allow_compile
@@ -113,6 +131,8 @@ absl::StatusOr<Settings> Settings::Resolve(const Options& options) {
                             {"info", LogLevel::kInfo}}));
   settings.jit.logger =
       Logger(level, options.log_sink ? options.log_sink : WriteToStderr);
+  // Last, since it creates the file.
+  SJ_ASSIGN_OR_RETURN(settings.record, RecordPath(options));
   return settings;
 }
 

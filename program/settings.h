@@ -4,6 +4,7 @@
 #define SHAPEJIT_PROGRAM_SETTINGS_H_
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -38,6 +39,7 @@ struct Settings {
 
   JitOptions jit;
   DeviceOptions devices;
+  std::filesystem::path record;  // A manifest, or empty for no recording.
   bool deterministic = false;
 };
 

@@ -42,6 +42,8 @@ absl::StatusOr<FeatureSet> FeaturesOfProcessor(const std::string& name) {
   }
   llvm::SmallVector<llvm::StringRef, 128> listed;
   x86::getFeaturesForCPU(name, listed);
+  // Some processors' lists leave out what all of them have.
+  x86::getFeaturesForCPU("x86-64", listed);
   llvm::StringMap<bool> implied;
   for (const llvm::StringRef feature : listed) {
     implied[feature] = true;
@@ -154,8 +156,9 @@ absl::Status CheckRunsOn(const Target& built, const Target& device) {
   std::vector<std::string> missing;
   std::ranges::set_difference(used, present, std::back_inserter(missing));
   if (missing.empty()) return absl::OkStatus();
-  return Error(kDeviceError, built.ToString(), " needs features that this ",
-               device.ToString(), " lacks: ", absl::StrJoin(missing, ", "));
+  return Error(kDeviceError, built.ToString(),
+               " needs features that this processor lacks: ",
+               absl::StrJoin(missing, ", "));
 }
 
 std::vector<size_t> RankTargets(absl::Span<const Target> targets,

@@ -4,12 +4,14 @@
 #include <csignal>
 #include <exception>
 #include <iostream>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "absl/strings/str_format.h"
 #include "base/text.h"
+#include "cache/bundle.h"
 #include "ops/reference.h"
 #include "program/context.h"
 #include "tools/commands.h"
@@ -31,6 +33,7 @@ struct Flags {
   bool all = false;
   std::string manifest;
   std::vector<std::string> targets;
+  std::optional<std::string> bundle;
   int jobs = static_cast<int>(std::thread::hardware_concurrency());
 };
 
@@ -81,9 +84,10 @@ int Run(const Flags& flags) {
       if (flags.stats) {
         const JitStats stats = context.stats();
         std::cerr << absl::StrFormat(
-            "compiles=%d disk_hits=%d memory_hits=%d compile_seconds=%.3f\n",
+            "compiles=%d disk_hits=%d memory_hits=%d compile_seconds=%.3f "
+            "bundle_hits=%d\n",
             stats.compiles, stats.disk_hits, stats.memory_hits,
-            stats.compile_seconds);
+            stats.compile_seconds, stats.bundle_hits);
       }
       return exit_status;
     });
@@ -110,23 +114,37 @@ int Devices(const Flags& /*flags*/) {
 }
 
 int Precompile(const Flags& flags) {
-  std::vector<Target> targets;
+  PrecompileRequest request = {
+      .source = flags.manifest, .bundle = flags.bundle, .threads = flags.jobs};
   for (const std::string& text : flags.targets) {
     absl::StatusOr<Target> target = ParseTarget(text);
     if (!target.ok()) return Fail(kWrongCall, target.status().message());
-    targets.push_back(*std::move(target));
+    request.targets.push_back(*std::move(target));
   }
-  // SHAPEJIT_COMPILE=never is meant for the programs that use the cache.
-  const auto settings = Settings::Resolve({.allow_compile = true});
+  if (request.targets.empty() && !Bundle::IsAt(request.source)) {
+    return Fail(kWrongCall, "--target is required, since " +
+                                Quote(request.source) + " is not a bundle");
+  }
+  // These variables are meant for the programs that use the result.
+  const auto settings =
+      Settings::Resolve({.allow_compile = true,
+                         .bundles = "",
+                         .record = "",
+                         .default_log_level = LogLevel::kWarning});
   if (!settings.ok()) return Fail(kWrongCall, settings.status().message());
   Jit jit(settings->jit);
-  const std::vector<absl::Status> failures =
-      PrecompileManifest(flags.manifest, targets, jit, flags.jobs);
+  const std::vector<absl::Status> failures = RunPrecompile(request, jit);
   for (const absl::Status& failure : failures)
     Fail(kFailure, failure.message());
   if (!failures.empty()) return kFailure;
+  const JitStats stats = jit.stats();
+  if (request.bundle) {
+    return Print(absl::StrFormat("wrote %s: %d compiled, %d from the cache\n",
+                                 *request.bundle, stats.compiles,
+                                 stats.disk_hits));
+  }
   return Print(absl::StrFormat("%d compiled, %d already in %s\n",
-                               jit.stats().compiles, jit.stats().disk_hits,
+                               stats.compiles, stats.disk_hits,
                                settings->jit.cache_folder.native()));
 }
 
@@ -172,13 +190,20 @@ int Main(int argc, char** argv) {
   add("devices", Devices,
       "Show which devices are usable, and why others are not");
 
-  CLI::App* precompile = add("precompile", Precompile,
-                             "Compile a manifest's kernels into the cache");
-  precompile->add_option("manifest", flags.manifest, "A JSON file")->required();
+  CLI::App* precompile =
+      add("precompile", Precompile,
+          "Compile a manifest's kernels into the cache or a bundle");
+  precompile
+      ->add_option("manifest", flags.manifest,
+                   "A JSON file, or a bundle to rebuild")
+      ->required();
+  precompile->add_option(
+      "-o,--output", flags.bundle,
+      "The bundle to write; without it, the cache is filled");
   precompile
       ->add_option("--target", flags.targets,
-                   "As in cpu, cuda:sm_90 or hip:gfx90a; may be repeated")
-      ->required()
+                   "As in cpu, cpu:x86-64-v3, cuda:sm_90 or hip:gfx90a; may be "
+                   "repeated. By default, those of the bundle to rebuild")
       ->allow_extra_args(false);
   precompile
       ->add_option("-j,--jobs", flags.jobs,

@@ -1,39 +1,97 @@
 #include "tools/precompile_command.h"
 
-#include "jit/toolchain.h"
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iostream>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "base/file.h"
+#include "cache/bundle.h"
+#include "jit/bundles.h"
+#include "program/manifest.h"
 #include "program/precompile.h"
-#include "tools/manifest.h"
 
 namespace sj {
+namespace {
 
-std::vector<absl::Status> PrecompileManifest(const std::string& path,
-                                             absl::Span<const Target> targets,
-                                             Jit& jit, int threads) {
-  const absl::StatusOr<Manifest> manifest = Manifest::Read(path);
-  if (!manifest.ok()) return {Annotate(path, manifest.status())};
+struct PrecompileSource {
+  std::string text;
+  Manifest manifest;
+  std::vector<Target> targets;
+};
 
-  std::vector<absl::Status> failures;
-  std::vector<const Program*> programs;
-  std::vector<std::string> places;
-  for (const auto& [place, program] : manifest->entries) {
-    if (program.ok()) {
-      programs.push_back(&*program);
-      places.push_back(absl::StrCat(path, ": ", place));
-    } else {
-      failures.push_back(Annotate(path, program.status()));
+absl::StatusOr<PrecompileSource> ReadSource(const PrecompileRequest& request) {
+  PrecompileSource source = {.targets = request.targets};
+  if (Bundle::IsAt(request.source)) {
+    SJ_ASSIGN_OR_RETURN(const Bundle old, Bundle::Open(request.source));
+    SJ_ASSIGN_OR_RETURN(source.text, old.ReadManifest());
+    if (source.targets.empty()) {
+      SJ_ASSIGN_OR_RETURN(source.targets, TargetsOf(old));
     }
+  } else {
+    SJ_ASSIGN_OR_RETURN(source.text, ReadManifestText(request.source));
   }
-  for (const Target& target : targets) {
-    // Said once, rather than for each entry.
-    if (const auto toolchain = ToolchainFor(target); !toolchain.ok()) {
-      failures.push_back(Annotate(target.ToString(), toolchain.status()));
-      continue;
-    }
-    const std::vector<absl::Status> results =
-        Precompile(programs, target, jit, threads);
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (!results[i].ok()) failures.push_back(Annotate(places[i], results[i]));
-    }
+  SJ_ASSIGN_OR_RETURN(source.manifest, Manifest::Parse(source.text));
+  // So that a bundle's bytes do not depend on how its targets were listed.
+  std::ranges::sort(source.targets, {}, &Target::ToFullString);
+  source.targets.erase(
+      std::ranges::unique(source.targets, {}, &Target::ToFullString).begin(),
+      source.targets.end());
+  return source;
+}
+
+absl::StatusOr<PendingFile> CreateBundleFile(const std::string& path) {
+  std::error_code error;
+  if (std::filesystem::exists(path, error) && !Bundle::IsAt(path) &&
+      std::filesystem::file_size(path, error) != 0) {
+    return Error(kFileError, "it is not a bundle, and so is not replaced");
+  }
+  return PendingFile::Create(AT_FDCWD, path, 0444);
+}
+
+absl::Status WriteBundle(const std::string& path,
+                         const BundleContents& contents) {
+  SJ_ASSIGN_OR_RETURN(PendingFile file, CreateBundleFile(path));
+  SJ_RETURN_IF_ERROR(file.Write(EncodeBundle(contents)));
+  return file.Publish();
+}
+
+void DrawProgress(size_t done, size_t total) {
+  constexpr size_t kWidth = 40;
+  std::string bar(kWidth * done / total, '#');
+  bar.resize(kWidth, '.');
+  std::cerr << absl::StrFormat("\r[%s] %d/%d kernels%s", bar, done, total,
+                               done == total ? "\n" : "");
+}
+
+}  // namespace
+
+std::vector<absl::Status> RunPrecompile(const PrecompileRequest& request,
+                                        Jit& jit) {
+  absl::StatusOr<PrecompileSource> source = ReadSource(request);
+  if (!source.ok()) return {Annotate(request.source, source.status())};
+
+  BundleContents contents = {.manifest = std::move(source->text)};
+  PrecompileOptions options = {.threads = request.threads};
+  if (isatty(STDERR_FILENO) != 0) options.progress = DrawProgress;
+  if (request.bundle) {
+    options.bundle = &contents;
+    // A trial, so that a wrong path is not found only after all the compiling.
+    const absl::Status usable = CreateBundleFile(*request.bundle).status();
+    if (!usable.ok()) return {Annotate(*request.bundle, usable)};
+  }
+  std::vector<absl::Status> failures =
+      Precompile(source->manifest, source->targets, jit, options);
+  for (absl::Status& failure : failures) {
+    failure = Annotate(request.source, failure);
+  }
+  if (request.bundle && failures.empty()) {
+    const absl::Status written = WriteBundle(*request.bundle, contents);
+    if (!written.ok()) failures.push_back(Annotate(*request.bundle, written));
   }
   return failures;
 }

@@ -102,6 +102,54 @@ TEST_F(JitTest, WithCompilingOffTheGeneralKernelStandsIn) {
                   "kWidth=4");
 }
 
+TEST_F(JitTest, WithCompilingOffAPortableTargetsEntryStandsIn) {
+  Must(Jit(options_).Store(Spec(), PortableCpuTargets().back(), "a test"));
+  options_.allow_compile = false;
+  Jit never(options_);
+  SJ_EXPECT_OK(Load(never));
+  EXPECT_THAT(Counts(never), ElementsAre(0, 1, 0));
+
+  options_.allow_compile = true;
+  Jit compiling(options_);
+  SJ_EXPECT_OK(Load(compiling));
+  EXPECT_THAT(Counts(compiling), ElementsAre(1, 0, 0));
+}
+
+TEST_F(JitTest, UnloadsTheIdleModulesThatWereUsedLongestAgo) {
+  options_.max_idle_kernels = 1;
+  Jit jit(options_);
+  const auto load = [&](int size) {
+    return Must(Load(jit, Spec(Fact::Exactly(size))));
+  };
+  const std::shared_ptr<const Module> held = load(0);
+  const std::weak_ptr<const Module> first = load(1);
+  const std::weak_ptr<const Module> second = load(2);
+  load(1);
+  EXPECT_FALSE(second.expired());
+  load(3);
+  EXPECT_TRUE(second.expired());
+  EXPECT_FALSE(first.expired());
+  EXPECT_EQ(load(0), held);
+  EXPECT_THAT(Counts(jit), ElementsAre(4, 0, 2));
+  load(4);
+  // Its binary has left memory too.
+  load(2);
+  EXPECT_THAT(Counts(jit), ElementsAre(5, 1, 2));
+}
+
+TEST_F(JitTest, ThreadsMayLoadWhatOthersUnload) {
+  options_.max_idle_kernels = 0;
+  Jit jit(options_);
+  OnThreads(4, [&](int thread) {
+    for (int i = 0; i < 50; ++i) {
+      const KernelSpec spec = Spec(Fact::Exactly((thread + i) % 3));
+      const std::shared_ptr<const Module> module = Must(Load(jit, spec));
+      ASSERT_EQ(Must(Load(jit, spec)), module);
+    }
+  });
+  EXPECT_EQ(jit.stats().compiles, 3);
+}
+
 TEST_F(JitTest, AFailedCompileGivesTheDiagnosticAndStoresNothing) {
   Jit jit(options_);
   SJ_EXPECT_ERROR(Load(jit, Spec().SetClass("T", "NoSuchClass")), kCompileError,

@@ -25,3 +25,6 @@ shapejit_add_fake_rtc(runtime_only amdhip64 5)
 
 shapejit_register_test(precompile_command
   bash ${CMAKE_CURRENT_SOURCE_DIR}/command_test.sh $<TARGET_FILE:shapejit_cli>)
+shapejit_register_test(deployment_guide
+  bash ${CMAKE_CURRENT_SOURCE_DIR}/guide_test.sh $<TARGET_FILE_DIR:shapejit_cli>
+  ${PROJECT_SOURCE_DIR}/docs/deployment.md)

@@ -7,6 +7,8 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 export SHAPEJIT_CACHE_DIR=$folder/cache
+portable=cpu:generic
+if [[ $(uname -m) == x86_64 ]]; then portable=cpu:x86-64-v2; fi
 
 # expect STATUS PATTERN ARGUMENT...
 expect() {
@@ -47,6 +49,44 @@ expect 1 'good.json: kernels?0?: *cpu:abacus' \
 expect 1 'missing.json: cannot open' precompile missing.json --target cpu
 SHAPEJIT_CACHE_DIR=$folder/good.json/cache expect 1 'cache folder' \
   precompile good.json --target cpu
+
+# A bundle has the same bytes from a cold cache as from a warm one, and can be
+# rebuilt from itself.
+mkdir elsewhere
+expect 0 'wrote a.bundle: 2 compiled, 2 from' \
+  precompile good.json --target cpu --target "$portable" -o a.bundle -j 1
+SHAPEJIT_CACHE_DIR=$folder/elsewhere/cache expect 0 '4 compiled, 0 from' \
+  precompile good.json --target "$portable" --target cpu --target cpu \
+  -o elsewhere/b.bundle -j 4
+cmp a.bundle elsewhere/b.bundle
+expect 0 'wrote c.bundle' precompile a.bundle -o c.bundle
+cmp a.bundle c.bundle
+[[ $(stat -c %A a.bundle) != *w* ]]
+
+# A failure replaces nothing, and only a bundle is ever replaced.
+expect 1 'mixed.json: kernels?2?' precompile mixed.json --target cpu -o c.bundle
+cmp a.bundle c.bundle
+cp good.json copy.json
+expect 1 'good.json: it is not a bundle' \
+  precompile good.json --target cpu -o good.json
+cmp good.json copy.json
+expect 1 'no/x: cannot create' precompile good.json --target cpu -o no/x
+expect 0 'wrote c.bundle' precompile c.bundle --target "$portable" -o c.bundle
+[[ -z $(find . -name '*.tmp') ]]
+
+# A copy of the program has no workers beside it.
+cp "$shapejit" elsewhere/shapejit
+shapejit=elsewhere/shapejit SHAPEJIT_CACHE_DIR=$folder/none \
+  SHAPEJIT_BUNDLES=c.bundle \
+  expect 0 'i32:?2,0,1?*compiles=0 disk_hits=0*bundle_hits=1' \
+  "${call[@]}" --stats
+
+# Only a terminal gets a progress bar.
+expect 0 '' precompile good.json --target cpu
+[[ $(< output) != *kernels* ]]
+SHAPEJIT=$shapejit script --quiet --return /dev/null < /dev/null > output \
+  --command "\"\$SHAPEJIT\" precompile good.json --target cpu"
+[[ $(< output) == *'#] 2/2 kernels'* ]]
 
 expect 2 '--target is required' precompile good.json
 expect 2 'manifest is required' precompile --target cpu

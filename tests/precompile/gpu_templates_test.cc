@@ -12,29 +12,15 @@
 #include "program/precompile.h"
 #include "program/settings.h"
 #include "tests/precompile/support.h"
-#include "tools/manifest.h"
-#include "tools/precompile_command.h"
 
 namespace sj {
 namespace {
 
-std::vector<Program> EveryProgram() {
-  std::vector<Program> programs;
-  for (const auto& file :
-       std::filesystem::directory_iterator(SJ_EVERY_KERNEL)) {
-    const Manifest manifest = Manifest::Read(file.path()).value();
-    for (const Manifest::Entry& entry : manifest.entries) {
-      programs.push_back(entry.program.value());
-    }
-  }
-  return programs;
-}
-
 // The distinct kernels that the manifests in kernels/ ask for, by their stubs.
 std::map<std::string, KernelSpec> EveryKernel(const Target& target) {
   std::map<std::string, KernelSpec> specs;
-  for (const Program& program : EveryProgram()) {
-    const auto kernels = KernelsFor(program, target).value();
+  for (const auto& [place, program, coverage] : EveryEntry().entries) {
+    const auto kernels = Must(KernelsFor(*program, coverage, target));
     for (const NeededKernel& kernel : kernels) {
       specs.emplace(kernel.spec.Stub(), kernel.spec);
     }
@@ -52,8 +38,8 @@ std::vector<std::string> Captures(const std::string& text,
 
 TEST(EveryKernel, ReachesEveryOperator) {
   std::set<const Op*> reached;
-  for (const Program& program : EveryProgram()) {
-    for (const Program::Node& node : program.nodes())
+  for (const Manifest::Entry& entry : EveryEntry().entries) {
+    for (const Program::Node& node : entry.program->nodes())
       reached.insert(&node.call.op());
   }
   for (const Op& op : AllOps()) {
@@ -89,15 +75,9 @@ TEST_P(EveryKernelOn, Compiles) {
   const Target target = TargetNamed(GetParam());
   SJ_SKIP_WITHOUT_COMPILER(target);
   Jit jit(Settings::Resolve({.allow_compile = true}).value().jit);
-  for (const auto& file :
-       std::filesystem::directory_iterator(SJ_EVERY_KERNEL)) {
-    for (const absl::Status& failure : PrecompileManifest(
-             file.path(), {target}, jit,
-             static_cast<int>(std::thread::hardware_concurrency()))) {
-      ADD_FAILURE() << failure;
-    }
-  }
-  EXPECT_GE(jit.stats().compiles + jit.stats().disk_hits,
+  const auto threads = static_cast<int>(std::thread::hardware_concurrency());
+  EXPECT_THAT(Precompile(EveryEntry(), {target}, jit, {threads}), IsEmpty());
+  EXPECT_EQ(jit.stats().compiles + jit.stats().disk_hits,
             EveryKernel(target).size());
 }
 

@@ -1,8 +1,11 @@
-#include "tools/manifest.h"
+#include "program/manifest.h"
 
+#include <cmath>
 #include <random>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "program/entry_writer.h"
 #include "tests/precompile/support.h"
 
 namespace sj {
@@ -12,8 +15,19 @@ using ::testing::StartsWith;
 
 constexpr const char* kFmod = R"({"op": "fmod", "inputs": ["f32[n]", 2.5]})";
 
-std::string ManifestOf(absl::string_view entries) {
-  return absl::StrCat(R"({"version": 1, "kernels": [)", entries, "]}");
+constexpr const char* kWrittenProgram =
+    R"({"inputs": ["x0: f32[n%2<=64,8]", "x1: i64[-1]"],
+   "constants": ["c0: f32[8]"],
+   "nodes": [
+     {"op": "fmod", "inputs": ["x0", "c0"], "outputs": ["v0"]},
+     {"op": "ne", "inputs": ["v0", "-inf"], "outputs": ["v1"]},
+     {"op": "bincount", "inputs": ["x1"], "attrs": {"length": 5}, "outputs": ["v2"]}],
+   "outputs": ["v2", "v1"],
+   "strided": true})";
+
+std::string Rewritten(absl::string_view text) {
+  const Manifest::Entry entry = EntryOf(text);
+  return WriteManifestEntry(Must(entry.program), entry.coverage);
 }
 
 std::string ErrorOfFile(absl::string_view text) {
@@ -69,6 +83,76 @@ TEST(Manifest, ReadsListsOfTensorsAndOfNumbers) {
   EXPECT_THAT(error_of(R"(["f32[2]", 1])"), testing::HasSubstr("only tensors"));
 }
 
+TEST(Manifest, ReadsAProgram) {
+  const auto [place, program, coverage] = EntryOf(kWrittenProgram);
+  Must(program.status());
+  EXPECT_FALSE(coverage.eager);
+  EXPECT_TRUE(coverage.strided);
+  EXPECT_EQ(program->type(program->constants()[0].value).ToString(), "f32[8]");
+  EXPECT_EQ(program->type(program->outputs()[0]).ToString(), "i64[5]");
+  EXPECT_EQ(program->nodes()[1].inputs, program->nodes()[0].outputs);
+  EXPECT_EQ(program->nodes()[1].call.Number("other"), -INFINITY);
+}
+
+TEST(Manifest, WritesWhatItRead) {
+  for (
+      const char* entry :
+      {kFmod, kWrittenProgram,
+       R"({"op": "fmod", "inputs": ["f32[-1]", "nan"], "out": "f64"})",
+       R"({"op": "fmod", "inputs": ["i32[-1]", 2.0], "strided": true})",
+       R"({"op": "one_hot", "inputs": ["i64[n]", 1, 7]})",
+       R"({"op": "reshape", "inputs": ["u8[n,4]"], "attrs": {"shape": "2*n,2"}})",
+       R"({"op": "chunk_cat", "inputs": ["u8[n]", "u8[2*n]"], )"
+       R"("attrs": {"dim": 0, "num_chunks": 2}})"}) {
+    EXPECT_EQ(Rewritten(entry), entry);
+  }
+  EXPECT_EQ(
+      Rewritten(R"({"op": "fmod", "inputs": ["f32[n]", 2.5], "out": "f32"})"),
+      kFmod);
+  for (const auto& [place, program, coverage] : EveryEntry().entries) {
+    const std::string written = WriteManifestEntry(*program, coverage);
+    EXPECT_EQ(Rewritten(written), written) << place;
+  }
+}
+
+TEST(Manifest, PlacesMistakesInAProgram) {
+  struct Case {
+    const char* good;
+    const char* bad;
+    const char* error;
+  };
+  const Case cases[] = {
+      {"x1: ", "", ".inputs[1]: 'i64[-1]' must be a name and a type"},
+      {"x1: ", "x0: ", ".inputs[1]: an earlier value is named 'x0'"},
+      {"x1: ", "nan: ", ".inputs[1]: 'nan' cannot be a value's name"},
+      {"i64[-1]", "i64[", ".inputs[1]: bad type"},
+      {"f32[8]", "f32[n]", ".constants[0]: a constant's sizes must be"},
+      {"f32[8]", "f32[7]", ".nodes[0]: fmod: "},
+      {R"("v0", "-inf")", R"("v2", 1)", ".nodes[1].inputs[0]: no input, "},
+      {R"(["v1"])", R"(["v1", "w"])", ".nodes[1].outputs has 2 names"},
+      {R"(["v1"])", R"("v1")", ".nodes[1].outputs must be a JSON array"},
+      {R"(, "outputs": ["v1"])", "", ".nodes[1] lacks the key 'outputs'"},
+      {R"(["v2", "v1"])", R"(["v2", 1])", ".outputs[1] must be a JSON string"},
+      {R"(["v2", "v1"])", R"(["v2", "x0"])", ".outputs[1]: value 0 is an"},
+      {"true", "1", ".strided must be a JSON boolean"},
+      {"strided", "out", " has the unknown key 'out'"},
+  };
+  for (const auto& [good, bad, error] : cases) {
+    EXPECT_THAT(
+        ErrorOfEntry(absl::StrReplaceAll(kWrittenProgram, {{good, bad}})),
+        StartsWith(absl::StrCat("kernels[1]", error)));
+  }
+}
+
+TEST(Manifest, AddsOnlyNewEntriesAndKeepsTheRestOfTheText) {
+  const std::string one = Must(AddEntries("", {kFmod}));
+  EXPECT_EQ(one, ManifestOf(absl::StrCat("\n  ", kFmod, "\n")) + "\n");
+  EXPECT_EQ(Must(AddEntries(one, {R"({"inputs":["f32[n]",2.5],"op":"fmod"})"})),
+            one);
+  EXPECT_EQ(Must(AddEntries(R"({"kernels":[1 ] , "version":1})", {"2", "2"})),
+            "{\"kernels\":[1,\n  2 ] , \"version\":1}");
+}
+
 TEST(Manifest, ReadsAByteOrderMarkAndWindowsLineEnds) {
   const std::string text =
       "\xEF\xBB\xBF" + ManifestOf(absl::StrCat("\r\n\t", kFmod, "\r\n"));
@@ -117,6 +201,8 @@ TEST(Manifest, PlacesMistakesInAnEntry) {
        "kernels[1].inputs[0] cannot"},
       {R"({"op": "fmod", "inputs": ["f32[n]", 1, 2]})",
        "kernels[1].inputs[2] is one input too many"},
+      {R"({"op": "fmod", "inputs": ["f32[n]", 1], "out": "f33"})",
+       "kernels[1].out: "},
       {R"({"op": "fmod", "inputs": ["f32[n]"]})",
        "kernels[1]: fmod: other is missing"},
       {R"({"op": "fmod", "inputs": ["f32[2]", "f32[3]"]})",
@@ -137,9 +223,9 @@ TEST(Manifest, EnforcesItsLimitsExactly) {
   std::string padded = ManifestOf("");
   padded.resize(Manifest::kMaxBytes, ' ');
   EXPECT_EQ(ErrorOfFile(padded), "");
-  EXPECT_THAT(ErrorOfFile(padded + " "), HasSubstr("larger than 4 MiB"));
+  EXPECT_THAT(ErrorOfFile(padded + " "), HasSubstr("larger than 32 MiB"));
   EXPECT_THAT(MessageOf(Manifest::Read("/dev/zero").status()),
-              HasSubstr("larger than 4 MiB"));
+              HasSubstr("larger than 32 MiB"));
 
   const auto nested = [](size_t depth) {
     return ManifestOf(std::string(depth - 2, '[') +
@@ -152,13 +238,14 @@ TEST(Manifest, EnforcesItsLimitsExactly) {
   const auto entries = [](size_t count) {
     return ManifestOf(absl::StrJoin(std::vector<int>(count), ","));
   };
-  EXPECT_EQ(ErrorOfFile(entries(10000)), "");
-  EXPECT_THAT(ErrorOfFile(entries(10001)), HasSubstr("more than 10000"));
+  EXPECT_EQ(ErrorOfFile(entries(100000)), "");
+  EXPECT_THAT(ErrorOfFile(entries(100001)), HasSubstr("more than 100000"));
 }
 
 TEST(Manifest, RefusesDamagedTextWithoutThrowing) {
-  const std::string good = ManifestOf(
-      R"({"op": "one_hot", "inputs": ["i64[t,8]"], "attrs": {"axis": 0}})");
+  const std::string good = ManifestOf(absl::StrCat(
+      R"({"op": "one_hot", "inputs": ["i64[t,8]"], "attrs": {"axis": 0}},)",
+      kWrittenProgram));
   std::mt19937 random(1);
   for (int trial = 0; trial < 2000; ++trial) {
     std::string text = good;

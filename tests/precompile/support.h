@@ -4,11 +4,13 @@
 #include <cstdlib>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gmock/gmock.h"
 #include "jit/toolchain.h"
 #include "jit/worker_pool.h"
+#include "program/manifest.h"
 #include "runtime/target.h"
 #include "tests/support/files.h"
 #include "tests/support/matchers.h"
@@ -47,6 +49,32 @@ inline Target TargetNamed(absl::string_view text) {
 
 inline std::string MessageOf(const absl::Status& status) {
   return std::string(status.message());
+}
+
+inline std::string ManifestOf(absl::string_view entries) {
+  return absl::StrCat(R"({"version": 1, "kernels": [)", entries, "]}");
+}
+
+inline Manifest::Entry EntryOf(absl::string_view entry) {
+  return Must(Manifest::Parse(ManifestOf(entry))).entries.at(0);
+}
+
+inline Program ProgramOf(absl::string_view entry) {
+  return Must(EntryOf(entry).program);
+}
+
+// The entries of all the manifests in kernels/.
+inline Manifest EveryEntry() {
+  Manifest all;
+  for (const auto& file : fs::directory_iterator(SJ_EVERY_KERNEL)) {
+    Manifest manifest = Must(Manifest::Read(file.path()));
+    for (Manifest::Entry& entry : manifest.entries) {
+      entry.place = file.path().filename().string() + ": " + entry.place;
+      Must(Annotate(entry.place, entry.program.status()));
+      all.entries.push_back(std::move(entry));
+    }
+  }
+  return all;
 }
 
 // Asks the toolchain's worker directly. The request's options come after the

@@ -9,6 +9,26 @@
 namespace sj {
 namespace {
 
+// Drops its work, as a stream does that is being captured into a graph.
+class CapturingStream final : public Stream {
+ public:
+  explicit CapturingStream(Device& device) : Stream(device, nullptr) {}
+
+  bool IsCapturing() override { return true; }
+  absl::Status Copy(void*, const void*, size_t) override { return {}; }
+  absl::Status Fill(void*, uint8_t, size_t) override { return {}; }
+  absl::Status Launch(const Kernel&, Geometry,
+                      absl::Span<const std::byte>) override {
+    return {};
+  }
+  absl::Status Record(Event&) override { return {}; }
+  absl::Status Wait(Event&) override { return {}; }
+  absl::StatusOr<kernel::Fault> Synchronize(
+      std::optional<std::chrono::nanoseconds>) override {
+    return kernel::Fault{};
+  }
+};
+
 class EagerTest : public ContextTest {
  protected:
   absl::Status Fmod(const TensorView& in, double other, const TensorView& out) {
@@ -43,6 +63,33 @@ TEST_F(EagerTest, NewScalarsFetchNoKernelAndOldPlansAreDropped) {
   Must(Fmod(View(in), 0.5, View(out)));
   EXPECT_EQ(context_.eager().hits(), 0);
   EXPECT_EQ(Fetches(), fetches);
+}
+
+TEST_F(EagerTest, KernelsGoWithTheirPlansUnlessAGraphMayLaunchThem) {
+  Settings settings = Must(Settings::Resolve({}));
+  settings.jit.max_idle_kernels = 0;
+  Context context(settings);
+  Device& cpu = *Must(context.GetDevice("cpu"));
+  const Floats floats = {1};
+  const Ids ids = {1};
+  const auto call = [&](const char* op, const auto& data, int64_t other,
+                        Stream* stream = nullptr) {
+    const TensorView view = View(data);
+    Must(context.eager().Run(cpu, {op,
+                                   {TensorAt(0), {"", other}},
+                                   {{view}, {view}, NeverAllocate, stream}}));
+    return context.stats().compiles + context.stats().disk_hits;
+  };
+  CapturingStream capture(cpu);
+  call("fmod", ids, 7);
+  call("fmod", ids, 7, &capture);
+  call("fmod", floats, 7);
+  for (int other = 0; other < 1100; ++other) call("bitwise_and", ids, other);
+  // Loading another kernel is what unloads those that are idle.
+  Must(context.jit().Load(KernelSpec("cpu/task.h", {}), cpu, "a test"));
+  const int64_t fetches = call("bitwise_and", ids, 0);
+  EXPECT_EQ(call("fmod", ids, 7), fetches);
+  EXPECT_EQ(call("fmod", floats, 7), fetches + 1);
 }
 
 TEST_F(EagerTest, OverlapActsAsIfInputsWereReadFirst) {

@@ -66,6 +66,22 @@ TEST(Settings, OptionsOutrankVariablesWhichOutrankDefaults) {
   });
 }
 
+TEST(Settings, FindBundlesAndTheRecord) {
+  const TempFolder folder;
+  InChild([&] {
+    fs::current_path(folder.path());
+    const std::map<std::string, std::string> variables = {
+        {"SHAPEJIT_BUNDLES", ":a::/b c"}, {"SHAPEJIT_RECORD", "seen.json"}};
+    const Settings off =
+        Must(ResolveWith(variables, {.bundles = "", .record = ""}));
+    EXPECT_THAT(off.jit.bundles, IsEmpty());
+    EXPECT_THAT(folder.Names(), IsEmpty());
+    const Settings on = Must(ResolveWith(variables));
+    EXPECT_THAT(on.jit.bundles, ElementsAre("a", "/b c"));
+    EXPECT_EQ(on.record, fs::canonical("seen.json"));
+  });
+}
+
 TEST(Settings, AVariableThatMakesNoSenseIsAnError) {
   InChild([] {
     SJ_EXPECT_ERROR(ResolveWith({{"SHAPEJIT_COMPILE", "no"}}), kValueError,

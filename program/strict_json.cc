@@ -1,4 +1,4 @@
-#include "tools/strict_json.h"
+#include "program/strict_json.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "base/text.h"
 
 namespace sj {
@@ -117,6 +118,29 @@ absl::StatusOr<nlohmann::json> ParseStrictJson(absl::string_view text,
   nlohmann::json::sax_parse(text, &checker);
   SJ_RETURN_IF_ERROR(checker.status());
   return nlohmann::json::parse(text);
+}
+
+absl::Status ExpectKind(const nlohmann::json& value, absl::string_view kind,
+                        absl::string_view place) {
+  if (value.type_name() == kind) return absl::OkStatus();
+  return Error(kValueError, place, " must be a JSON ", kind, "; found ",
+               value.type_name());
+}
+
+absl::Status ExpectObject(const nlohmann::json& value, absl::string_view place,
+                          absl::Span<const std::string> keys, size_t required) {
+  SJ_RETURN_IF_ERROR(ExpectKind(value, "object", place));
+  for (const auto& item : value.items()) {
+    if (std::ranges::count(keys, item.key()) != 0) continue;
+    return Error(kValueError, place, " has the unknown key ", Quote(item.key()),
+                 "; it takes ",
+                 keys.empty() ? "none" : absl::StrJoin(keys, ", "));
+  }
+  for (const std::string& key : keys.first(required)) {
+    if (value.contains(key)) continue;
+    return Error(kValueError, place, " lacks the key ", Quote(key));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace sj

@@ -1,0 +1,17 @@
+#ifndef SHAPEJIT_PROGRAM_ENTRY_WRITER_H_
+#define SHAPEJIT_PROGRAM_ENTRY_WRITER_H_
+
+#include <string>
+
+#include "program/manifest.h"
+#include "program/program.h"
+
+namespace sj {
+
+// The manifest entry that reads back as this program and coverage: one line for
+// an eager call, and otherwise one for each node.
+std::string WriteManifestEntry(const Program& program, Coverage coverage);
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_PROGRAM_ENTRY_WRITER_H_

@@ -1,0 +1,55 @@
+// The calls and programs to precompile. docs/formats.md describes the format.
+
+#ifndef SHAPEJIT_PROGRAM_MANIFEST_H_
+#define SHAPEJIT_PROGRAM_MANIFEST_H_
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "base/file.h"
+#include "base/status.h"
+#include "program/program.h"
+
+namespace sj {
+
+// The uses of a program that an entry stands for, besides a contiguous plan.
+struct Coverage {
+  // Eager calls. The program is then one node, over all its inputs.
+  bool eager = false;
+  bool strided = false;
+};
+
+// An error, of the whole or of one entry, starts with the mistake's place.
+struct Manifest {
+  static constexpr int kVersion = 1;
+  static constexpr size_t kMaxBytes = size_t{32} << 20;
+  static constexpr size_t kMaxDepth = 8;
+  static constexpr size_t kMaxEntries = 100000;
+
+  struct Entry {
+    std::string place;  // As in "kernels[2]".
+    absl::StatusOr<Program> program;
+    Coverage coverage;
+  };
+
+  static absl::StatusOr<Manifest> Parse(absl::string_view text);
+  static absl::StatusOr<Manifest> Read(const std::string& path);
+
+  std::vector<Entry> entries;
+};
+
+// Stops soon after Manifest::kMaxBytes, at a text that Parse refuses.
+absl::StatusOr<std::string> ReadManifestText(const File& file);
+absl::StatusOr<std::string> ReadManifestText(const std::string& path);
+
+// The manifest `text`, unchanged but for those of `entries` that it lacks. An
+// empty text counts as a manifest of no entries.
+absl::StatusOr<std::string> AddEntries(absl::string_view text,
+                                       absl::Span<const std::string> entries);
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_PROGRAM_MANIFEST_H_

@@ -1,0 +1,154 @@
+#include "program/recorder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <thread>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/types/span.h"
+#include "base/file.h"
+#include "program/entry_writer.h"
+#include "program/precompile.h"
+#include "runtime/target.h"
+
+namespace sj {
+namespace {
+
+// Returns false if another writer has the file, or has just replaced it.
+absl::StatusOr<bool> TryToAddToFile(const std::filesystem::path& path,
+                                    absl::Span<const std::string> entries) {
+  const File file(
+      open(path.c_str(), O_RDWR | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666));
+  struct stat opened = {};
+  if (!file.is_open() || fstat(file.descriptor(), &opened) != 0) {
+    return SystemError(kFileError, "cannot open it");
+  }
+  if (!S_ISREG(opened.st_mode)) return Error(kFileError, "it is not a file");
+  if (flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno == EWOULDBLOCK) return false;
+    return SystemError(kFileError, "cannot lock it");
+  }
+  // Closing would not be enough if another thread has forked meanwhile.
+  const absl::Cleanup unlock = [&] { flock(file.descriptor(), LOCK_UN); };
+  struct stat current = {};
+  if (stat(path.c_str(), &current) != 0 || current.st_ino != opened.st_ino) {
+    return false;
+  }
+
+  SJ_ASSIGN_OR_RETURN(const std::string before, ReadManifestText(file));
+  const absl::StatusOr<std::string> after = AddEntries(before, entries);
+  SJ_RETURN_IF_ERROR(Annotate("it is left as it is", after.status()));
+  if (*after == before) return true;
+  SJ_ASSIGN_OR_RETURN(
+      PendingFile replacement,
+      PendingFile::Create(AT_FDCWD, path, opened.st_mode & ACCESSPERMS));
+  SJ_RETURN_IF_ERROR(replacement.Write(*after));
+  SJ_RETURN_IF_ERROR(replacement.Publish());
+  return true;
+}
+
+absl::Status AddToFile(const std::filesystem::path& path,
+                       absl::Span<const std::string> entries,
+                       std::chrono::milliseconds patience) {
+  const std::string context = "cannot record to " + path.string();
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  for (;;) {
+    const absl::StatusOr<bool> added = TryToAddToFile(path, entries);
+    if (!added.ok() || *added) return Annotate(context, added.status());
+    if (std::chrono::steady_clock::now() >= deadline) {
+      return Error(kTimeoutError, context, ": another process keeps it locked");
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+// The same for programs that differ only in values which change no kernel on
+// any backend. Else a loop over scalars would fill the manifest.
+Digest DigestOfNeeds(const Program& program, Coverage coverage) {
+  std::string needs = absl::StrCat(coverage.eager ? "eager " : "",
+                                   coverage.strided ? "strided " : "");
+  for (const Program::Node& node : program.nodes()) {
+    absl::StrAppend(&needs, node.call.op().name, " ");
+  }
+  for (const ValueId input : program.inputs()) {
+    needs += program.type(input).ToString();
+  }
+  for (const char* name : {"cpu:generic", "cuda:sm_90", "hip:gfx90a"}) {
+    const auto kernels = KernelsFor(program, {}, *ParseTarget(name));
+    if (!kernels.ok()) continue;
+    for (const NeededKernel& kernel : *kernels) {
+      needs += (coverage.eager ? kernel.spec.General() : kernel.spec).Stub();
+    }
+  }
+  return Digest::Of({needs});
+}
+
+}  // namespace
+
+absl::StatusOr<std::filesystem::path> Recorder::Start(const std::string& path) {
+  // Absolute, in case the host changes its working directory later. A link is
+  // followed, so that it is not replaced.
+  std::error_code error;
+  std::filesystem::path real = std::filesystem::absolute(path, error);
+  if (!error) real = std::filesystem::weakly_canonical(real, error);
+  if (error) {
+    return Error(kFileError, "cannot record to ", path, ": ", error.message());
+  }
+  const absl::Status status = AddToFile(real, {}, /*patience=*/{});
+  // Whoever has the lock is recording too.
+  if (status.ok() || status.code() == kTimeoutError) return real;
+  return status;
+}
+
+Recorder::~Recorder() {
+  if (path_.empty()) return;
+  const std::vector<std::string>& unwritten = state_.Get().unwritten;
+  if (!unwritten.empty()) AddToFile(path_, unwritten, patience_).IgnoreError();
+}
+
+absl::Status Recorder::Note(const Program& program, Coverage coverage,
+                            const absl::Status& prepared) {
+  const bool missed = prepared.code() == kCacheMissError;
+  if (!path_.empty() && (prepared.ok() || missed)) Record(program, coverage);
+  if (!missed) return prepared;
+
+  constexpr size_t kMaxShownBytes = 4096;
+  const std::string entry = WriteManifestEntry(program, coverage);
+  if (entry.size() <= kMaxShownBytes) {
+    return Error(kCacheMissError, prepared.message(),
+                 "; add this entry to the manifest and precompile it:\n  ",
+                 entry);
+  }
+  return Error(kCacheMissError, prepared.message(),
+               "; the manifest entry to add, of ", program.nodes().size(),
+               " nodes, is too long to show, but ",
+               path_.empty() ? "SHAPEJIT_RECORD=FILE writes it, even with "
+                               "compiling off"
+                             : "is being recorded in " + path_.string());
+}
+
+void Recorder::Record(const Program& program, Coverage coverage) {
+  const Digest digest = DigestOfNeeds(program, coverage);
+  State& state = state_.Get();
+  std::unique_lock lock(state.mutex);
+  if (state.seen.size() > Manifest::kMaxEntries ||
+      !state.seen.insert(digest).second) {
+    return;
+  }
+  state.unwritten.push_back(WriteManifestEntry(program, coverage));
+  // A writer that has been stopped is waited for only once.
+  const absl::Status status =
+      AddToFile(path_, state.unwritten,
+                state.failing ? std::chrono::milliseconds() : patience_);
+  if (status.ok()) state.unwritten.clear();
+  const bool was_failing = std::exchange(state.failing, !status.ok());
+  lock.unlock();
+  if (!status.ok() && !was_failing) {
+    logger_.Write(LogLevel::kWarning, status.message());
+  }
+}
+
+}  // namespace sj

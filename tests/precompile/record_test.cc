@@ -1,0 +1,264 @@
+// From a run to a manifest, and from there to a run that cannot compile.
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <csignal>
+#include <string>
+#include <vector>
+
+#include "program/context.h"
+#include "program/recorder.h"
+#include "tests/precompile/support.h"
+#include "tests/support/concurrency.h"
+#include "tools/precompile_command.h"
+
+namespace sj {
+namespace {
+
+constexpr const char* kChain = R"({
+    "inputs": ["x: f32[n]"], "constants": ["c: f32[]"], "outputs": ["z"],
+    "nodes": [{"op": "fmod", "inputs": ["x", 4], "outputs": ["y"]},
+              {"op": "fmod", "inputs": ["y", "x"], "outputs": ["z"]}]})";
+
+template <typename T, size_t kCount>
+TensorView VectorOf(std::array<T, kCount>& elements, const int64_t& size,
+                    const int64_t* stride = nullptr) {
+  return {.data = reinterpret_cast<std::byte*>(elements.data()),
+          .sizes = &size,
+          .strides = stride,
+          .rank = 1,
+          .dtype = sizeof(T) == 4 ? DType::kF32 : DType::kF64};
+}
+
+absl::StatusOr<void*> RefuseToAllocate(int /*index*/,
+                                       const TensorView& /*view*/) {
+  return absl::InternalError("not expected");
+}
+
+Device& CpuOf(Context& context) { return *Must(context.GetDevice("cpu")); }
+
+// The output has another dtype than the operator's result.
+absl::Status CallWithWideOutput(Context& context, int64_t size) {
+  std::array<float, 3> in = {7, -8, 9.5};
+  std::array<double, 3> out = {};
+  SJ_RETURN_IF_ERROR(context.eager().Run(
+      CpuOf(context),
+      {"fmod",
+       {{"other", 4.0}, {"input", TensorArgument{0}}},
+       {{VectorOf(in, size)}, {VectorOf(out, size)}, RefuseToAllocate}}));
+  EXPECT_EQ(out[0], size > 0 ? 3 : 0);
+  return absl::OkStatus();
+}
+
+// The operator copies a strided tensor first, with a kernel of its own.
+absl::Status CallWithStridedInput(Context& context, int64_t size) {
+  std::array<float, 6> in = {1, 0, 2, 0, 3, 0};
+  std::array<float, 3> out = {};
+  const int64_t stride = 2;
+  const std::array<int64_t, 2> shape = {1, size};
+  TensorView result = VectorOf(out, shape[0]);
+  result.rank = 2;
+  SJ_RETURN_IF_ERROR(context.eager().Run(
+      CpuOf(context),
+      {"chunk_cat",
+       {{"", TensorList{0, 1}}, {"", int64_t{0}}, {"", int64_t{1}}},
+       {{VectorOf(in, size, &stride)}, {result}, RefuseToAllocate}}));
+  EXPECT_EQ(out[size - 1], size);
+  return absl::OkStatus();
+}
+
+absl::Status PrepareChain(Context& context, int64_t size) {
+  Program program;
+  static constexpr float kDivisor = 4;
+  std::vector<ValueId> values = {
+      Must(program.AddInput(size == 3 ? "f32[n]"
+                                      : absl::StrCat("f32[", size, "]"))),
+      Must(program.AddConstant({DType::kF32},
+                               reinterpret_cast<const std::byte*>(&kDivisor)))};
+  for (const char* op : {"fmod", "eq"}) {
+    values[0] = Must(program.AddCall(
+        op, {{"", TensorArgument{0}}, {"", TensorArgument{1}}}, values))[0];
+  }
+  Must(program.AddOutput(values[0]));
+  return context.Prepare(program, CpuOf(context), /*strided=*/false).status();
+}
+
+// One that no other number gives.
+Program NumberedProgram(int number) {
+  return ProgramOf(absl::StrCat(R"({"op": "logical_not", "inputs": ["bool[)",
+                                number, R"(]"]})"));
+}
+
+class Recording : public testing::Test {
+ protected:
+  // Turns the manifest into a bundle, and has nothing but that.
+  Settings Serving() const {
+    Jit jit(Must(Settings::Resolve({})).jit);
+    const std::string bundle = folder_ / "bundle";
+    EXPECT_THAT(RunPrecompile({manifest_, {HostTarget()}, bundle, 2}, jit),
+                IsEmpty());
+    return Must(Settings::Resolve(
+        {.cache_folder = "", .allow_compile = false, .bundles = bundle}));
+  }
+
+  size_t EntryCount() const {
+    const Manifest manifest = Must(Manifest::Read(manifest_));
+    for (const Manifest::Entry& entry : manifest.entries) {
+      Must(entry.program.status());
+    }
+    return manifest.entries.size();
+  }
+
+  const TempFolder folder_;
+  const std::string manifest_ = folder_ / "manifest.json";
+};
+
+TEST_F(Recording, ThenPrecompilingLeavesNoMissAtAnySize) {
+  Context recording(Must(Settings::Resolve({.record = manifest_})));
+  for (const auto run :
+       {CallWithWideOutput, CallWithStridedInput, PrepareChain}) {
+    Must(run(recording, 3));
+  }
+  EXPECT_EQ(EntryCount(), 3);
+  Context serving(Serving());
+  for (const int64_t size : {0, 1, 2, 3}) {
+    SJ_EXPECT_OK(CallWithWideOutput(serving, size));
+    SJ_EXPECT_OK(PrepareChain(serving, size));
+    if (size > 0) SJ_EXPECT_OK(CallWithStridedInput(serving, size));
+  }
+  EXPECT_GT(serving.stats().bundle_hits, 0);
+}
+
+TEST_F(Recording, TheEntryThatAMissNamesMendsIt) {
+  for (const auto run :
+       {CallWithWideOutput, CallWithStridedInput, PrepareChain}) {
+    WriteFile(manifest_, ManifestOf(""));
+    Context before(Serving());
+    const absl::Status miss = run(before, 3);
+    SJ_EXPECT_ERROR(miss, kCacheMissError, "add this entry");
+    const absl::string_view message = miss.message();
+    WriteFile(manifest_, ManifestOf(message.substr(message.find('\n'))));
+    Context after(Serving());
+    SJ_EXPECT_OK(run(after, 3));
+  }
+}
+
+TEST_F(Recording, ALongProgramsMissIsShortAndItsEntryIsRecorded) {
+  Program program;
+  ValueId value = Must(program.AddInput("bool[n]"));
+  for (int i = 0; i < 300; ++i) {
+    value = Must(
+        program.AddCall("logical_not", {{"", TensorArgument{0}}}, {value}))[0];
+  }
+  Must(program.AddOutput(value));
+  for (const std::string& record : {std::string(), manifest_}) {
+    Context context(Must(Settings::Resolve(
+        {.cache_folder = "", .allow_compile = false, .record = record})));
+    const absl::Status miss =
+        context.Prepare(program, CpuOf(context), false).status();
+    SJ_EXPECT_ERROR(miss, kCacheMissError, "of 300 nodes");
+    SJ_EXPECT_ERROR(miss, kCacheMissError,
+                    record.empty() ? "SHAPEJIT_RECORD" : "manifest.json");
+    EXPECT_LT(miss.message().size(), 2000);
+  }
+  EXPECT_EQ(
+      Must(Manifest::Read(manifest_)).entries.at(0).program->nodes().size(),
+      300);
+}
+
+TEST_F(Recording, ValuesThatChangeNoKernelAddNoEntry) {
+  Recorder recorder(manifest_, {});
+  for (const char* other : {"1", "2", "3", R"("i64[n]")"}) {
+    const Program program = ProgramOf(
+        absl::StrCat(R"({"op": "fmod", "inputs": ["i64[n]", )", other, "]}"));
+    Must(recorder.Note(program, {.eager = true}, absl::OkStatus()));
+  }
+  recorder.Note(ProgramOf(kChain), {}, Error(kCompileError)).IgnoreError();
+  EXPECT_EQ(EntryCount(), 2);
+}
+
+TEST_F(Recording, ProcessesAndThreadsLoseAndRepeatNothing) {
+  constexpr int kProcesses = 4;
+  constexpr int kEach = 10;
+  std::array<pid_t, kProcesses> children{};
+  for (int process = 0; process < kProcesses; ++process) {
+    children[process] = StartChild([&] {
+      Recorder recorder(Must(Recorder::Start(manifest_)), {}, kPatience);
+      OnThreads(2, [&](int thread) {
+        // One thread records what the other processes do too.
+        const int first = thread * (process + 1) * kEach;
+        for (int i = first; i < first + kEach; ++i) {
+          Must(recorder.Note(NumberedProgram(i), {}, absl::OkStatus()));
+        }
+      });
+    });
+  }
+  for (const pid_t child : children) EXPECT_EQ(ExitStatusOf(child), 0);
+  EXPECT_EQ(EntryCount(), (kProcesses + 1) * kEach);
+  EXPECT_THAT(folder_.Names(), ElementsAre("manifest.json"));
+}
+
+TEST_F(Recording, AKilledProcessLeavesAWholeManifestAndNoLock) {
+  Must(Recorder::Start(manifest_));
+  for (int round = 0; round < 5; ++round) {
+    const size_t before = EntryCount();
+    const pid_t child = StartChild([&] {
+      Recorder recorder(manifest_, {});
+      for (int i = round * 1000000;; ++i) {
+        Must(recorder.Note(NumberedProgram(i), {}, absl::OkStatus()));
+      }
+    });
+    EXPECT_TRUE(Eventually([&] { return EntryCount() > before; }));
+    kill(child, SIGKILL);
+    EXPECT_EQ(ExitStatusOf(child), 128 + SIGKILL);
+    EXPECT_GT(EntryCount(), before);
+  }
+}
+
+TEST_F(Recording, ALockThatIsNotGivenUpCostsOneWarningAndNoEntry) {
+  Must(Recorder::Start(manifest_));
+  std::vector<std::string> warnings;
+  const auto log = [&](LogLevel, const std::string& line) {
+    warnings.push_back(line);
+  };
+  {
+    Recorder recorder(manifest_, {LogLevel::kWarning, log},
+                      std::chrono::milliseconds(5));
+    const File holder(open(manifest_.c_str(), O_RDWR | O_CLOEXEC));
+    ASSERT_EQ(flock(holder.descriptor(), LOCK_EX), 0);
+    for (const int number : {1, 2}) {
+      Must(recorder.Note(NumberedProgram(number), {}, absl::OkStatus()));
+    }
+    EXPECT_EQ(EntryCount(), 0);
+  }
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("keeps it locked")));
+  EXPECT_EQ(EntryCount(), 2);
+}
+
+TEST_F(Recording, NeverTouchesWhatIsNoManifest) {
+  for (const char* text :
+       {"notes", "[]", R"({"version": 2, "kernels": []})", " "}) {
+    WriteFile(manifest_, text);
+    SJ_EXPECT_ERROR(Recorder::Start(manifest_), kValueError, "left as it is");
+    Must(Recorder(manifest_, {}).Note(NumberedProgram(1), {}, {}));
+    EXPECT_EQ(ReadFile(manifest_), text);
+  }
+  ASSERT_EQ(mkfifo((folder_ / "pipe").c_str(), 0600), 0);
+  SJ_EXPECT_ERROR(Recorder::Start(folder_ / "pipe"), kFileError, "not a file");
+  SJ_EXPECT_ERROR(Recorder::Start(folder_ / "no/x"), kFileError, "cannot open");
+}
+
+TEST_F(Recording, WritesThroughALink) {
+  WriteFile(manifest_, ManifestOf(kChain));
+  fs::create_symlink(manifest_, folder_ / "link");
+  Recorder recorder(Must(Recorder::Start(folder_ / "link")), {});
+  Must(recorder.Note(NumberedProgram(1), {}, absl::OkStatus()));
+  EXPECT_EQ(EntryCount(), 2);
+  EXPECT_THAT(ReadFile(manifest_), HasSubstr(kChain));
+}
+
+}  // namespace
+}  // namespace sj

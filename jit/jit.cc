@@ -26,11 +26,12 @@ struct Jit::Job {
   std::vector<const Template*> templates;
   Digest key;
   std::string description;
+  Entry labels;  // What is stored beside the binary.
 };
 
 Jit::Jit(JitOptions options)
     : options_(std::move(options)),
-      cache_(options_.cache_folder),
+      cache_(options_.cache_folder, options_.cache_max_bytes),
       bundles_(options_.bundles, options_.logger) {}
 
 absl::StatusOr<std::shared_ptr<const Module>> Jit::Load(
@@ -67,7 +68,10 @@ absl::StatusOr<Jit::Job> Jit::MakeJob(const KernelSpec& spec,
                                       const Target& target,
                                       absl::string_view purpose) {
   Job job = {.stub = spec.Stub(),
-             .description = DescribeKernel(spec, target, purpose)};
+             .description = DescribeKernel(spec, target, purpose),
+             .labels = {.description = std::string(purpose),
+                        .target = target.ToString(),
+                        .kernel = spec.ToString()}};
   SJ_ASSIGN_OR_RETURN(job.toolchain, ToolchainFor(target));
   SJ_ASSIGN_OR_RETURN(job.templates, TemplatesUsedBy(spec.headers()));
   // The options spell out the whole target.
@@ -186,7 +190,7 @@ absl::StatusOr<Jit::Binary> Jit::ReadOrCompile(const Job& job,
                  : "not in the cache at " + cache_.folder().string();
   }
   if (!options_.allow_compile) return Error(kCacheMissError, reason);
-  Entry entry = {.description = job.description};
+  Entry entry = job.labels;
   SJ_ASSIGN_OR_RETURN(entry.binary, Compile(job, reason));
   saved = cache_.Write(job.key, entry);
   // Never read back: on NFS, a new file may not be visible yet.

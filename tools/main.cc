@@ -14,6 +14,7 @@
 #include "cache/bundle.h"
 #include "ops/reference.h"
 #include "program/context.h"
+#include "tools/cache_command.h"
 #include "tools/commands.h"
 #include "tools/precompile_command.h"
 #include "tools/words.h"
@@ -209,6 +210,8 @@ int Main(int argc, char** argv) {
       ->add_option("-j,--jobs", flags.jobs,
                    "How many compiles run at once; by default, one a core")
       ->check(CLI::Range(1, kMaxThreads));
+
+  AddCacheCommand(app, exit_status);
 
   try {
     app.parse(argc, argv);

@@ -52,6 +52,11 @@ absl::Status Jit::Store(const KernelSpec& spec, const Target& target,
   return saved;
 }
 
+bool Jit::IsStored(const KernelSpec& spec, const Target& target) const {
+  const absl::StatusOr<Job> job = MakeJob(spec, target, "");
+  return job.ok() && cache_.Read(job->key).value_or(std::nullopt).has_value();
+}
+
 absl::StatusOr<std::string> Jit::Build(const KernelSpec& spec,
                                        const Target& target,
                                        absl::string_view purpose) {

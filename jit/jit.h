@@ -71,6 +71,9 @@ class Jit {
   absl::Status Store(const KernelSpec& spec, const Target& target,
                      absl::string_view purpose);
 
+  // Whether it does, as the kernels that were stored later may have evicted it.
+  bool IsStored(const KernelSpec& spec, const Target& target) const;
+
   // The kernel as compiled for this very target, by way of the disk cache if
   // that can be used. Needs no device.
   absl::StatusOr<std::string> Build(const KernelSpec& spec,

@@ -100,6 +100,7 @@ class Precompiler {
       AddTarget(manifest, target);
     }
     CompileAll();
+    if (options_.bundle == nullptr) CheckNoneEvicted();
     for (const Request& request : requests_) {
       absl::Status first;
       for (const size_t task : request.tasks) first.Update(tasks_[task].result);
@@ -171,6 +172,17 @@ class Precompiler {
     const std::lock_guard lock(mutex_);
     options_.bundle->binaries[task.name] = std::move(binary);
     return absl::OkStatus();
+  }
+
+  void CheckNoneEvicted() {
+    const auto evicted = std::ranges::count_if(tasks_, [&](const Task& task) {
+      return task.result.ok() &&
+             !jit_.IsStored(task.kernel.spec, targets_[task.name.first]);
+    });
+    if (evicted == 0) return;
+    failures_.push_back(Error(
+        kFileError, evicted, " of its ", tasks_.size(),
+        " kernels have left the cache again; raise SHAPEJIT_CACHE_MAX_BYTES"));
   }
 
   const absl::Span<const Target> targets_;

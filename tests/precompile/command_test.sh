@@ -49,6 +49,9 @@ expect 1 'good.json: kernels?0?: *cpu:abacus' \
 expect 1 'missing.json: cannot open' precompile missing.json --target cpu
 SHAPEJIT_CACHE_DIR=$folder/good.json/cache expect 1 'cache folder' \
   precompile good.json --target cpu
+size=$(cat cache/*.kernel | wc -c)
+SHAPEJIT_CACHE_DIR=$folder/small SHAPEJIT_CACHE_MAX_BYTES=$((size - 1)) \
+  expect 1 'raise SHAPEJIT_CACHE_MAX_BYTES' precompile good.json --target cpu
 
 # A bundle has the same bytes from a cold cache as from a warm one, and can be
 # rebuilt from itself.

@@ -7,3 +7,6 @@ target_link_libraries(shapejit_bench PRIVATE shapejit benchmark::benchmark)
 
 # The plain loops that the operators are held against.
 set_source_files_properties(${rows} PROPERTIES COMPILE_OPTIONS -O3)
+
+add_executable(bundle_startup bundle_startup.cc)
+target_link_libraries(bundle_startup PRIVATE shapejit)

@@ -64,8 +64,6 @@ std::string WithNumbers(absl::string_view text, const SymbolTable& symbols,
 // numbers, and those are within the bounds that the dims claim.
 void CheckValues(absl::string_view text, const Shape& dims,
                  const SymbolTable& symbols) {
-  // It has a value only for sizes that broadcast.
-  if (absl::StrContains(text, "broadcast")) return;
   const Bindings sizes = ChooseSizes(symbols, text.size());
   const std::string arithmetic = WithNumbers(text, symbols, sizes);
   const absl::StatusOr<Shape> wanted = ParseDims(arithmetic, {});
@@ -108,8 +106,17 @@ void TryAsType(absl::string_view text, SymbolTable& symbols) {
   const absl::StatusOr<TensorType> again = ParseTensorType(printed, symbols);
   if (PassesLimit(again.status())) return;
   Require(again.ok(), again.status());
-  Require(again->ToString() == printed, printed, " reads back as ",
-          again->ToString());
+  Require(again->dtype == type->dtype && again->rank() == type->rank(),
+          printed);
+  // Equal dims may differ in form, so it is their values that are compared.
+  const Bindings sizes = ChooseSizes(symbols, text.size());
+  for (int d = 0; d < type->rank(); ++d) {
+    const Dim before = type->shape[d].Bind(sizes);
+    const Dim after = again->shape[d].Bind(sizes);
+    Require(before.overflowed() || after.overflowed() ||
+                before.constant() == after.constant(),
+            printed, " reads back as ", again->ToString());
+  }
 }
 
 }  // namespace

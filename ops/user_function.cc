@@ -63,7 +63,8 @@ std::string Abridge(absl::string_view source) {
   constexpr size_t kMaxShown = 40;
   std::string line(source);
   absl::RemoveExtraAsciiWhitespace(&line);
-  if (line.size() > kMaxShown) line.replace(kMaxShown, line.npos, "...");
+  if (line.size() > kMaxShown)
+    line.replace(kMaxShown, std::string::npos, "...");
   return Quote(line);
 }
 
@@ -79,8 +80,9 @@ MapFunction MakeFunction(absl::string_view source, const Element& element) {
       "  using T = Wide<", KernelTypeName(element.operand_dtype), ">;\n",
       "  static SJ_INLINE Wide<", result, "> Apply(",
       absl::StrJoin(parameters, ", "), ") {\n",
-      "#line 1 \"source\"\n    return Finish<", result, ">((\n",
-      "#line 1 \"source\"\n", source, "\n));\n", "#line 1 \"kernel\"\n  }\n");
+      "#line 1 \"source\"\n    const auto value = (\n", "#line 1 \"source\"\n",
+      source, "\n);\n", "#line 1 \"source\"\n    return Finish<", result,
+      ">(value);\n", "#line 1 \"kernel\"\n  }\n");
   const std::string name = "Source" + Digest::Of({members}).ToHex();
   return {.header = "common/user.h",
           .name = "user::" + name,

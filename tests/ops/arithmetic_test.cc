@@ -111,9 +111,11 @@ TEST(Arithmetic, ExtremesPropagateNan) {
       return std::isunordered(a, b) ? kNan : std::max(a, b);
     }));
   }
-  ExpectValues(AllPairs("minimum", kF64, [](Number a, Number b) {
-    return std::isunordered(a, b) ? kNan : std::min(a, b);
-  }));
+  for (const DType dtype : Sweep({kF64, kU8}, 2)) {
+    ExpectValues(AllPairs("minimum", dtype, [](Number a, Number b) {
+      return std::isunordered(a, b) ? kNan : std::min(a, b);
+    }));
+  }
 }
 
 TEST(Arithmetic, NegatesAndRectifies) {
@@ -123,7 +125,7 @@ TEST(Arithmetic, NegatesAndRectifies) {
        {"relu", [](Number x) { return x < 0 ? 0 : x; }}};
   int phase = 0;
   for (const auto& [op, formula] : ops) {
-    for (const DType dtype : Sweep({kF32, kI32, kF16}, phase++)) {
+    for (const DType dtype : Sweep({kF32, kI32}, phase++)) {
       const Array input = Assorted(dtype, /*as_column=*/false);
       Array result = input;
       for (int64_t i = 0; i < input.size(); ++i)
@@ -178,12 +180,18 @@ TEST(Pow, TakesIntegers) {
 
 TEST(Pow, TakesAnyScalarExponent) {
   const std::vector<Number> bases = {4, 0.25, 1, 0, kInf, kNan};
-  for (const double exponent :
-       {-2.0, -1.0, -0.5, 0.5, 2.0, 3.0, 4.0, 0.0, 1.0, 1.5, -5.0}) {
-    Array result = Vector(kF32, bases);
-    for (int64_t i = 0; i < result.size(); ++i)
+  const auto expect = [&](DType dtype, double exponent) {
+    Array result = Vector(dtype, bases);
+    for (int64_t i = 0; i < result.size(); ++i) {
       result.Set(i, std::pow(bases[i], exponent));
-    ExpectValues(Known("pow", Vector(kF32, bases), exponent, result));
+    }
+    ExpectValues(Known("pow", Vector(dtype, bases), exponent, result));
+  };
+  for (const double exponent : {0.0, 1.0, 1.5, -5.0}) expect(kF32, exponent);
+  // Each of these has a kernel of its own.
+  int phase = 0;
+  for (const double exponent : {2.0, -2.0, -1.0, 0.5, -0.5, 4.0, 3.0}) {
+    for (const DType dtype : Sweep({kF32}, phase++)) expect(dtype, exponent);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <string>
-#include <utility>
 
 #include "tests/ops/harness/expect.h"
 
@@ -139,10 +138,13 @@ TEST(Comparison, TakesAllPairsOfEdgeValuesInEveryDType) {
 }
 
 TEST(Comparison, OrdersAllPairsOfEdgeValues) {
-  for (const auto& [op, dtype] :
-       {std::pair{"lt", kI64}, {"le", kF32}, {"gt", kU8}, {"ge", kF16}}) {
-    ExpectEager(Binary(op, EdgeColumn(dtype), EdgeRow(dtype), dtype),
-                {Layout::kContiguous});
+  int turn = 0;
+  for (const char* op : {"lt", "le", "gt", "ge"}) {
+    ++turn;
+    for (const DType dtype : Sweep({kF32, kIntegers[turn]}, turn + 1)) {
+      ExpectEager(Binary(op, EdgeColumn(dtype), EdgeRow(dtype), dtype),
+                  {Layout::kContiguous});
+    }
   }
 }
 

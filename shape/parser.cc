@@ -22,9 +22,27 @@ namespace {
 constexpr size_t kMaxTerms = 16;
 constexpr size_t kMaxShapeTerms = 4096;
 constexpr int kMaxNesting = 8;
+constexpr size_t kMaxFactors = 1024;
 
 size_t CountTerms(const Dim& dim) {
   return dim.terms().size() + (dim.offset() != 0 ? 1 : 0);
+}
+
+// A function counts with all that it holds, each time that it appears. That is
+// the work of printing or evaluating the dim.
+size_t CountFactors(const Dim& dim) {
+  size_t count = 0;
+  for (const Dim::Term& term : dim.terms()) {
+    for (const AtomPtr& atom : term.factors) {
+      ++count;
+      for (const Dim& operand : atom->operands) count += CountFactors(operand);
+    }
+  }
+  return count;
+}
+
+bool IsTooComplex(const Dim& dim) {
+  return CountTerms(dim) > kMaxTerms || CountFactors(dim) > kMaxFactors;
 }
 
 class Parser {
@@ -143,7 +161,7 @@ class Parser {
     do {
       SJ_ASSIGN_OR_RETURN(const Dim product, ParseProduct(depth));
       sum = sum + product * sign;
-      if (CountTerms(sum) > kMaxTerms) return TooComplex();
+      if (IsTooComplex(sum)) return TooComplex();
       sign = At("-") ? -1 : 1;
     } while (Take("+") || Take("-"));
     return sum;
@@ -154,7 +172,7 @@ class Parser {
     do {
       SJ_ASSIGN_OR_RETURN(const Dim factor, ParseFactor(depth));
       product = product * factor;
-      if (CountTerms(product) > kMaxTerms) return TooComplex();
+      if (IsTooComplex(product)) return TooComplex();
     } while (Take("*"));
     return product;
   }
@@ -263,9 +281,10 @@ class Parser {
   }
 
   static absl::Status TooComplex() {
-    return Error(kValueError, "too complex: a dim may have ", kMaxTerms,
-                 " terms, nested ", kMaxNesting,
-                 " deep, and the product of all dims ", kMaxShapeTerms);
+    return Error(kValueError, "too complex: multiplied out, a dim may have ",
+                 kMaxTerms, " terms and ", kMaxFactors, " factors, nested ",
+                 kMaxNesting, " deep, and the product of all dims ",
+                 kMaxShapeTerms);
   }
 
   absl::string_view text_;

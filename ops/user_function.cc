@@ -69,7 +69,7 @@ std::string Abridge(absl::string_view source) {
 }
 
 // Neither a template nor of a deduced type, so that a mistake in the source is
-// reported once, where it is.
+// reported where it is, with no trail of instantiations.
 MapFunction MakeFunction(absl::string_view source, const Element& element) {
   std::vector<std::string> parameters;
   for (const char name : kInputNames.substr(0, element.inputs.size())) {

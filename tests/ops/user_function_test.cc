@@ -59,7 +59,7 @@ TEST(UserFunction, JoinsOthersInAProgram) {
             {UserCall({Vector(kF32, {1, 2})}, ""), Vector(kF32, {5, 10})});
 }
 
-TEST(UserFunction, ReportsAMistakeOnceAndWhereItIs) {
+TEST(UserFunction, ReportsAMistakeWhereItIs) {
   for (const auto& [source, word] :
        {std::pair{"a +\n  cosh2(a)", "cosh2"}, {"a +\n  b", "b"}}) {
     EXPECT_THAT(
@@ -67,7 +67,7 @@ TEST(UserFunction, ReportsAMistakeOnceAndWhereItIs) {
         testing::ThrowsMessage<Error>(testing::AllOf(
             testing::ContainsRegex(
                 std::string("source(:2:3|\\(2\\)): error[^\n]*") + word),
-            testing::Not(testing::HasSubstr("templates/")))));
+            testing::Not(testing::HasSubstr("instantiation")))));
   }
   ExpectRefused(
       UserCall({Array(kF32, {2})}, "&a"), SJ_ERROR_COMPILE,

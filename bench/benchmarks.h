@@ -10,7 +10,7 @@
 
 namespace bench {
 
-// Each row as <row>/shapejit, <row>/loop and <row>/copy.
+// Each row as <row>/shapejit and <row>/copy.
 void RegisterOperators(const shapejit::Device& device);
 
 // On CUDA, the driver's own cost of a launch.

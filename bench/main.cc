@@ -15,7 +15,7 @@ namespace {
 
 bool any_failed = false;
 
-// Ends with each row's time beside those of its loop and its copy. With
+// Ends with each row's time beside that of its copy. With
 // --benchmark_repetitions, these are medians.
 class RatioReporter : public benchmark::ConsoleReporter {
  public:
@@ -34,14 +34,11 @@ class RatioReporter : public benchmark::ConsoleReporter {
   }
 
   void Finalize() override {
-    std::printf("\n%-36s %12s %14s %14s\n", "Row", "shapejit, us",
-                "loop/shapejit", "shapejit/copy");
+    std::printf("\n%-56s %12s %14s\n", "Row", "shapejit, us", "copy/shapejit");
     for (auto& [row, time] : times_) {
-      if (time["shapejit"] == 0 || time["loop"] == 0 || time["copy"] == 0)
-        continue;
-      std::printf("%-36s %12.1f %14.2f %14.2f\n", row.c_str(), time["shapejit"],
-                  time["loop"] / time["shapejit"],
-                  time["shapejit"] / time["copy"]);
+      if (time["shapejit"] == 0 || time["copy"] == 0) continue;
+      std::printf("%-56s %12.1f %14.2f\n", row.c_str(), time["shapejit"],
+                  time["copy"] / time["shapejit"]);
     }
   }
 

@@ -32,15 +32,16 @@ class Prepared {
         name_(row.name),
         workload_(row.make()),
         output_(Run()) {
-    expected_.resize(output_.bytes());
+    std::vector<char> expected(output_.bytes());
     if (workload_.in_place)
-      std::memcpy(expected_.data(), workload_.inputs[0].data.get(),
-                  expected_.size());
-    RunLoop();
+      std::memcpy(expected.data(), workload_.inputs[0].data.get(),
+                  expected.size());
+    workload_.loop(workload_.inputs, expected.data());
     std::vector<char> actual(output_.bytes());
     device.Copy(actual.data(), output_.data(), actual.size());
     device.Synchronize();
-    if (!Matches(actual)) throw std::runtime_error("the result is wrong");
+    if (!Matches(actual, expected))
+      throw std::runtime_error("the result is wrong");
   }
 
   const std::string& name() const { return name_; }
@@ -52,7 +53,6 @@ class Prepared {
   }
 
   void RunOperator() const { device_.CallInto(workload_.op, args_, {output_}); }
-  void RunLoop() { workload_.loop(workload_.inputs, expected_.data()); }
 
  private:
   shapejit::Tensor Run() {
@@ -81,13 +81,14 @@ class Prepared {
     return memory_.front();
   }
 
-  bool Matches(const std::vector<char>& actual) const {
-    if (workload_.tolerance == 0) return actual == expected_;
+  bool Matches(const std::vector<char>& actual,
+               const std::vector<char>& expected) const {
+    if (workload_.tolerance == 0) return actual == expected;
     for (size_t i = 0; i < actual.size(); i += sizeof(float)) {
       float a = 0;
       float b = 0;
       std::memcpy(&a, &actual[i], sizeof(a));
-      std::memcpy(&b, &expected_[i], sizeof(b));
+      std::memcpy(&b, &expected[i], sizeof(b));
       if (!(std::abs(a - b) <= workload_.tolerance)) return false;
     }
     return true;
@@ -100,7 +101,6 @@ class Prepared {
   std::vector<shapejit::Arg> args_;
   size_t input_bytes_ = 0;
   shapejit::Tensor output_;
-  std::vector<char> expected_;
 };
 
 // A copy with the same traffic. On a CPU a large one uses every core, as the
@@ -153,12 +153,6 @@ void RegisterOperators(const shapejit::Device& device) {
         [device](benchmark::State& state, const Prepared& prepared) {
           TimeOnDevice(state, device, [&] { prepared.RunOperator(); });
         });
-    add("loop", [](benchmark::State& state, Prepared& prepared) {
-      while (state.KeepRunning()) {
-        prepared.RunLoop();
-        benchmark::ClobberMemory();
-      }
-    });
     add("copy", [device](benchmark::State& state, const Prepared& prepared) {
       TimeCopy(state, device, prepared.traffic());
     });

@@ -1,4 +1,4 @@
-// Operator calls to time, each with a plain loop that does the same work.
+// Operator calls to time, each with a plain loop that its result must match.
 
 #ifndef SHAPEJIT_BENCH_WORKLOAD_H_
 #define SHAPEJIT_BENCH_WORKLOAD_H_

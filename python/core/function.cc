@@ -1,5 +1,6 @@
 #include "python/core/function.h"
 
+#include <span>
 #include <vector>
 
 #include "python/core/gil.h"
@@ -7,6 +8,31 @@
 #include "python/core/tuple.h"
 
 namespace sj::python {
+namespace {
+
+std::pmr::vector<sj_tensor> AddInputs(const std::string& function,
+                                      const nb::args& inputs, Run& run) {
+  std::pmr::vector<sj_tensor> tensors(run.arena());
+  tensors.reserve(inputs.size());
+  for (const nb::handle input : inputs) {
+    const Role role = {function.c_str(), "an input"};
+    const sj_tensor* const tensor = run.AddInput(input, role.parameter);
+    if (tensor == nullptr) {
+      role.Refuse(SJ_ERROR_TYPE, "must be an array, not " + TypeName(input));
+    }
+    tensors.push_back(*tensor);
+  }
+  return tensors;
+}
+
+size_t WorkspaceOf(const sj_plan& plan, std::span<const sj_tensor> inputs) {
+  size_t bytes = 0;
+  Check(sj_plan_get_sizes(&plan, inputs.data(), inputs.size(), &bytes, nullptr,
+                          0));
+  return bytes;
+}
+
+}  // namespace
 
 Function::Function(const char* name, std::shared_ptr<Program> program,
                    nb::handle results, nb::handle device)
@@ -30,25 +56,12 @@ Function::Function(const char* name, std::shared_ptr<Program> program,
 nb::object Function::Call(const nb::args& inputs, nb::handle out,
                           nb::handle device) {
   Run run(name_.c_str(), result_count_);
-  std::pmr::vector<sj_tensor> tensors(run.arena());
-  tensors.reserve(inputs.size());
-  for (const nb::handle input : inputs) {
-    const Role role = {name_.c_str(), "an input"};
-    const sj_tensor* const tensor = run.AddInput(input, role.parameter);
-    if (tensor == nullptr) {
-      role.Refuse(SJ_ERROR_TYPE, "must be an array, not " + TypeName(input));
-    }
-    tensors.push_back(*tensor);
-  }
+  const std::pmr::vector<sj_tensor> tensors = AddInputs(name_, inputs, run);
   run.SetOutputs(out);
   const std::shared_ptr<sj_plan> plan =
       PlanFor(run.ChooseDevice(device.is_none() ? device_ : device),
               !run.AllContiguous());
-
-  size_t workspace_bytes = 0;
-  Check(sj_plan_get_sizes(plan.get(), tensors.data(), tensors.size(),
-                          &workspace_bytes, nullptr, 0));
-  run.ProvideWorkspace(workspace_bytes);
+  run.ProvideWorkspace(WorkspaceOf(*plan, tensors));
   return run.Execute(
       [&](const sj_tensor* outputs, const sj_run_options* options) {
         return sj_plan_run(plan.get(), tensors.data(), tensors.size(), outputs,
@@ -68,6 +81,13 @@ std::shared_ptr<sj_plan> Function::UsualPlan() {
   return PlanFor(device_.is_none() ? GetDevice(sj_location{SJ_HOST, 0})
                                    : GetDevice(device_),
                  /*strided=*/false);
+}
+
+size_t Function::WorkspaceBytes(const nb::args& inputs) {
+  Run run(name_.c_str(), result_count_);
+  const std::pmr::vector<sj_tensor> tensors = AddInputs(name_, inputs, run);
+  return WorkspaceOf(*PlanFor(run.ChooseDevice(device_), !run.AllContiguous()),
+                     tensors);
 }
 
 std::shared_ptr<sj_plan> Function::PlanFor(

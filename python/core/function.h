@@ -25,6 +25,9 @@ class Function {
   // Of the plan for contiguous arrays on the function's own device.
   nb::str Describe();
 
+  // The scratch memory that a call on `inputs` takes.
+  size_t WorkspaceBytes(const nb::args& inputs);
+
  private:
   struct Prepared {
     std::shared_ptr<Device> device;

@@ -93,7 +93,8 @@ void AddTracing(nb::module_& module) {
       .def("describe", &Function::Describe,
            "The plan's kernels, guards and workspace, in words.")
       .def("__call__", &Function::Call, nb::arg("inputs"),
-           nb::arg("out") = nb::none(), nb::arg("device") = nb::none());
+           nb::arg("out") = nb::none(), nb::arg("device") = nb::none())
+      .def("_workspace_bytes", &Function::WorkspaceBytes);
 }
 
 }  // namespace

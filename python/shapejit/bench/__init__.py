@@ -1,0 +1,1 @@
+"""Benchmarks, which are commands only: see `python -m shapejit.bench --help`."""

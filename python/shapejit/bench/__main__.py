@@ -1,0 +1,115 @@
+"""Times shapejit's operators, alone or beside PyTorch and NumPy."""
+
+import argparse
+import importlib
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from .._scalars import LONG_NAMES
+from .._schemas import SCHEMAS
+
+T = TypeVar("T")
+
+_PEERS = ["eager", "compile", "numpy", "addmm", "openblas"]
+_PARTS = ["base", "odd", "threads", "tenfold", "startup"]
+_LAYOUTS = ["contiguous", "transposed", "strided"]
+
+
+def _matching(pattern: str, wanted: str) -> Callable[[str], str]:
+    def check(word: str) -> str:
+        if not re.fullmatch(pattern, word):
+            raise argparse.ArgumentTypeError(f"{word!r} is not {wanted}")
+        return word
+
+    return check
+
+
+def _one_of(choices: Iterable[str]) -> Callable[[str], str]:
+    return _matching("|".join(choices), f"one of {', '.join(choices)}")
+
+
+def _list_of(item: Callable[[str], T]) -> Callable[[str], list[T]]:
+    return lambda text: [item(word) for word in text.split(",")]
+
+
+def _count(word: str) -> int:
+    return int(_matching(r"[1-9]\d*", "a positive whole number")(word))
+
+
+def _size(text: str) -> tuple[str, list[int]]:
+    check = _matching(r"[a-zA-Z_]\w*=\d+(,\d+)*", "like n=1024,65536")
+    name, values = check(text).split("=")
+    return name, _list_of(int)(values)
+
+
+def _device(name: str) -> str:
+    return f"{name}:0" if name in ("cuda", "hip") else name
+
+
+def _new_file(text: str) -> Path:
+    """Fails now, and not after minutes of measuring."""
+    path = Path(text)
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise argparse.ArgumentTypeError(f"cannot write {text}")
+    return path
+
+
+def _new_plot(text: str) -> Path:
+    return _new_file(_matching(r".+\.(svg|png|pdf)", "an svg, png or pdf file")(text))
+
+
+def _parser() -> argparse.ArgumentParser:
+    cores = len(os.sched_getaffinity(0))
+    parser = argparse.ArgumentParser("python -m shapejit.bench", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    sweep = commands.add_parser(
+        "sweep",
+        help="time one operator at each combination of the options' values",
+        epilog="example: sweep fmod 'T[n]' 'T[n]' --size n=1024,65536 --dtype f32,f16",
+    )
+    add = sweep.add_argument
+    add("op", type=_one_of(SCHEMAS))
+    add("arguments", nargs="+", help="as in T[n,64], i64[n]<m, [T[n],T[m]] or dim=0")
+    add("--size", type=_size, action="append", default=[], metavar="NAME=N,...")
+    add("--dtype", type=_list_of(_one_of(LONG_NAMES)), default="f32", help="for T")
+    layouts = _list_of(_one_of(_LAYOUTS))
+    add("--layout", type=layouts, default=_LAYOUTS[0], help=", ".join(_LAYOUTS))
+    add("--threads", type=_list_of(_count), default=[cores])
+    add("--device", type=_list_of(_device), default="cpu")
+
+    peers = commands.add_parser("peers", help="time fixed rows beside other libraries")
+    add = peers.add_argument
+    add("--rows", default="", metavar="REGEX", help="those whose names match")
+    for name, values in (("--peers", _PEERS), ("--parts", _PARTS)):
+        text = f"some of {','.join(values)}"
+        add(name, type=_list_of(_one_of(values)), default=values, help=text)
+    add("--threads", type=_count, default=cores)
+    add("--device", type=_device, default="cpu")
+
+    for add in (sweep.add_argument, peers.add_argument):
+        add("--rounds", type=_count, default=5, help="turns for each contender")
+        add("--seconds", type=float, default=0.02, help="the length of a turn")
+        add("--json", type=_new_file, metavar="FILE")
+        add("--plot", type=_new_plot, metavar="FILE")
+    return parser
+
+
+def main() -> None:
+    options = _parser().parse_args()
+    try:
+        command = importlib.import_module(f"._{options.command}", __package__)
+    except ModuleNotFoundError as error:
+        sys.exit(f"{error}; the benchmarks need the extra shapejit[bench]")
+    try:
+        command.run(options)
+    except (IndexError, RuntimeError, TypeError, ValueError, re.error) as error:
+        sys.exit(f"{options.command}: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,191 @@
+"""Runs a row in each peer's process, taking turns so that all meet the same noise."""
+
+import multiprocessing
+import os
+import statistics
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import Future, ProcessPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from unittest import mock
+
+from . import _equivalents, _runner
+from ._call import array_device
+from ._rows import Row, Variant
+from ._runner import Load, WrongResultError
+
+T = TypeVar("T")
+
+# A row on a GPU is scaled up to about this size.
+_GPU_BYTES = 256 << 20
+# A peer this many times slower than the best of the others is timed only once.
+_HOPELESS = 3
+
+
+def _environment(threads: int) -> dict[str, str]:
+    pools = "SHAPEJIT", "OMP", "OPENBLAS", "MKL"
+    return {f"{pool}_NUM_THREADS": str(threads) for pool in pools} | {
+        # Results come from a heap that never shrinks, in huge pages, so that page
+        # faults decide nothing.
+        "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.hugetlb=1"
+        f":glibc.malloc.trim_threshold={1 << 40}",
+        # Threads spin for some milliseconds, which bridges calls but not turns.
+        "KMP_BLOCKTIME": "2",
+        "OPENBLAS_THREAD_TIMEOUT": "22",
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    }
+
+
+class Process:
+    """A Python process, which starts at the first call."""
+
+    def __init__(self, threads: int, **environment: str) -> None:
+        self._environment = _environment(threads) | environment
+        self._executor = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+    def start(self, function: Callable[..., T], *args: Any) -> Future[T]:
+        with mock.patch.dict(os.environ, self._environment):
+            return self._executor.submit(function, *args)
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+
+@dataclass
+class Result:
+    """One row. The times are seconds, and those not asked for are None."""
+
+    row: str
+    load: Load
+    seconds: float
+    limit: float  # What the job would take at the copy's bandwidth or at peak.
+    peers: dict[str, float]
+    wrong: list[str] = field(default_factory=list)  # Peers that failed the check.
+    one_thread: float | None = None
+    tenfold: "Result | None" = None
+
+    def best_peer(self) -> str:
+        return min(self.peers, key=self.peers.__getitem__)
+
+    def speedup(self) -> float:
+        return self.peers[self.best_peer()] / self.seconds
+
+    def share_of_limit(self) -> float:
+        return self.limit / self.seconds
+
+
+class Race:
+    def __init__(
+        self, peers: list[str], device: str, threads: int, rounds: int, seconds: float
+    ) -> None:
+        self._peers, self._device = peers, device
+        self._rounds, self._seconds = rounds, seconds
+        self._ours, self._alone = Process(threads), Process(1)
+        self._theirs = {peer: Process(threads) for peer in peers}
+
+    def close(self) -> None:
+        for process in (self._ours, self._alone, *self._theirs.values()):
+            process.close()
+
+    def run(self, row: Row, *, odd: bool, one_thread: bool, tenfold: bool) -> Result:
+        variant = Variant(odd, self._scale(row, odd))
+        where = array_device(self._device)
+        runners: dict[str, Process] = {}
+
+        def enter(
+            key: str, process: Process, prepare: Callable[..., Load], *args: Any
+        ) -> Future[Load]:
+            runners[key] = process
+            return process.start(prepare, key, *args, self._device)
+
+        def enter_row(key: str, process: Process, peer: str, size: Variant) -> Any:
+            return enter(key, process, _runner.prepare_row, peer, row, size)
+
+        ours = {"shapejit": enter_row("shapejit", self._ours, "shapejit", variant)}
+        if one_thread:
+            alone = enter_row("alone", self._alone, "shapejit", variant)
+        if tenfold:
+            larger = Variant(odd, 10 * variant.scale)
+            ours["tenfold"] = enter_row("tenfold", self._ours, "shapejit", larger)
+        theirs = {
+            peer: enter_row(peer, self._theirs[peer], peer, variant)
+            for peer in self._peers
+            if _equivalents.can_run(peer, row.name, where)
+        }
+        loads = {key: future.result() for key, future in ours.items()}
+        limits = {
+            key: enter(f"{key} limit", self._ours, _runner.prepare_limit, load).result()
+            for key, load in loads.items()
+        }
+        if one_thread:
+            alone.result()
+        wrong = []
+        for peer, future in theirs.items():
+            try:
+                future.result()
+            except WrongResultError:
+                wrong.append(peer)
+                del runners[peer]
+
+        times = self._take_turns(runners)
+
+        def result(key: str) -> Result:
+            load = loads[key]
+            share = load.flops / limits[key].flops if load.flops else 1
+            return Result(row.name, load, times[key], share * times[f"{key} limit"], {})
+
+        main = result("shapejit")
+        main.peers = {peer: times[peer] for peer in theirs if peer in times}
+        main.wrong, main.one_thread = wrong, times.get("alone")
+        main.tenfold = result("tenfold") if tenfold else None
+        return main
+
+    def _scale(self, row: Row, odd: bool) -> int:
+        if array_device(self._device) == "cpu":
+            return 1
+        arguments = "shapejit", "shapejit", row, Variant(odd), self._device
+        load = self._ours.start(_runner.prepare_row, *arguments).result()
+        return max(_GPU_BYTES // load.footprint, 1)
+
+    def _take_turns(self, runners: dict[str, Process]) -> dict[str, float]:
+        times: dict[str, list[float]] = {key: [] for key in runners}
+        peers = [key for key in runners if key in self._peers]
+
+        def is_hopeless(key: str) -> bool:
+            if key not in peers or not all(times[peer] for peer in peers):
+                return False
+            return times[key][0] > _HOPELESS * min(min(times[peer]) for peer in peers)
+
+        for _ in range(self._rounds):
+            for key, process in runners.items():
+                if not is_hopeless(key):
+                    turn = _runner.measure, key, self._seconds, self._device
+                    times[key].append(process.start(*turn).result())
+        for process in set(runners.values()):
+            process.start(_runner.forget).result()
+        return {key: statistics.median(values) for key, values in times.items()}
+
+
+@dataclass(frozen=True)
+class StartUp:
+    """Seconds for a process's first operator and its next, by the disk cache."""
+
+    cold_first: float
+    cold_next: float
+    warm_first: float
+    warm_next: float
+
+
+def time_start_up(peer: str, device: str, threads: int) -> StartUp:
+    times: list[float] = []
+    with tempfile.TemporaryDirectory() as folder:
+        for _ in ("cold", "warm"):
+            process = Process(
+                threads, SHAPEJIT_CACHE_DIR=folder, TORCHINDUCTOR_CACHE_DIR=folder
+            )
+            try:
+                times += process.start(_runner.time_first_calls, peer, device).result()
+            finally:
+                process.close()
+    return StartUp(*times)

@@ -1,0 +1,126 @@
+"""What runs in a peer's process: it checks calls, keeps them, and times them."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+import shapejit as sj
+
+from . import _equivalents, _limits
+from ._call import Call, array_device, copy_to, size_in_bytes
+from ._rows import Draw, Row, Variant
+from ._timing import Work, time_calls, wait_until_idle
+
+_prepared: dict[str, list[Work]] = {}
+
+
+class WrongResultError(RuntimeError):
+    pass
+
+
+@dataclass(frozen=True)
+class Load:
+    """The size of a job."""
+
+    traffic: int = 0  # Bytes read and written.
+    flops: int = 0
+    footprint: int = 0  # Bytes of all its arrays.
+    scratch: int = 0  # Bytes of shapejit's workspace.
+
+
+def prepare_row(key: str, peer: str, row: Row, variant: Variant, device: str) -> Load:
+    """Raises WrongResultError unless the peer's result is right."""
+    call = row.make(Draw(variant))
+    expected = _reference(call, exact=row.tolerance == 0)
+    if (where := array_device(device)) != "cpu":
+        call = call.map(partial(copy_to, where))
+    work = call.eager(device) if peer == "shapejit" else _equivalents.PEERS[peer](call)
+    result = work()
+    if not matches(_equivalents.to_host_tensor(result), expected, row.tolerance):
+        raise WrongResultError(f"{peer} gives a wrong result for {row.name}")
+    _prepared[key] = [work]
+    if peer != "shapejit":
+        return Load()
+    sj.synchronize(device)
+    return Load(
+        traffic=call.traffic(result),
+        flops=call.flops(result),
+        footprint=sum(map(size_in_bytes, [*call.inputs(), result])),
+        scratch=call.jit(device, static=False)._workspace_bytes(*call.inputs()),
+    )
+
+
+def _reference(call: Call, exact: bool) -> torch.Tensor:
+    """PyTorch's result on the CPU: in f64, unless it is exact anyway."""
+    out = call.kwargs.get("out")
+
+    def convert(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.is_floating_point() and not exact:
+            return tensor.double()
+        return tensor.clone() if id(tensor) == id(out) else tensor
+
+    result: torch.Tensor = _equivalents.eager(call.map(convert))()
+    return result
+
+
+def matches(actual: torch.Tensor, expected: torch.Tensor, tolerance: float) -> bool:
+    if actual.shape != expected.shape:
+        return False
+    if tolerance == 0 and actual.dtype != expected.dtype:
+        return False
+    if tolerance == 0 and torch.equal(actual, expected):
+        return True
+    allowed = tolerance * float(expected.double().nan_to_num(0, 0, 0).abs().max())
+    return torch.allclose(actual.double(), expected.double(), 0, allowed, True)
+
+
+def prepare_limit(key: str, load: Load, device: str) -> Load:
+    """Prepares the work that bounds a job of this size, and returns its size."""
+    if load.flops:
+        loop, flops = _limits.multiply_adds(torch.float32, device)
+        _prepared[key], limit = [loop], Load(flops=flops)
+    else:
+        _prepared[key], limit = _limits.copies(load.traffic, device), load
+    for work in _prepared[key]:
+        work()
+    return limit
+
+
+def measure(key: str, seconds: float, device: str) -> float:
+    """The time of the fastest way to do what was prepared under `key`."""
+    times = []
+    for work in _prepared[key]:
+        times.append(time_calls(work, seconds / len(_prepared[key]), device))
+        wait_until_idle()
+    return min(times)
+
+
+def forget() -> None:
+    _prepared.clear()
+
+
+def time_first_calls(peer: str, device: str) -> tuple[float, float]:
+    """Seconds until a new process has its first operator, and then one more."""
+    where = array_device(device)
+    x, y = torch.arange(1000.0, device=where), torch.full((1000,), 7.0, device=where)
+
+    def first_call(op: str) -> float:
+        function: Callable[..., Any] = getattr(torch, op)
+        expected = function(x, y).cpu()
+        start = time.perf_counter()
+        if peer == "shapejit":
+            result = Call(op, x, y).eager(device)().cpu()
+        else:
+            result = torch.compile(lambda a, b: function(a, b), dynamic=True)(
+                x, y
+            ).cpu()
+        seconds = time.perf_counter() - start
+        if not matches(result, expected, 0):
+            raise WrongResultError(f"{peer} gives a wrong result for {op}")
+        return seconds
+
+    return first_call("logical_and"), first_call("fmod")

@@ -1,0 +1,143 @@
+"""The command that times one operator over sizes, dtypes, layouts and devices."""
+
+import argparse
+import itertools
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+import shapejit as sj
+
+from . import _limits
+from ._call import Call, array_device
+from ._plots import plot_sweep
+from ._report import describe_machine, number, print_table, rate, write_json
+from ._timing import Work, restart, time_calls, wait_until_idle
+from ._words import Case, make_call
+
+
+@dataclass(frozen=True)
+class Point:
+    """The times are seconds."""
+
+    case: Case
+    traffic: int  # Bytes read and written.
+    flops: int
+    eager: float
+    symbolic: float  # A run of a plan that knows no size.
+    static: float  # A run of one that knows them all.
+    limit: float  # At the copy's bandwidth or at peak, whichever takes longer.
+    compile: float  # Preparing the symbolic plan, with an empty cache.
+    load: float  # The same, from the disk cache.
+
+
+def run(options: argparse.Namespace) -> None:
+    names = [name for name, _ in options.size]
+    sizes = itertools.product(*(values for _, values in options.size))
+    cases = [
+        Case(dict(zip(names, values, strict=True)), dtype, layout, device, threads)
+        for device, threads, dtype, layout, values in itertools.product(
+            options.device, options.threads, options.dtype, options.layout, sizes
+        )
+    ]
+    title = " ".join([options.op, *options.arguments])
+    machine = describe_machine(options.device)
+    print(f"{machine}\n{title}", flush=True)
+    points = [
+        _measure(options, case) for case in tqdm(cases, disable=None, leave=False)
+    ]
+    print_table([_cells(point) for point in points], text_columns=4)
+    if options.json:
+        write_json(options.json, {"machine": machine, "call": title, "points": points})
+    if options.plot:
+        _plot(title, points, options.plot)
+
+
+def _measure(options: argparse.Namespace, case: Case) -> Point:
+    device = case.device
+    call = make_call(options.op, options.arguments, case)
+    sj.set_num_threads(case.threads)
+    torch.set_num_threads(case.threads)
+    with tempfile.TemporaryDirectory() as cache:
+        compile_seconds, load_seconds = (
+            _time_preparing(call, device, cache) for _ in "ab"
+        )
+        out = call.eager(device)()
+        sj.synchronize(device)
+        traffic, flops = call.traffic(out), call.flops(out)
+        works: dict[str, Work] = {
+            "eager": Call(call.op, *call.args, **call.kwargs, out=out).eager(device)
+        }
+        for name in ("symbolic", "static"):
+            plan = call.jit(device, static=name == "static")
+            works[name] = partial(plan, *call.inputs(), out=out)
+        works["copy"], works["stream"] = _limits.copies(traffic, device)
+        if flops:
+            dtype = torch.float64 if call.inputs()[0].itemsize == 8 else torch.float32
+            works["peak"], peak_flops = _limits.multiply_adds(dtype, device)
+        times = _take_turns(works, options, device)
+    limit = min(times["copy"], times["stream"])
+    if flops:
+        limit = max(limit, times["peak"] * flops / peak_flops)
+    launches = times["eager"], times["symbolic"], times["static"]
+    return Point(case, traffic, flops, *launches, limit, compile_seconds, load_seconds)
+
+
+def _time_preparing(call: Call, device: str, cache: str) -> float:
+    restart(SHAPEJIT_CACHE_DIR=cache)
+    # A kernel that nobody would sweep starts the compiler and the linker.
+    flag = torch.zeros(1, dtype=torch.bool, device=array_device(device))
+    sj.logical_xor(flag, flag.short(), out=flag.double(), device=device)
+    start = time.perf_counter()
+    call.jit(device, static=False)
+    return time.perf_counter() - start
+
+
+def _take_turns(
+    works: dict[str, Work], options: argparse.Namespace, device: str
+) -> dict[str, float]:
+    times = defaultdict(list)
+    for work in works.values():
+        work()
+    for _ in range(options.rounds):
+        for name, work in works.items():
+            wait_until_idle()
+            times[name].append(time_calls(work, options.seconds, device))
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def _cells(point: Point) -> dict[str, str]:
+    case = point.case
+    return {
+        "Sizes": " ".join(f"{name}={size}" for name, size in case.sizes.items()),
+        "T": case.dtype,
+        "Layout": case.layout,
+        "Device": case.device,
+        "Threads": str(case.threads),
+        "Eager, µs": number(point.eager * 1e6),
+        "Rate": rate(point.traffic, point.flops, point.eager),
+        "Of limit": f"{point.limit / point.eager:.0%}",
+        "Compile, ms": number(point.compile * 1e3),
+        "Load, ms": number(point.load * 1e3),
+        "Plan, µs": number(point.symbolic * 1e6),
+        "Static gain": number(point.symbolic / point.static),
+    }
+
+
+def _plot(title: str, points: list[Point], path: Path) -> None:
+    series = defaultdict(list)
+    for point in points:
+        case, seconds = point.case, point.eager
+        label = f"{case.dtype}, {case.layout}, {case.device}, threads: {case.threads}"
+        work = point.flops or point.traffic
+        series[label].append(
+            (point.traffic, seconds, work / seconds / 1e9, point.limit / seconds)
+        )
+    plot_sweep(title, "GFLOP/s" if points[-1].flops else "GB/s", series, path)

@@ -1,0 +1,57 @@
+"""Clocks, and a runtime that starts afresh."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+
+import shapejit as sj
+
+from ._call import array_device
+
+Work = Callable[[], object]
+
+
+def time_batch(work: Work, calls: int, device: str) -> float:
+    """Seconds for each call, until the device has done them all."""
+    where = array_device(device)
+    start = time.perf_counter()
+    for _ in range(calls):
+        work()
+    if where != "cpu":
+        torch.cuda.synchronize(where)
+    return (time.perf_counter() - start) / calls
+
+
+def time_calls(work: Work, seconds: float, device: str) -> float:
+    """The median time of a call, over about `seconds` in all."""
+    # The first call warms the caches and wakes the threads, so it counts only
+    # if it is too long for that to matter.
+    first = time_batch(work, 1, device)
+    if first > 5 * seconds:
+        return first
+    calls = int(seconds / 10 / time_batch(work, 1, device)) + 1
+    deadline = time.perf_counter() + seconds
+    times = [time_batch(work, calls, device)]
+    while time.perf_counter() < deadline:
+        times.append(time_batch(work, calls, device))
+    return statistics.median(times)
+
+
+def wait_until_idle() -> None:
+    """Thread pools spin after a job, and would take a core from the next one."""
+    nap = 0.002
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(nap)
+        if time.process_time() - before < nap / 4:
+            return
+
+
+def restart(**environment: str) -> None:
+    """Drops the kernels in memory, and has shapejit read these variables."""
+    os.environ.update(environment)
+    sj.set_deterministic(True)
+    sj.set_deterministic(False)

@@ -31,6 +31,18 @@ void DescribeGuards(const Schedule& schedule, std::string& text) {
   absl::StrAppend(&text, "guards:", lines.empty() ? " none" : lines, "\n");
 }
 
+std::string LargestOf(const std::set<Dim, FormLess>& sizes) {
+  // The formulas for operators' scratch memory would tell a reader nothing.
+  constexpr size_t kLongestShown = 60;
+  std::set<std::string> shown;
+  for (const Dim& size : sizes) {
+    const std::string text = size.ToString();
+    shown.insert(text.size() <= kLongestShown ? text : "a long formula");
+  }
+  const std::string list = absl::StrJoin(shown, ", ");
+  return shown.size() == 1 ? list : absl::StrCat("max(", list, ")");
+}
+
 void DescribeMemory(const Schedule& schedule, std::string& text) {
   const WorkspaceLayout& workspace = schedule.workspace;
   if (workspace.regions.empty()) {
@@ -40,13 +52,8 @@ void DescribeMemory(const Schedule& schedule, std::string& text) {
                     ", regions ", workspace.regions.size(),
                     ", of these bytes:\n");
   }
-  const auto append_dim = [](std::string* out, const Dim& dim) {
-    *out += dim.ToString();
-  };
   for (const std::set<Dim, FormLess>& sizes : workspace.regions) {
-    const std::string list = absl::StrJoin(sizes, ", ", append_dim);
-    absl::StrAppend(&text, "  ", sizes.size() == 1 ? list : "max(" + list + ")",
-                    "\n");
+    absl::StrAppend(&text, "  ", LargestOf(sizes), "\n");
   }
   int64_t held_bytes = 0;
   for (const Schedule::Held& held : schedule.held) {

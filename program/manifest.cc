@@ -28,8 +28,9 @@ absl::Status CheckManifestSize(size_t bytes, size_t entries) {
 // The list of entries, which have not been looked at.
 absl::StatusOr<nlohmann::json> ParseKernels(absl::string_view text) {
   SJ_RETURN_IF_ERROR(CheckManifestSize(text.size(), 0));
-  SJ_ASSIGN_OR_RETURN(nlohmann::json root,
-                      ParseStrictJson(text, Manifest::kMaxDepth));
+  SJ_ASSIGN_OR_RETURN(
+      nlohmann::json root,
+      ParseStrictJson(text, Manifest::kMaxDepth, Manifest::kMaxEntries));
   // First, since another version may have other keys.
   if (root.contains("version") && root["version"] != Manifest::kVersion) {
     const nlohmann::json& version = root["version"];
@@ -90,8 +91,9 @@ absl::StatusOr<std::string> AddEntries(absl::string_view text,
       absl::StripTrailingAsciiWhitespace(text.substr(0, text.rfind(']')));
   std::string result(head);
   for (const std::string& entry : entries) {
-    SJ_ASSIGN_OR_RETURN(nlohmann::json parsed,
-                        ParseStrictJson(entry, Manifest::kMaxDepth));
+    SJ_ASSIGN_OR_RETURN(
+        nlohmann::json parsed,
+        ParseStrictJson(entry, Manifest::kMaxDepth, Manifest::kMaxEntries));
     if (std::count(kernels.begin(), kernels.end(), parsed) != 0) continue;
     absl::StrAppend(&result, kernels.empty() ? "" : ",", "\n  ", entry);
     kernels.push_back(std::move(parsed));

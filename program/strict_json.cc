@@ -17,7 +17,8 @@ namespace {
 // Reads a text without keeping it, and stops at the first mistake.
 class JsonChecker final : public nlohmann::json::json_sax_t {
  public:
-  explicit JsonChecker(size_t max_depth) : max_depth_(max_depth) {}
+  JsonChecker(size_t max_depth, size_t max_entries)
+      : max_depth_(max_depth), max_entries_(max_entries) {}
 
   const absl::Status& status() const { return status_; }
 
@@ -78,8 +79,9 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
   }
 
   bool EndValue() {
-    if (!open_.empty()) ++open_.back().index;
-    return true;
+    if (open_.empty() || ++open_.back().index <= max_entries_) return true;
+    open_.pop_back();
+    return Refuse(absl::StrCat("has more than ", max_entries_, " entries"));
   }
 
   bool Refuse(absl::string_view problem) {
@@ -99,6 +101,7 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
   }
 
   size_t max_depth_;
+  size_t max_entries_;
   std::vector<Container> open_;
   absl::Status status_;
 };
@@ -106,7 +109,8 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
 }  // namespace
 
 absl::StatusOr<nlohmann::json> ParseStrictJson(absl::string_view text,
-                                               size_t max_depth) {
+                                               size_t max_depth,
+                                               size_t max_entries) {
   // The parser would take it for the end of the text.
   if (const size_t nul = text.find('\0'); nul != absl::string_view::npos) {
     const absl::string_view before = text.substr(0, nul);
@@ -114,7 +118,7 @@ absl::StatusOr<nlohmann::json> ParseStrictJson(absl::string_view text,
                  ", column ", nul - before.rfind('\n'),
                  ": a NUL byte; JSON must be saved as UTF-8");
   }
-  JsonChecker checker(max_depth);
+  JsonChecker checker(max_depth, max_entries);
   nlohmann::json::sax_parse(text, &checker);
   SJ_RETURN_IF_ERROR(checker.status());
   return nlohmann::json::parse(text);

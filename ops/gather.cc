@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -47,10 +48,8 @@ class Gather {
     args.output = output.data;
     args.input = input.data;
     args.indices = indices.data;
-    args.size = input.sizes[axis_];
-    args.stride = input.Strides()[axis_];
+    args.axis = {input.sizes[axis_], input.Strides()[axis_]};
     args.fault = launch.fault_sink();
-    args.stream = output.Bytes() >= kStreamingBytes;
     const kernel::Nest& nest = args.nest;
     BuildGatherNest(input, indices, output, args.nest);
     const int bytes = SizeOf(output.dtype);
@@ -64,7 +63,7 @@ class Gather {
     const int lanes = kernel::kPackBytes / bytes;
     args.narrow = IsNarrow(nest, kernel::kGatherOperands);
     args.packed = copies_rows && nest.sizes[0] % lanes == 0 &&
-                  args.stride % lanes == 0 &&
+                  args.axis.stride % lanes == 0 &&
                   IsPackable(nest, kernel::kGatherOutput, output, lanes) &&
                   IsPackable(nest, kernel::kGatherInput, input, lanes);
     return launch.Run(

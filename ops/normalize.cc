@@ -1,6 +1,7 @@
 // softmax, layer_norm and rms_norm.
 
 #include <algorithm>
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>

@@ -1,6 +1,7 @@
 // sum, mean and max.
 
 #include <algorithm>
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>

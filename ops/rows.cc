@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
@@ -251,7 +252,9 @@ class RowNormalization {
     const Target& target = launch.device().target;
     const kernel::Extent whole =
         kernels_.FillArgs(launch, kernels_.order(), args);
-    args.tiling = CountRowTiles(ShapeRowTiles(target, whole), held_);
+    kernel::Tiling tiling = ShapeRowTiles(target, whole);
+    tiling.tile.outer = std::min(tiling.tile.outer, kernel::kHeldRows);
+    args.tiling = CountRowTiles(tiling, held_);
     if (args.tiling.splits_rows()) {
       args.partials = launch[statistics_].data;
       SJ_RETURN_IF_ERROR(kernels_.Run(launch, args));

@@ -16,32 +16,31 @@ constexpr int kGatherInput = 1;  // Its slice 0.
 constexpr int kGatherIndices = 2;
 constexpr int kGatherOperands = 3;
 
+// The input's dim that the indices count along.
+struct GatherAxis {
+  int64_t size;
+  int64_t stride;
+
+  SJ_INLINE bool Has(int64_t index) const {
+    return -size <= index && index < size;
+  }
+  SJ_INLINE int64_t OffsetOf(int64_t index) const {
+    return (index < 0 ? index + size : index) * stride;
+  }
+};
+
 struct GatherArgs {
   void* output;
   const void* input;
   const void* indices;
   Nest nest;  // Over the output.
-  // Of the input's dim that the indices count along.
-  int64_t size;
-  int64_t stride;
+  GatherAxis axis;
   FaultSink fault;
-
-  // For CPUs.
-  bool stream;  // Whether to write past the caches.
 
   // For GPUs.
   bool narrow;  // Whether 32 bits hold every position and offset of the nest.
   bool packed;  // Whether loop 0 is whole, aligned packs of one slice.
 };
-
-SJ_INLINE bool NamesSlice(const GatherArgs& args, int64_t index) {
-  return -args.size <= index && index < args.size;
-}
-
-// From slice 0 to the one that `index` names.
-SJ_INLINE int64_t SliceOffset(const GatherArgs& args, int64_t index) {
-  return (index < 0 ? index + args.size : index) * args.stride;
-}
 
 }  // namespace sj::kernel
 

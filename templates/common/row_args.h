@@ -33,8 +33,9 @@ constexpr int kMaxRowParameters = 2;
 
 // The most elements that a CPU task computes in one step.
 constexpr int64_t kRowBlock = 1024;
-// The longest piece of a row that a task or block holds to normalise it.
+// The most that a task or block holds to normalise it: of one row, and of rows.
 constexpr int64_t kHeldRowBytes = int64_t{32} << 10;
+constexpr int64_t kHeldRows = 256;
 
 struct Extent {
   int64_t outer;
@@ -90,7 +91,8 @@ struct Statistics {
   T offset;  // From the center to the mean.
   T spread;  // A sum of exponentials, a variance or a mean square.
 };
-constexpr int kStatisticsWidth = sizeof(Statistics<float>) / sizeof(float);
+constexpr int kStatisticsWidth = 3;
+static_assert(sizeof(Statistics<float>) == kStatisticsWidth * sizeof(float));
 
 struct RowArgs {
   RowInput prologue[kMaxOperands - 1];

@@ -4,14 +4,17 @@
 // a row and the method's parameters. Besides that, a reduction has Reduce, and
 // a normalisation has:
 //
-//   Measure(row)         The Statistics of a row, or of a segment of one.
-//   Merge(segments)      Makes each segment's Statistics true of its whole row.
-//   Normalize(row, ...)  After Measure, turns the elements into Totals to
-//   Finish.
+//   Measure(rows)         Finds the Statistics of rows, or of a segment of one.
+//   Merge(segments)       Makes each segment's Statistics true of its whole
+//   row. Normalize(rows, eps)  After Measure, turns the elements into Totals.
 //
-// A device's `row` has Element, length(), Fold<Reduce>(f), which combines f of
-// each element, and Update(f), which replaces each element. Fold's f may be
-// given a vector of elements.
+// A device's `rows` hold elements and Statistics, and make passes over them:
+//
+//   ForEach(f)    Calls f(row, its Statistics). A row has Fold<Reduce>(term)
+//   and
+//                 length(); `term` takes an element or a vector of them.
+//   Update(make)  Replaces each element x by make(its row's Statistics)(x).
+//   Apply(f)      Replaces each element x by f(x).
 
 #ifndef SHAPEJIT_TEMPLATES_COMMON_ROW_METHODS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_ROW_METHODS_H_
@@ -78,14 +81,28 @@ class Segments {
   Statistics<T>* first_;
 };
 
+// A term for Fold.
+struct Itself {
+  template <typename V>
+  SJ_INLINE V operator()(V x) const {
+    return x;
+  }
+};
+
 struct RowSoftmax {
-  template <typename Row, typename T = typename Row::Element>
-  static SJ_INLINE Statistics<T> Measure(Row& row) {
+  template <typename Rows, typename T = typename Rows::Element>
+  static SJ_INLINE void Measure(Rows& rows) {
     // With a finite center, a segment that is all -inf adds 0 to its row's sum.
     // A NaN reaches the result by way of that sum.
-    const T center = row.template Fold<AtLeastFinite>([](auto x) { return x; });
-    row.Update([=](T x) { return ExpOfNonPositive(x - center); });
-    return {center, 0, row.template Fold<Sum>([](auto x) { return x; })};
+    rows.ForEach([](const auto& row, Statistics<T>& own) {
+      own.center = row.template Fold<AtLeastFinite>(Itself());
+    });
+    rows.Update(
+        [](Statistics<T> own) { return [=](T x) { return x - own.center; }; });
+    rows.Apply([](T x) { return ExpOfNonPositive(x); });
+    rows.ForEach([](const auto& row, Statistics<T>& own) {
+      own.spread = row.template Fold<Sum>(Itself());
+    });
   }
 
   template <typename T>
@@ -101,10 +118,11 @@ struct RowSoftmax {
     }
   }
 
-  template <typename Row, typename T>
-  static SJ_INLINE void Normalize(Row& row, Statistics<T> own, T /*epsilon*/) {
-    const T scale = 1 / own.spread;
-    row.Update([=](T x) { return x * scale; });
+  template <typename Rows, typename T>
+  static SJ_INLINE void Normalize(Rows& rows, T /*epsilon*/) {
+    rows.Update([](Statistics<T> own) {
+      return [scale = 1 / own.spread](T x) { return x * scale; };
+    });
   }
 
   template <typename T>
@@ -116,15 +134,21 @@ struct RowSoftmax {
 // The corrected two-pass algorithm: the center is the mean but for rounding,
 // and the mean of the deviations from it is what that rounding lost.
 struct RowLayerNorm {
-  template <typename Row, typename T = typename Row::Element>
-  static SJ_INLINE Statistics<T> Measure(Row& row) {
-    const auto mean = [&row](auto f) {
-      return row.template Fold<Sum>(f) / row.length();
-    };
-    const T center = mean([](auto x) { return x; });
-    const T offset = mean([=](auto x) { return x - center; });
-    const T square = mean([=](auto x) { return (x - center) * (x - center); });
-    return {center, offset, Max(square - offset * offset, T{0})};
+  template <typename Rows, typename T = typename Rows::Element>
+  static SJ_INLINE void Measure(Rows& rows) {
+    rows.ForEach([](const auto& row, Statistics<T>& own) {
+      own.center = row.template Fold<Sum>(Itself()) / row.length();
+    });
+    rows.ForEach([](const auto& row, Statistics<T>& own) {
+      const auto deviation = [center = own.center](auto x) {
+        return x - center;
+      };
+      const auto square = [=](auto x) { return deviation(x) * deviation(x); };
+      const T sum = row.template Fold<Sum>(deviation);
+      const T squares = row.template Fold<Sum>(square);
+      own.offset = sum / row.length();
+      own.spread = Max(squares / row.length() - own.offset * own.offset, T{0});
+    });
   }
 
   template <typename T>
@@ -144,10 +168,12 @@ struct RowLayerNorm {
     }
   }
 
-  template <typename Row, typename T>
-  static SJ_INLINE void Normalize(Row& row, Statistics<T> own, T epsilon) {
-    const T scale = 1 / Sqrt(own.spread + epsilon);
-    row.Update([=](T x) { return (x - own.center - own.offset) * scale; });
+  template <typename Rows, typename T>
+  static SJ_INLINE void Normalize(Rows& rows, T epsilon) {
+    rows.Update([=](Statistics<T> own) {
+      const T scale = 1 / Sqrt(own.spread + epsilon);
+      return [=](T x) { return (x - own.center - own.offset) * scale; };
+    });
   }
 
   template <typename T>
@@ -157,10 +183,12 @@ struct RowLayerNorm {
 };
 
 struct RowRmsNorm {
-  template <typename Row, typename T = typename Row::Element>
-  static SJ_INLINE Statistics<T> Measure(Row& row) {
-    const T sum = row.template Fold<Sum>([](auto x) { return x * x; });
-    return {0, 0, sum / row.length()};
+  template <typename Rows, typename T = typename Rows::Element>
+  static SJ_INLINE void Measure(Rows& rows) {
+    rows.ForEach([](const auto& row, Statistics<T>& own) {
+      const T squares = row.template Fold<Sum>([](auto x) { return x * x; });
+      own.spread = squares / row.length();
+    });
   }
 
   template <typename T>
@@ -170,10 +198,12 @@ struct RowRmsNorm {
     for (auto& own : segments) own.spread = static_cast<T>(square);
   }
 
-  template <typename Row, typename T>
-  static SJ_INLINE void Normalize(Row& row, Statistics<T> own, T epsilon) {
-    const T scale = 1 / Sqrt(own.spread + epsilon);
-    row.Update([=](T x) { return x * scale; });
+  template <typename Rows, typename T>
+  static SJ_INLINE void Normalize(Rows& rows, T epsilon) {
+    rows.Update([=](Statistics<T> own) {
+      const T scale = 1 / Sqrt(own.spread + epsilon);
+      return [=](T x) { return x * scale; };
+    });
   }
 
   template <typename T>

@@ -28,7 +28,9 @@ SJ_INLINE V CombineLanes(V a, V b) {
   if constexpr (kSame<Reduce, Sum>) {
     return a + b;
   } else if constexpr (kSame<Reduce, Maximum>) {
-    return ((a < b) | (b != b)) ? b : a;  // NOLINT(misc-redundant-expression)
+    // A lane of all ones is a NaN.
+    const auto nan = b != b;  // NOLINT(misc-redundant-expression)
+    return BitCast<V>(BitCast<decltype(nan)>(Max(a, b)) | nan);
   } else {
     return Reduce::Apply(a, b);
   }
@@ -80,38 +82,15 @@ SJ_INLINE T FoldRow(const T* row, int64_t length, Function f) {
   return FoldLanes<Reduce, T, kLanes>(total);
 }
 
-// The `row` of common/row_methods.h. It is updated into other memory, or in
-// place if nothing that is still needed follows it.
-template <typename T>
-class BufferedRow {
- public:
-  using Element = T;
-
-  SJ_INLINE BufferedRow(const T* elements, T* updated, int64_t length)
-      : elements_(elements), updated_(updated), length_(length) {}
-
-  SJ_INLINE T length() const { return static_cast<T>(length_); }
-
-  template <typename Reduce, typename Function>
-  SJ_INLINE T Fold(Function f) const {
-    return FoldRow<Reduce>(elements_, length_, f);
+// Sets `to` to f of each element of `row`, kGroup at a time, and so writes on
+// to the end of a group. `to` is apart from `row`, or the same.
+template <int kGroup, typename T, typename Function>
+SJ_INLINE void MapRow(const T* row, int64_t length, T* to, Function f) {
+  for (int64_t first = 0; first < length; first += kGroup) {
+#pragma clang loop vectorize(assume_safety) vectorize_width(kGroup)
+    for (int i = 0; i < kGroup; ++i) to[first + i] = f(row[first + i]);
   }
-
-  template <typename Function>
-  SJ_INLINE void Update(Function f) {
-    constexpr int kLanes = kLanesOf<T>;
-    const int64_t padded = (length_ + kLanes - 1) & -kLanes;
-#pragma clang loop vectorize(assume_safety) vectorize_width(kLanes) \
-    interleave_count(1)
-    for (int64_t i = 0; i < padded; ++i) updated_[i] = f(elements_[i]);
-    elements_ = updated_;
-  }
-
- private:
-  const T* elements_;
-  T* updated_;
-  int64_t length_;
-};
+}
 
 }  // namespace sj::kernel
 

@@ -1,8 +1,9 @@
 // sum, mean and max. common/row_args.h has the Config.
 //
-// Each step of a tile is one block of neighbouring positions, which is combined
-// into a block of totals. So the vectors lie along the rows, across them or
-// both, as the shape has it. The totals are folded at the end.
+// Each step of a tile is one block of neighbouring positions. Where no inner
+// dim lies between a row's elements, vectors run along the row. Otherwise they
+// run across rows: blocks are combined as they are, and folded at the tile's
+// end.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_REDUCE_ROWS_H_
 #define SHAPEJIT_TEMPLATES_CPU_REDUCE_ROWS_H_
@@ -22,16 +23,27 @@ SJ_INLINE void CombineInto(T* __restrict totals, const T* __restrict terms,
   }
 }
 
-// Folds totals of this size along their length, to [outer, inner] in place.
+// Combines each of `rows` rows of `terms` into its total. `buffer` has room for
+// them and a vector more.
 template <typename Reduce, typename T>
-SJ_INLINE void FoldTotals(T* totals, Extent size) {
+SJ_INLINE void CombineRows(T* totals, const T* terms, int64_t rows,
+                           int64_t length, T* buffer) {
+  if (length % kLanesOf<T> != 0 && terms != buffer) {
+    __builtin_memcpy(buffer, terms, rows * length * sizeof(T));
+    terms = buffer;
+  }
+  for (int64_t i = 0; i < rows; ++i) {
+    totals[i] = Reduce::Apply(
+        totals[i], FoldRow<Reduce>(terms + i * length, length, Itself()));
+  }
+}
+
+// Folds totals of this size by halves, to [outer, inner] in place.
+template <typename Reduce, typename T>
+SJ_INLINE void FoldColumns(T* totals, Extent size) {
   if (size.length == 1) return;
   for (int64_t i = 0; i < size.outer; ++i) {
     T* const own = totals + i * size.length * size.inner;
-    if (size.inner == 1) {
-      totals[i] = FoldRow<Reduce>(own, size.length, [](auto x) { return x; });
-      continue;
-    }
     for (int64_t left = size.length; left > 1; left -= left / 2) {
       CombineInto<Reduce>(own, own + (left - left / 2) * size.inner,
                           left / 2 * size.inner);
@@ -48,36 +60,41 @@ void ReduceRows(const RowArgs& args, Task task) {
   const Extent& whole = tiling.whole;
   RowSource<C> source(args);
   RowSink<C> sink(args);
-  alignas(kLineBytes) T totals[kRowBlock + kLanesOf<T>];
-  alignas(kLineBytes) T buffer[kRowBlock];
+  alignas(kLineBytes) T totals[kRowBlock];
+  alignas(kLineBytes) T buffer[kRowBlock + kLanesOf<T>];
+  const bool along = whole.inner == 1;
+  const int64_t totals_per_row = along ? 1 : tiling.step;
 
   const Interval share = task.Share(tiling.count());
   for (int64_t number = share.begin; number < share.end; ++number) {
     const auto [first, size, segment] = TileAt(tiling, number);
-    const int64_t width = size.outer * size.inner;
-    Fill(totals, Reduce::template Neutral<T>(),
-         width * tiling.step + kLanesOf<T>);
+    const int64_t rows = size.outer * size.inner;
+    Fill(totals, Reduce::template Neutral<T>(), rows * totals_per_row);
     for (int64_t done = 0; done < size.length; done += tiling.step) {
       const int64_t position =
           (first.outer * whole.length + first.length + done) * whole.inner +
           first.inner;
-      const int64_t count = width * Min(tiling.step, size.length - done);
+      const int64_t length = Min(tiling.step, size.length - done);
       const T* const terms =
           args.earlier != nullptr
               ? static_cast<const T*>(args.earlier) + position
-              : source.Read(position, count, buffer);
-      CombineInto<Reduce>(totals, terms, count);
+              : source.Read(position, rows * length, buffer);
+      if (along) {
+        CombineRows<Reduce>(totals, terms, rows, length, buffer);
+      } else {
+        CombineInto<Reduce>(totals, terms, rows * length);
+      }
     }
-    FoldTotals<Reduce>(totals, {size.outer, tiling.step, size.inner});
+    FoldColumns<Reduce>(totals, {size.outer, totals_per_row, size.inner});
 
     const int64_t position =
         (first.outer * tiling.tiles.length + segment) * whole.inner +
         first.inner;
     if (args.partials != nullptr) {
       __builtin_memcpy(static_cast<T*>(args.partials) + position, totals,
-                       width * sizeof(T));
+                       rows * sizeof(T));
     } else {
-      sink.Store(position, width, totals);
+      sink.Store(position, rows, totals);
     }
   }
 }

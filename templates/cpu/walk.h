@@ -20,7 +20,7 @@ struct WalkPlace {
   int64_t row;     // In loop 1.
 };
 
-SJ_INLINE WalkPlace PlaceOf(const Walk& walk, int64_t position) {
+SJ_OUTLINE inline WalkPlace PlaceOf(const Walk& walk, int64_t position) {
   WalkPlace place = {};
   for (int loop = 0; loop < walk.rank; ++loop) {
     const int64_t coordinate = position % walk.sizes[loop];
@@ -32,34 +32,60 @@ SJ_INLINE WalkPlace PlaceOf(const Walk& walk, int64_t position) {
   return place;
 }
 
-// Covers `count` positions from `position` on with calls visit(offset, how many
-// came before, n), each for n steps of loop 0.
-template <typename Visit>
-SJ_INLINE void ForEachRun(const Walk& walk, int64_t position, int64_t count,
-                          Visit visit) {
-  for (int64_t done = 0; done < count;) {
-    auto [offset, column, row] = PlaceOf(walk, position + done);
-    for (; row < walk.sizes[1] && done < count; ++row) {
-      const int64_t n = Min(walk.sizes[0] - column, count - done);
-      visit(offset, done, n);
-      done += n;
-      offset += walk.strides[1] - column * walk.strides[0];
-      column = 0;
+// Where the elements of a matrix are.
+template <typename T>
+struct Strided {
+  T* data;
+  int64_t row_stride;
+  int64_t stride;
+
+  SJ_INLINE Strided Transposed() const { return {data, stride, row_stride}; }
+};
+
+template <typename T>
+SJ_OUTLINE void CopyRows(Strided<T> to, Strided<const T> from, int64_t rows,
+                         int64_t columns) {
+  for (; rows > 0; --rows) {
+    if (to.stride == 1 && from.stride == 1) {
+      __builtin_memcpy(to.data, from.data, columns * sizeof(T));
+    } else if (to.stride == 1 && from.stride == 0) {
+      Fill(to.data, *from.data, columns);
+    } else {
+#pragma clang loop vectorize(disable)
+      for (int64_t i = 0; i < columns; ++i) {
+        to.data[i * to.stride] = from.data[i * from.stride];
+      }
     }
+    to.data += to.row_stride;
+    from.data += from.row_stride;
   }
 }
 
 template <typename T>
-SJ_INLINE void CopyRun(T* to, int64_t to_stride, const T* from,
-                       int64_t from_stride, int64_t count) {
-  if (to_stride == 1 && from_stride == 1) {
-    __builtin_memcpy(to, from, count * sizeof(T));
-  } else if (to_stride == 1 && from_stride == 0) {
-    Fill(to, *from, count);
-  } else {
-#pragma clang loop vectorize(disable)
-    for (int64_t i = 0; i < count; ++i)
-      to[i * to_stride] = from[i * from_stride];
+SJ_INLINE void CopyMatrix(Strided<T> to, Strided<const T> from, int64_t rows,
+                          int64_t columns) {
+  // Where one side is column-major, a row has an element of many cache lines.
+  if (rows > 1 && from.stride != 0 &&
+      (to.row_stride == 1 || from.row_stride == 1)) {
+    return CopyRows(to.Transposed(), from.Transposed(), columns, rows);
+  }
+  CopyRows(to, from, rows, columns);
+}
+
+// Covers `count` positions from `position` on with matrices of loops 1 and 0,
+// in calls visit(one in the tensor, the same in the block, rows, columns).
+template <typename Tensor, typename Block, typename Visit>
+SJ_INLINE void ForEachMatrix(Tensor* data, const Walk& walk, int64_t position,
+                             Block* block, int64_t count, Visit visit) {
+  const int64_t width = walk.sizes[0];
+  for (int64_t done = 0; done < count;) {
+    const auto [offset, column, row] = PlaceOf(walk, position + done);
+    const int64_t columns = Min(width - column, count - done);
+    const int64_t rows =
+        columns < width ? 1 : Min(walk.sizes[1] - row, (count - done) / width);
+    visit(Strided<Tensor>{data + offset, walk.strides[1], walk.strides[0]},
+          Strided<Block>{block + done, width, 1}, rows, columns);
+    done += rows * columns;
   }
 }
 
@@ -90,9 +116,10 @@ class WalkReader {
     const int64_t width = walk.sizes[0];
     if (walk.strides[0] == 1 && column + count <= width) return data + offset;
 
-    ForEachRun(walk, position, count, [&](int64_t at, int64_t done, int64_t n) {
-      CopyRun(buffer_ + done, 1, data + at, walk.strides[0], n);
-    });
+    ForEachMatrix(data, walk, position, buffer_, count,
+                  [](auto tensor, auto block, int64_t rows, int64_t columns) {
+                    CopyMatrix(block, tensor, rows, columns);
+                  });
     held_ = {position, position + count};
     repeats_until_ = 0;
     if (walk.strides[0] == 0) {
@@ -132,11 +159,9 @@ class WalkReaders<List<Types...>, Indices<kIndex...>>
 };
 
 template <typename T>
-SJ_INLINE void WriteWalk(T* data, const Walk& walk, int64_t position,
-                         const T* block, int64_t count) {
-  ForEachRun(walk, position, count, [&](int64_t at, int64_t done, int64_t n) {
-    CopyRun(data + at, walk.strides[0], block + done, 1, n);
-  });
+SJ_OUTLINE void WriteWalk(T* data, const Walk& walk, int64_t position,
+                          const T* block, int64_t count) {
+  ForEachMatrix(data, walk, position, block, count, CopyMatrix<T>);
 }
 
 }  // namespace sj::kernel

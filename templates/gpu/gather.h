@@ -20,9 +20,9 @@ SJ_INLINE void Gather(const GatherArgs& args) {
                                             args.narrow, i * step);
     const int64_t index = static_cast<const typename C::Index*>(
         args.indices)[at.of[kGatherIndices]];
-    if (!NamesSlice(args, index)) return Report(args.fault, index, args.size);
+    if (!args.axis.Has(index)) return Report(args.fault, index, args.axis.size);
     const Element* in = static_cast<const Element*>(args.input) +
-                        at.of[kGatherInput] + SliceOffset(args, index);
+                        at.of[kGatherInput] + args.axis.OffsetOf(index);
     Element* out = static_cast<Element*>(args.output) + at.of[kGatherOutput];
     if (args.packed) {
       StorePack(out, LoadPack<kLanes>(in));

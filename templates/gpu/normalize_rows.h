@@ -7,8 +7,9 @@
 
 namespace sj::kernel {
 
-// The `row` of common/row_methods.h. Each thread keeps its part of the team's
-// row in a column of shared memory, which no other thread touches.
+// The `rows` of common/row_methods.h, which are one row. Each thread keeps its
+// part of the team's row in a column of shared memory, which no other thread
+// touches.
 template <typename T>
 class TeamRow {
  public:
@@ -21,11 +22,12 @@ class TeamRow {
         first_(static_cast<int>(first)),
         length_(static_cast<int>(length)) {}
 
+  SJ_INLINE Statistics<T>& statistics() { return statistics_; }
   SJ_INLINE T length() const { return static_cast<T>(length_); }
 
   // Calls visit(place in the row, element) for this thread's part.
   template <typename Visit>
-  SJ_INLINE void ForEach(Visit visit) const {
+  SJ_INLINE void ForEachElement(Visit visit) const {
     T* element = column_;
 #pragma unroll 1
     for (int i = first_; i < length_; i += static_cast<int>(tiling_.step)) {
@@ -37,13 +39,23 @@ class TeamRow {
   template <typename Reduce, typename Function>
   SJ_INLINE T Fold(Function f) const {
     T total = Reduce::template Neutral<T>();
-    ForEach([&](int /*i*/, T x) { total = Reduce::Apply(total, f(x)); });
+    ForEachElement([&](int /*i*/, T x) { total = Reduce::Apply(total, f(x)); });
     return ReduceTeam<Reduce>(tiling_, total);
   }
 
   template <typename Function>
-  SJ_INLINE void Update(Function f) {
-    ForEach([&](int /*i*/, T& x) { x = f(x); });
+  SJ_INLINE void ForEach(Function f) {
+    f(*this, statistics_);
+  }
+
+  template <typename Make>
+  SJ_INLINE void Update(Make make) {
+    Apply(make(statistics_));
+  }
+
+  template <typename Function>
+  SJ_INLINE void Apply(Function f) {
+    ForEachElement([&](int /*i*/, T& x) { x = f(x); });
   }
 
  private:
@@ -55,6 +67,7 @@ class TeamRow {
   T* column_;
   int first_;
   int length_;
+  Statistics<T> statistics_ = {};
 };
 
 template <typename C>
@@ -75,15 +88,17 @@ SJ_INLINE void NormalizeRows(const RowArgs& args) {
     // A team past the last row has no elements, but still meets the barriers.
     TeamRow<T> row(tiling, own.length,
                    own.outer < tile.size.outer ? tile.size.length : 0);
-    row.ForEach([&](int i, T& x) { x = LoadTotal<C>(args, position + i); });
-    const Statistics<T> measured = C::Method::Measure(row);
+    row.ForEachElement(
+        [&](int i, T& x) { x = LoadTotal<C>(args, position + i); });
+    C::Method::Measure(row);
     if (partials != nullptr) {
-      if (ThreadIndex() == 0) partials[number] = measured;
+      if (ThreadIndex() == 0) partials[number] = row.statistics();
       continue;
     }
-    C::Method::Normalize(row, merged != nullptr ? merged[number] : measured,
-                         static_cast<T>(args.epsilon));
-    row.ForEach([&](int i, T x) { StoreTotal<C>(args, position + i, x); });
+    if (merged != nullptr) row.statistics() = merged[number];
+    C::Method::Normalize(row, static_cast<T>(args.epsilon));
+    row.ForEachElement(
+        [&](int i, T x) { StoreTotal<C>(args, position + i, x); });
   }
 }
 

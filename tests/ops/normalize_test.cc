@@ -109,7 +109,7 @@ TEST(Normalize, TakesAnyDim) {
 TEST(Normalize, TakesRowsOfEveryLength) {
   Random random(3);
   for (const int64_t n : {1, 3, 7, 8, 9, 31, 48, 100, 384, 513, 1'025}) {
-    const int64_t rows = std::min<int64_t>(2 + 1'100 / n, 150);
+    const int64_t rows = std::min<int64_t>(2 + 1'100 / n, 270);
     ExpectEager(Softmax(random.Fractions(kF32, {rows, n})),
                 {Layout::kContiguous});
     ExpectEager(RandomLayerNorm(random, kF32, rows, n), {Layout::kContiguous});

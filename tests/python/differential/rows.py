@@ -69,7 +69,7 @@ def summed(function, input, dim, keepdim):
     require(dim != [])
     if not input.is_floating_point():
         return Exactly(function(input, dim, keepdim))
-    # No more than 64 terms are added in turn, and then only their sums.
+    # Sums are in blocks and trees, so their error hardly grows with their length.
     slack = (
         64 * accumulator(input.dtype).eps * function(finite_part(input), dim, keepdim)
     )

@@ -1,0 +1,166 @@
+// Nodes that compute each element from those at the same position.
+
+#include <string>
+#include <vector>
+
+#include "integrations/onnxruntime/errors.h"
+#include "integrations/onnxruntime/rules.h"
+
+namespace shapejit::ort {
+namespace {
+
+// For a node that means just what `op` does.
+auto SameAs(const char* op) {
+  return [op](const Site& site) -> Results {
+    std::vector<Operand> inputs;
+    inputs.reserve(site.input_count());
+    for (size_t i = 0; i < site.input_count(); ++i) {
+      inputs.push_back(site.Tensor(i));
+    }
+    return {site.Map(op, inputs)};
+  };
+}
+
+// For a node with any number of inputs, which `op` joins two at a time.
+auto ChainOf(const char* op) {
+  return [op](const Site& site) -> Results {
+    Operand result = site.Tensor(0);
+    for (size_t i = 1; i < site.input_count(); ++i) {
+      result = site.Map(op, {result, site.Tensor(i)});
+    }
+    return {result};
+  };
+}
+
+Results DivRule(const Site& site) {
+  std::vector<Arg> options;
+  if (!IsFloat(site.Input(0).dtype)) {
+    options.emplace_back("rounding_mode", "trunc");
+  }
+  return {site.Map("div", {site.Tensor(0), site.Tensor(1)}, options)};
+}
+
+Results ModRule(const Site& site) {
+  const Operand divisor = site.Tensor(1);
+  const Operand rest = site.Map("fmod", {site.Tensor(0), divisor});
+  if (site.node.Int("fmod", 0) != 0) return {rest};
+  Need(!IsFloat(rest.dtype), "floats need fmod=1");
+  // A remainder whose sign is not the divisor's moves by one divisor.
+  const Operand signs_differ =
+      site.Map("ne", {site.Call("lt", {*rest.value, 0}),
+                      site.Call("lt", {*divisor.value, 0})});
+  return {site.Map("where", {site.Map("logical_and", {signs_differ, rest}),
+                             site.Map("add", {rest, divisor}), rest})};
+}
+
+// The exponent's dtype may differ from the base's, which is the result's.
+Results PowRule(const Site& site) {
+  const Operand base = site.Tensor(0);
+  const Operand exponent = site.Tensor(1);
+  if (base.dtype == exponent.dtype) return {site.Map("pow", {base, exponent})};
+  Builder& builder = site.builder;
+  if (IsFloat(base.dtype) && exponent.constant && exponent.rank() == 0 &&
+      exponent.constant->Number(0) == 2) {
+    return {site.Map("mul", {base, base})};
+  }
+  const DType wide =
+      IsFloat(base.dtype) || IsFloat(exponent.dtype) ? kF64 : kI64;
+  const Operand power =
+      site.Map("pow", {builder.Cast(base, wide), builder.Cast(exponent, wide)});
+  return {builder.Cast(power, base.dtype)};
+}
+
+Results ErfRule(const Site& site) {
+  Need(IsFloat(site.Input(0).dtype), "the input is not a float");
+  return SameAs("erf")(site);
+}
+
+Results ClipRule(const Site& site) {
+  Operand x = site.Tensor(0);
+  for (const size_t bound : {1, 2}) {
+    if (!site.Has(bound)) continue;
+    Need(site.Input(bound).rank() == 0, "a bound is not a scalar");
+    x = site.Map(bound == 1 ? "maximum" : "minimum", {x, site.Tensor(bound)});
+  }
+  return {x};
+}
+
+Results CastRule(const Site& site) {
+  const DType dtype = DTypeFromOnnx(site.node.Int("to", 0));
+  return {site.builder.Cast(site.Tensor(0), dtype)};
+}
+
+Results IsNanRule(const Site& site) {
+  const Operand x = site.Tensor(0);
+  return {site.Map("ne", {x, x})};
+}
+
+Results ReciprocalRule(const Site& site) {
+  return {site.Call("div", {{"input", 1.0}, {"other", *site.Tensor(0).value}})};
+}
+
+Results GeluRule(const Site& site) {
+  const Operand x = site.Has(1) ? SameAs("add")(site).front() : site.Tensor(0);
+  const std::string approximate = site.node.op.ends_with("FastGelu")
+                                      ? "tanh"
+                                      : site.node.Text("approximate", "none");
+  return {site.Map("gelu", {x}, {{"approximate", approximate}})};
+}
+
+// x * sigmoid(alpha * x)
+Results SwishRule(const Site& site) {
+  const Operand x = site.Tensor(0);
+  const double alpha =
+      site.node.Float("alpha", site.node.op == "Swish" ? 1 : 1.702F);
+  if (alpha == 1) return {site.Map("silu", {x})};
+  const Operand scaled = site.Call("mul", {*x.value, alpha});
+  return {site.Map("mul", {x, site.Map("sigmoid", {scaled})})};
+}
+
+}  // namespace
+
+std::vector<Rule> ElementwiseRules() {
+  return {
+      {"Abs", 6, 13, SameAs("abs")},
+      {"Add", 7, 14, SameAs("add")},
+      {"And", 7, 7, SameAs("logical_and")},
+      {"BitwiseAnd", 18, 18, SameAs("bitwise_and")},
+      {"Cast", 6, 28, CastRule},
+      {"Clip", 11, 13, ClipRule},
+      {"Div", 7, 14, DivRule},
+      {"Equal", 7, 19, SameAs("eq")},
+      {"Erf", 9, 13, ErfRule},
+      {"Exp", 6, 13, SameAs("exp")},
+      {"Gelu", 20, 20, GeluRule},
+      {"Greater", 7, 13, SameAs("gt")},
+      {"GreaterOrEqual", 12, 16, SameAs("ge")},
+      {"IsNaN", 9, 20, IsNanRule},
+      {"Less", 7, 13, SameAs("lt")},
+      {"LessOrEqual", 12, 16, SameAs("le")},
+      {"Log", 6, 13, SameAs("log")},
+      {"Max", 6, 13, ChainOf("maximum")},
+      {"Min", 6, 13, ChainOf("minimum")},
+      {"Mod", 10, 28, ModRule},
+      {"Mul", 7, 14, SameAs("mul")},
+      {"Neg", 6, 13, SameAs("neg")},
+      {"Not", 1, 1, SameAs("logical_not")},
+      {"Or", 7, 7, SameAs("logical_or")},
+      {"Pow", 7, 15, PowRule},
+      {"Reciprocal", 6, 13, ReciprocalRule},
+      {"Relu", 6, 14, SameAs("relu")},
+      {"Sigmoid", 6, 13, SameAs("sigmoid")},
+      {"Sqrt", 6, 13, SameAs("sqrt")},
+      {"Sub", 7, 14, SameAs("sub")},
+      {"Sum", 6, 13, ChainOf("add")},
+      {"Swish", 24, 24, SwishRule},
+      {"Tanh", 6, 13, SameAs("tanh")},
+      {"Where", 9, 16, SameAs("where")},
+      {"Xor", 7, 7, SameAs("logical_xor")},
+      {"com.microsoft.BiasGelu", 1, 1, GeluRule},
+      {"com.microsoft.FastGelu", 1, 1, GeluRule},
+      {"com.microsoft.Gelu", 1, 1, GeluRule},
+      {"com.microsoft.QuickGelu", 1, 1, SwishRule},
+  };
+}
+
+}  // namespace shapejit::ort

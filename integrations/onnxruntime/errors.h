@@ -1,0 +1,45 @@
+// Inside the plug-in errors are exceptions, as in the two C++ APIs that it
+// joins.
+
+#ifndef SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_ERRORS_H_
+#define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_ERRORS_H_
+
+#include <exception>
+#include <stdexcept>
+#include <string>
+
+#include "onnxruntime_cxx_api.h"
+#include "shapejit/shapejit.hpp"
+
+namespace shapejit::ort {
+
+// Says why a node cannot be run here.
+class Unsupported : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+inline void Need(bool condition, const std::string& reason_if_not) {
+  if (!condition) throw Unsupported(reason_if_not);
+}
+
+// Every call from ONNX Runtime that can throw goes through this.
+template <typename Body>
+OrtStatus* Guarded(Body body) noexcept {
+  try {
+    body();
+    return nullptr;
+  } catch (const Error& error) {
+    const bool callers_fault = error.code() == SJ_ERROR_VALUE ||
+                               error.code() == SJ_ERROR_SHAPE ||
+                               error.code() == SJ_ERROR_INDEX;
+    return Ort::GetApi().CreateStatus(
+        callers_fault ? ORT_INVALID_ARGUMENT : ORT_FAIL, error.what());
+  } catch (const std::exception& error) {
+    return Ort::GetApi().CreateStatus(ORT_FAIL, error.what());
+  }
+}
+
+}  // namespace shapejit::ort
+
+#endif  // SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_ERRORS_H_

@@ -1,0 +1,39 @@
+// A partition that is ready to run.
+
+#ifndef SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_EXECUTABLE_H_
+#define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_EXECUTABLE_H_
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "integrations/onnxruntime/builder.h"
+#include "integrations/onnxruntime/host.h"
+#include "onnxruntime_cxx_api.h"
+#include "shapejit/shapejit.hpp"
+
+namespace shapejit::ort {
+
+class Executable : public OrtNodeComputeInfo {
+ public:
+  // Compiles every kernel. `passed` names the inputs of the node that stands
+  // for the partition. `host` must outlive this.
+  Executable(Host& host, const Builder& builder,
+             const std::vector<std::string>& passed);
+
+  std::string Describe() const { return plan_.Describe(); }
+
+ private:
+  // May be called by many threads at once.
+  void Run(OrtKernelContext* context) const;
+
+  Host* host_;
+  Plan plan_;
+  Prologue prologue_;
+  // For each of the plan's inputs that is passed, its place in the node's.
+  std::vector<size_t> places_;
+};
+
+}  // namespace shapejit::ort
+
+#endif  // SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_EXECUTABLE_H_

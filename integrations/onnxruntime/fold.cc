@@ -1,0 +1,224 @@
+// Shape arithmetic: nodes on short integer tensors whose elements follow from
+// the inputs' sizes. They are worked out as expressions, and run no kernel.
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "integrations/onnxruntime/errors.h"
+#include "integrations/onnxruntime/rules.h"
+
+namespace shapejit::ort {
+namespace {
+
+int64_t Fixed(const Size& size) {
+  Need(size.constant().has_value(), "not a constant");
+  return *size.constant();
+}
+
+// A tensor with one dim, or with none if `scalar`.
+Operand Known(DType dtype, Sizes elements, bool scalar = false) {
+  Need(std::ssize(elements) <= kMaxKnownElements &&
+           (!scalar || elements.size() == 1),
+       "too many elements");
+  Sizes shape = scalar ? Sizes{} : Sizes{std::ssize(elements)};
+  return {.dtype = dtype,
+          .shape = std::move(shape),
+          .elements = std::move(elements)};
+}
+
+// Applies `function` to each position of the inputs, which broadcast.
+template <typename Function>
+Operand Zip(const Site& site, DType dtype, Function function) {
+  size_t count = 1;
+  bool scalar = true;
+  for (size_t i = 0; i < site.input_count(); ++i) {
+    if (site.Elements(i).size() != 1) count = site.Elements(i).size();
+    scalar = scalar && site.Input(i).rank() == 0;
+  }
+  Sizes elements;
+  for (size_t position = 0; position < count; ++position) {
+    Sizes x;
+    for (size_t i = 0; i < site.input_count(); ++i) {
+      const Sizes& all = site.Elements(i);
+      Need(all.size() == count || all.size() == 1, "does not broadcast");
+      x.push_back(all[all.size() == 1 ? 0 : position]);
+    }
+    elements.push_back(function(x));
+  }
+  return Known(dtype, std::move(elements), scalar);
+}
+
+bool IsLess(const Size& a, const Size& b) {
+  return (b - a - 1).is_non_negative() ||
+         (b.is_non_negative() && a.constant().value_or(0) < 0);
+}
+
+Size FoldEqual(const Sizes& x) {
+  Need(x[0] == x[1] || IsLess(x[0], x[1]) || IsLess(x[1], x[0]), "undecided");
+  return x[0] == x[1] ? 1 : 0;
+}
+
+// Here, rounding down and rounding towards zero agree.
+Size FoldQuotient(const Sizes& x) {
+  Need(x[0].is_non_negative() && Fixed(x[1]) > 0, "may be negative");
+  return FloorDiv(x[0], Fixed(x[1]));
+}
+
+Size FoldArithmetic(const std::string& op, const Sizes& x) {
+  Need(x.size() == (op == "Neg" ? 1 : 2), "too many inputs");
+  if (op == "Neg") return 0 - x[0];
+  if (op == "Add") return x[0] + x[1];
+  if (op == "Sub") return x[0] - x[1];
+  if (op == "Mul") return x[0] * x[1];
+  if (op == "Div") return FoldQuotient(x);
+  if (op == "Mod") return x[0] - FoldQuotient(x) * x[1];
+  return op == "Max" ? Max(x[0], x[1]) : x[0] + x[1] - Max(x[0], x[1]);
+}
+
+Operand FoldElementwise(const Site& site) {
+  return Zip(site, site.Input(0).dtype,
+             [&](const Sizes& x) { return FoldArithmetic(site.node.op, x); });
+}
+
+Operand FoldCast(const Site& site) {
+  const DType dtype = DTypeFromOnnx(site.node.Int("to", 0));
+  return Zip(site, dtype, [&](const Sizes& x) {
+    return dtype == kBool ? 1 - FoldEqual({x[0], 0}) : x[0];
+  });
+}
+
+Operand FoldGather(const Site& site) {
+  const Sizes& x = site.Elements(0);
+  NormalAxis(site.node.Int("axis", 0), site.Input(0).rank());
+  Sizes elements;
+  for (const int64_t index : site.Ints(1)) {
+    elements.push_back(x[NormalAxis(index, std::ssize(x))]);
+  }
+  return Known(site.Input(0).dtype, elements, site.Input(1).rank() == 0);
+}
+
+Operand FoldSlice(const Site& site) {
+  const Sizes& x = site.Elements(0);
+  const int64_t count = std::ssize(x);
+  const auto only = [&](const char* name, size_t index, int64_t fallback) {
+    const auto list = site.Ints(name, index).value_or(std::vector{fallback});
+    Need(list.size() == 1, "not one axis");
+    return list.front();
+  };
+  const auto bound = [&](int64_t index) {
+    return std::clamp(index < 0 ? index + count : index, int64_t{0}, count);
+  };
+  NormalAxis(only("axes", 3, 0), site.Input(0).rank());
+  Need(only("steps", 4, 1) == 1, "has a step");
+  const int64_t start = bound(only("starts", 1, 0));
+  const int64_t end = std::max(start, bound(only("ends", 2, 0)));
+  return Known(site.Input(0).dtype, Sizes(x.begin() + start, x.begin() + end));
+}
+
+Operand FoldConcat(const Site& site) {
+  Sizes elements;
+  for (size_t i = 0; i < site.input_count(); ++i) {
+    NormalAxis(site.node.Int("axis", 0), site.Input(i).rank());
+    const Sizes& x = site.Elements(i);
+    elements.insert(elements.end(), x.begin(), x.end());
+  }
+  return Known(site.Input(0).dtype, elements);
+}
+
+Operand FoldUnsqueeze(const Site& site) {
+  const auto axes = site.Ints("axes", 1);
+  Need(site.Input(0).rank() == 0 && axes && axes->size() == 1, "too many dims");
+  NormalAxis(axes->front(), 1);
+  return Known(site.Input(0).dtype, site.Elements(0));
+}
+
+Operand FoldSqueeze(const Site& site) {
+  const auto axes = site.Ints("axes", 1).value_or(std::vector<int64_t>{0});
+  Need(axes.size() == 1, "not one axis");
+  NormalAxis(axes.front(), site.Input(0).rank());
+  return Known(site.Input(0).dtype, site.Elements(0), true);
+}
+
+Operand FoldReshape(const Site& site) {
+  const Sizes& x = site.Elements(0);
+  const Sizes& shape = site.Elements(1);
+  Need(shape.empty() || shape == Sizes{-1} || shape == Sizes{std::ssize(x)},
+       "too many dims");
+  return Known(site.Input(0).dtype, x, shape.empty());
+}
+
+Operand FoldConstantOfShape(const Site& site) {
+  const std::vector<int64_t> shape = site.Ints(0);
+  const auto value = site.node.Find<Constant>("value");
+  Need(value && value->count() == 1 && !IsFloat(value->dtype) &&
+           shape.size() == 1 && 0 <= shape[0] && shape[0] <= kMaxKnownElements,
+       "not a short list of integers");
+  return Known(value->dtype, Sizes(shape[0], value->Integer(0)));
+}
+
+// Sizes are i64, so a narrower dtype is right only while they fit it.
+void CheckFits(const Site& site, const Operand& x) {
+  if (x.dtype == kI64 || x.dtype == kBool) return;
+  Need(x.dtype == kI32, "not a dtype for sizes");
+  for (const Size& element : *x.elements) {
+    const auto fits = [element](const Bindings& run) {
+      return std::in_range<int32_t>(element.Evaluate(run));
+    };
+    if (element.constant()) {
+      Need(fits({}), "does not fit");
+    } else {
+      site.builder.Check({fits, element.ToString() + " does not fit int32"});
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<Operand> Fold(const Site& site) {
+  static const std::map<std::string, Operand (*)(const Site&)> folds = {
+      {"Add", FoldElementwise},
+      {"Cast", FoldCast},
+      {"Concat", FoldConcat},
+      {"ConstantOfShape", FoldConstantOfShape},
+      {"Div", FoldElementwise},
+      {"Equal", [](const Site& s) { return Zip(s, kBool, FoldEqual); }},
+      {"Gather", FoldGather},
+      {"Max", FoldElementwise},
+      {"Min", FoldElementwise},
+      {"Mod", FoldElementwise},
+      {"Mul", FoldElementwise},
+      {"Neg", FoldElementwise},
+      {"Reshape", FoldReshape},
+      {"Slice", FoldSlice},
+      {"Squeeze", FoldSqueeze},
+      {"Sub", FoldElementwise},
+      {"Unsqueeze", FoldUnsqueeze},
+      {"Where",
+       [](const Site& s) {
+         return Zip(s, s.Input(1).dtype, [](const Sizes& x) {
+           return Fixed(x[0]) != 0 ? x[1] : x[2];
+         });
+       }},
+  };
+  const auto found = folds.find(site.node.op);
+  if (found == folds.end()) return std::nullopt;
+  for (size_t i = 0; i < site.input_count(); ++i) {
+    if (site.Has(i) && (!site.Input(i).elements || site.Input(i).rank() > 1)) {
+      return std::nullopt;
+    }
+  }
+  try {
+    Operand result = found->second(site);
+    CheckFits(site, result);
+    return result;
+  } catch (const Unsupported&) {
+    return std::nullopt;  // The node's rule computes it with kernels instead.
+  }
+}
+
+}  // namespace shapejit::ort

@@ -1,0 +1,110 @@
+// What the plug-in reads from one of ONNX Runtime's graphs.
+
+#ifndef SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_GRAPH_H_
+#define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_GRAPH_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "onnxruntime_cxx_api.h"
+#include "shapejit/shapejit.hpp"
+
+namespace shapejit::ort {
+
+// Throws Unsupported if shapejit has no such dtype.
+DType DTypeFromOnnx(int64_t element_type);
+// As in "f32".
+std::string NameOf(DType dtype);
+inline bool IsFloat(DType dtype) {
+  return dtype.code == SJ_FLOAT || dtype.code == SJ_BFLOAT;
+}
+
+// A tensor whose elements are known before any run.
+struct Constant {
+  size_t count() const;
+  size_t bytes() const { return count() * dtype.bits / 8; }
+  // For integer and bool dtypes.
+  int64_t Integer(size_t index) const;
+  // For every dtype.
+  double Number(size_t index) const;
+
+  DType dtype;
+  std::vector<int64_t> shape;
+  const void* data;
+  std::shared_ptr<const void> owner;  // Null if the graph owns the data.
+};
+
+using Attribute =
+    std::variant<int64_t, double, std::string, std::vector<int64_t>, Constant>;
+
+struct Node {
+  // The attribute of that name, if the node has it.
+  template <typename T>
+  std::optional<T> Find(const std::string& attribute) const {
+    const auto found = attributes.find(attribute);
+    if (found == attributes.end()) return std::nullopt;
+    return std::get<T>(found->second);
+  }
+  int64_t Int(const std::string& attribute, int64_t fallback) const {
+    return Find<int64_t>(attribute).value_or(fallback);
+  }
+  double Float(const std::string& attribute, double fallback) const {
+    return Find<double>(attribute).value_or(fallback);
+  }
+  std::string Text(const std::string& attribute, const char* fallback) const {
+    return Find<std::string>(attribute).value_or(fallback);
+  }
+
+  std::string op;  // As in "Add" or "com.microsoft.Gelu".
+  int version;     // The opset in which this form of the operator appeared.
+  // The names of values, with "" for one that is left out. The inputs end with
+  // what the node's subgraphs read.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute> attributes;
+  Ort::ConstNode source;
+};
+
+// What a graph says of a value. A run may bring something else.
+struct DeclaredType {
+  DType dtype;
+  std::vector<int64_t> sizes;      // Negative where not fixed.
+  std::vector<std::string> names;  // One for each dim; often "".
+};
+
+// Valid only during the call in which ONNX Runtime lends the graph.
+class Graph {
+ public:
+  // `model_inputs` names the values that the user passes to the whole model.
+  Graph(Ort::ConstGraph graph, std::set<std::string> model_inputs);
+
+  // Each node follows those whose outputs it reads.
+  const std::vector<Node>& nodes() const { return nodes_; }
+
+  // These two throw Unsupported for a type that shapejit does not have.
+  std::optional<Constant> FindConstant(const std::string& name) const;
+  DeclaredType TypeOf(const std::string& name) const;
+
+ private:
+  std::vector<std::string> Register(
+      const std::vector<Ort::ConstValueInfo>& values);
+
+  std::set<std::string> model_inputs_;
+  std::vector<Node> nodes_;
+  std::map<std::string, Ort::ConstValueInfo> values_;
+};
+
+// The names of values, with "" for one that is left out.
+std::vector<std::string> NamesOf(
+    const std::vector<Ort::ConstValueInfo>& values);
+
+}  // namespace shapejit::ort
+
+#endif  // SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_GRAPH_H_

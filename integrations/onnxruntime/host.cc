@@ -1,0 +1,77 @@
+#include "integrations/onnxruntime/host.h"
+
+#include <cstdint>
+#include <utility>
+
+namespace shapejit::ort {
+namespace {
+
+// ONNX Runtime lends its threads only through the node that is being run. While
+// one of these lives, the kernels that its thread launches use them.
+class BorrowedThreads {
+ public:
+  explicit BorrowedThreads(const OrtKernelContext* context)
+      : context_(context) {
+    Current() = this;
+  }
+  BorrowedThreads(const BorrowedThreads&) = delete;
+  BorrowedThreads& operator=(const BorrowedThreads&) = delete;
+  ~BorrowedThreads() { Current() = nullptr; }
+
+  static void ParallelFor(void* /*context*/, int64_t count,
+                          void (*task)(void*, int64_t), void* argument) {
+    auto call = [&](size_t i) { task(argument, static_cast<int64_t>(i)); };
+    const auto thunk = [](void* function, size_t i) {
+      (*static_cast<decltype(call)*>(function))(i);
+    };
+    BorrowedThreads* const threads = Current();
+    if (threads == nullptr) {  // A plan is packing its constants.
+      for (int64_t i = 0; i < count; ++i) call(i);
+    } else if (threads->status_.IsOK()) {
+      threads->status_ = Ort::Status(Ort::GetApi().KernelContext_ParallelFor(
+          threads->context_, thunk, count, 0, &call));
+    }
+  }
+
+  void ThrowIfFailed() const { Ort::ThrowOnError(status_); }
+
+ private:
+  static BorrowedThreads*& Current() {
+    thread_local BorrowedThreads* current = nullptr;
+    return current;
+  }
+
+  const OrtKernelContext* context_;
+  Ort::Status status_{nullptr};
+};
+
+}  // namespace
+
+Host::Host(int num_threads)
+    : device_(Runtime({.num_threads = num_threads,
+                       .parallel_for = BorrowedThreads::ParallelFor})) {}
+
+void Host::Run(const OrtKernelContext* context, size_t workspace_bytes,
+               const std::function<void(void* workspace)>& run) {
+  Tensor workspace = TakeWorkspace(workspace_bytes);
+  BorrowedThreads threads(context);
+  run(workspace.data());
+  threads.ThrowIfFailed();
+  const std::scoped_lock lock(mutex_);
+  idle_workspaces_.push_back(std::move(workspace));
+}
+
+Tensor Host::TakeWorkspace(size_t bytes) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!idle_workspaces_.empty()) {
+      Tensor idle = std::move(idle_workspaces_.back());
+      idle_workspaces_.pop_back();
+      // One that is too small is freed before the next is allocated.
+      if (idle.bytes() >= bytes) return idle;
+    }
+  }
+  return device_.Allocate(kU8, {static_cast<int64_t>(bytes)});
+}
+
+}  // namespace shapejit::ort

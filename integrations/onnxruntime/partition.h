@@ -1,0 +1,34 @@
+// Divides a graph between shapejit and ONNX Runtime.
+
+#ifndef SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_PARTITION_H_
+#define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_PARTITION_H_
+
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "integrations/onnxruntime/graph.h"
+
+namespace shapejit::ort {
+
+// Nodes that become one program, in the graph's order.
+using Partition = std::vector<const Node*>;
+
+// No path leaves a partition and comes back to it. `refuse` is told of each
+// node that is in none, and why.
+std::vector<Partition> FindPartitions(
+    const Graph& graph,
+    const std::function<void(const Node&, const std::string&)>& refuse);
+
+// The constants that are better left with ONNX Runtime, and read in place.
+//
+// It keeps either all of a partition's constants or none, and a plan copies
+// each one that it is given. So this is the large tables that are only looked
+// up, if they outweigh the rest, and otherwise nothing.
+std::set<std::string> TablesToBorrow(const Graph& graph,
+                                     const Partition& partition);
+
+}  // namespace shapejit::ort
+
+#endif  // SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_PARTITION_H_

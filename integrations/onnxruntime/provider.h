@@ -1,0 +1,36 @@
+// The execution provider of one session.
+
+#ifndef SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_PROVIDER_H_
+#define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_PROVIDER_H_
+
+#include <memory>
+#include <set>
+#include <string>
+
+#include "integrations/onnxruntime/executable.h"
+#include "integrations/onnxruntime/host.h"
+#include "onnxruntime_cxx_api.h"
+
+namespace shapejit::ort {
+
+inline constexpr const char* kProviderName = "shapejit";
+
+class Provider : public OrtEp {
+ public:
+  // `logger` must outlive this.
+  Provider(const OrtSessionOptions* options, const OrtLogger* logger);
+
+ private:
+  void Claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims);
+  std::unique_ptr<Executable> Prepare(Ort::ConstGraph source,
+                                      Ort::ConstNode fused);
+  void Log(OrtLoggingLevel level, const std::string& message) const;
+
+  Ort::Logger logger_;
+  Host host_;
+  std::set<std::string> model_inputs_;
+};
+
+}  // namespace shapejit::ort
+
+#endif  // SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_PROVIDER_H_

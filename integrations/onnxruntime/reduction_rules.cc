@@ -1,0 +1,176 @@
+// Nodes that sum or compare along axes: matrix products, reductions, softmax
+// and the norms.
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "integrations/onnxruntime/errors.h"
+#include "integrations/onnxruntime/rules.h"
+
+namespace shapejit::ort {
+namespace {
+
+std::vector<int64_t> AxesFrom(int64_t first, int64_t rank) {
+  std::vector<int64_t> axes(rank - first);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+Operand Scaled(const Site& site, const Operand& x, double factor) {
+  if (factor == 1) return x;
+  Need(IsFloat(x.dtype), "integers cannot be scaled");
+  return site.Call("mul", {*x.value, factor});
+}
+
+// A matrix or a batch of them, transposed if the attribute says so.
+Operand MatrixInput(const Site& site, size_t index, const char* attribute) {
+  Operand x = site.Tensor(index);
+  if (site.node.Int(attribute, 0) == 0 || x.rank() < 2) return x;
+  std::vector<int64_t> order = AxesFrom(0, x.rank());
+  std::swap(order[x.rank() - 1], order[x.rank() - 2]);
+  return site.Call("transpose", {*x.value, ListArg(order)});
+}
+
+// Also Gemm and FusedMatMul, which are MatMul with attributes and an addend.
+Results MatMulRule(const Site& site) {
+  const Node& node = site.node;
+  Need(node.Int("transBatchA", 0) == 0 && node.Int("transBatchB", 0) == 0,
+       "the batch dims are transposed");
+  const Operand a = MatrixInput(site, 0, "transA");
+  const Operand b = MatrixInput(site, 1, "transB");
+  const Operand product = Scaled(
+      site, site.Call("matmul", {*a.value, *b.value}), node.Float("alpha", 1));
+  const double beta = node.Float("beta", 1);
+  if (!site.Has(2) || beta == 0) return {product};
+  const Operand sum =
+      site.Map("add", {product, Scaled(site, site.Tensor(2), beta)});
+  return {site.builder.Reshape(sum, product.shape)};
+}
+
+auto ReductionBy(const std::string& op) {
+  return [op](const Site& site) -> Results {
+    const Operand x = site.Tensor(0);
+    auto axes = site.Ints("axes", 1).value_or(std::vector<int64_t>{});
+    if (axes.empty()) {
+      if (site.node.Int("noop_with_empty_axes", 0) != 0) return {x};
+      axes = AxesFrom(0, x.rank());
+    }
+    if (axes.empty()) return {x};
+    Need(op != "mean" || IsFloat(x.dtype), "the input is not a float");
+    // ONNX gives a value to the largest of no elements, and shapejit does not.
+    for (const int64_t axis : axes) {
+      Need(op != "max" || x.shape[NormalAxis(axis, x.rank())].constant() > 0,
+           "a reduced dim may be empty");
+    }
+    const Operand result = site.Call(
+        op, {*x.value, ListArg(axes), site.node.Int("keepdims", 1) != 0});
+    return {site.builder.Cast(result, x.dtype)};
+  };
+}
+
+Results SoftmaxRule(const Site& site) {
+  const Operand x = site.Tensor(0);
+  // Before opset 13, the axis and all later ones count as one.
+  const bool flattens = site.node.version < 13;
+  const int64_t axis =
+      NormalAxis(site.node.Int("axis", flattens ? 1 : -1), x.rank());
+  Sizes shape = x.shape;
+  if (flattens) {
+    shape[axis] = Product(std::span(x.shape).subspan(axis));
+    shape.resize(axis + 1);
+  }
+  const Operand rows = site.builder.Reshape(x, shape);
+  return {
+      site.builder.Reshape(site.Call("softmax", {*rows.value, axis}), x.shape)};
+}
+
+// Normalises x from `axis` on. The inputs at `scale` and `shift` may be absent.
+Operand Normalize(const Site& site, const Operand& x, int64_t axis,
+                  double epsilon, size_t scale, size_t shift) {
+  const bool centred = site.node.op.find("RMS") == std::string::npos &&
+                       site.node.op.find("Simplified") == std::string::npos;
+  const Sizes row(x.shape.begin() + axis, x.shape.end());
+  const auto fits = [&](size_t index) {
+    return !site.Has(index) || (site.Input(index).shape == row &&
+                                site.Input(index).dtype == x.dtype);
+  };
+  const bool fused =
+      fits(scale) && fits(shift) && (centred || !site.Has(shift));
+  std::vector<Arg> args = {*x.value, {"eps", epsilon}, {"dim", axis}};
+  if (fused && site.Has(scale)) {
+    args.emplace_back("weight", *site.Tensor(scale).value);
+  }
+  if (fused && site.Has(shift)) {
+    args.emplace_back("bias", *site.Tensor(shift).value);
+  }
+  Operand y = site.Call(centred ? "layer_norm" : "rms_norm", args);
+  if (fused) return y;
+  if (site.Has(scale)) {
+    Need(site.Input(scale).dtype == x.dtype, "the scale has another dtype");
+    y = site.Map("mul", {y, site.Tensor(scale)});
+  }
+  if (site.Has(shift)) y = site.Map("add", {y, site.Tensor(shift)});
+  return site.builder.Reshape(y, x.shape);
+}
+
+Results NormRule(const Site& site) {
+  Need(site.node.Int("stash_type", 1) == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT,
+       "stash_type is not float");
+  const Operand x = site.Tensor(0);
+  const int64_t axis = NormalAxis(site.node.Int("axis", -1), x.rank());
+  const double epsilon = site.node.Float("epsilon", 1e-5F);
+  const Operand y = Normalize(site, x, axis, epsilon, 1, 2);
+  if (site.node.op != "LayerNormalization" ||
+      (!site.Wants(1) && !site.Wants(2))) {
+    return {y};
+  }
+  const auto row_mean = [&](const Operand& rows) {
+    return site.Call("mean",
+                     {*rows.value, ListArg(AxesFrom(axis, x.rank())), true});
+  };
+  const Operand stashed = site.builder.Cast(x, kF32);
+  const Operand mean = row_mean(stashed);
+  const Operand centred = site.Map("sub", {stashed, mean});
+  const Operand variance = row_mean(site.Map("mul", {centred, centred}));
+  return {y, mean,
+          site.Map("rsqrt", {site.Call("add", {*variance.value, epsilon})})};
+}
+
+// Its inputs are x, skip, scale, shift and bias, with no shift if simplified.
+Results SkipNormRule(const Site& site) {
+  Need(!site.Wants(1) && !site.Wants(2), "it gives the mean or the variance");
+  const bool simplified = site.node.op.find("Simplified") != std::string::npos;
+  const size_t bias = simplified ? 3 : 4;
+  Operand sum = site.Tensor(0);
+  if (site.Has(bias)) sum = site.Map("add", {sum, site.Tensor(bias)});
+  sum = site.Map("add", {sum, site.Tensor(1)});
+  const Operand y = Normalize(site, sum, NormalAxis(-1, sum.rank()),
+                              site.node.Float("epsilon", 1e-12F), 2,
+                              simplified ? site.input_count() : 3);
+  return {y, {}, {}, sum};
+}
+
+}  // namespace
+
+std::vector<Rule> ReductionRules() {
+  return {
+      {"Gemm", 7, 13, MatMulRule},
+      {"LayerNormalization", 1, 17, NormRule},
+      {"MatMul", 1, 13, MatMulRule},
+      {"RMSNormalization", 23, 23, NormRule},
+      {"ReduceMax", 1, 20, ReductionBy("max")},
+      {"ReduceMean", 1, 18, ReductionBy("mean")},
+      {"ReduceSum", 1, 13, ReductionBy("sum")},
+      {"SimplifiedLayerNormalization", 1, 1, NormRule},
+      {"Softmax", 1, 13, SoftmaxRule},
+      {"com.microsoft.FusedMatMul", 1, 1, MatMulRule},
+      {"com.microsoft.SkipLayerNormalization", 1, 1, SkipNormRule},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", 1, 1, SkipNormRule},
+  };
+}
+
+}  // namespace shapejit::ort

@@ -1,0 +1,135 @@
+#include "integrations/onnxruntime/rules.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "integrations/onnxruntime/errors.h"
+
+namespace shapejit::ort {
+namespace {
+
+const Rule& RuleFor(const Node& node) {
+  static const std::map<std::string, Rule> rules = [] {
+    std::map<std::string, Rule> all;
+    for (const auto family :
+         {ElementwiseRules, IndexRules, LayoutRules, ReductionRules}) {
+      for (const Rule& rule : family()) all.emplace(rule.op, rule);
+    }
+    return all;
+  }();
+  const auto found = rules.find(node.op);
+  Need(found != rules.end(), "there is no rule for this operator");
+  const Rule& rule = found->second;
+  Need(
+      rule.first_version <= node.version && node.version <= rule.last_version,
+      "there is no rule for its form in opset " + std::to_string(node.version));
+  return rule;
+}
+
+Arg ScalarArg(const Constant& x) {
+  if (IsFloat(x.dtype)) return x.Number(0);
+  return x.Integer(0);
+}
+
+}  // namespace
+
+void Translate(const Node& node, Builder& builder) {
+  const Rule& rule = RuleFor(node);
+  const Site site(node, builder);
+  const std::optional<Operand> folded = Fold(site);
+  Results results = folded ? Results{*folded} : rule.apply(site);
+  for (size_t i = results.size(); i < node.outputs.size(); ++i) {
+    Need(!site.Wants(i), "there is no rule for output " + std::to_string(i));
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (site.Wants(i)) builder.Define(node.outputs[i], std::move(results[i]));
+  }
+}
+
+bool Site::Has(size_t input) const {
+  return input < node.inputs.size() && !node.inputs[input].empty();
+}
+
+bool Site::Wants(size_t output) const {
+  return output < node.outputs.size() && !node.outputs[output].empty();
+}
+
+const Operand& Site::Input(size_t index) const {
+  Need(Has(index), "input " + std::to_string(index) + " is missing");
+  return builder.Find(node.inputs[index]);
+}
+
+Operand Site::Tensor(size_t index) const {
+  return builder.Materialize(Input(index));
+}
+
+const Sizes& Site::Elements(size_t index) const {
+  const Operand& x = Input(index);
+  Need(x.elements.has_value(),
+       node.inputs[index] + " is neither a constant nor shape arithmetic");
+  return *x.elements;
+}
+
+std::vector<int64_t> Site::Ints(size_t index) const {
+  std::vector<int64_t> ints;
+  for (const Size& element : Elements(index)) {
+    Need(element.constant().has_value(),
+         node.inputs[index] + " is not a constant");
+    ints.push_back(*element.constant());
+  }
+  return ints;
+}
+
+std::vector<double> Site::Numbers(size_t index) const {
+  const Operand& x = Input(index);
+  if (x.elements) {
+    const std::vector<int64_t> ints = Ints(index);
+    return {ints.begin(), ints.end()};
+  }
+  Need(x.constant.has_value(), node.inputs[index] + " is not a constant");
+  std::vector<double> numbers(x.constant->count());
+  for (size_t i = 0; i < numbers.size(); ++i)
+    numbers[i] = x.constant->Number(i);
+  return numbers;
+}
+
+std::optional<std::vector<int64_t>> Site::Ints(const std::string& attribute,
+                                               size_t index) const {
+  return Has(index) ? Ints(index) : node.Find<std::vector<int64_t>>(attribute);
+}
+
+Operand Site::Map(const std::string& op, const std::vector<Operand>& operands,
+                  const std::vector<Arg>& options) const {
+  std::vector<Arg> args;
+  bool has_scalar = false;
+  for (Operand x : operands) {
+    // Another operand must give the result the rank and dtype that x would.
+    const auto stands_in = [&](const Operand& other) {
+      return other.value != x.value && other.dtype == x.dtype &&
+             other.rank() >= x.rank() && x.dtype != kBool;
+    };
+    if (!has_scalar && x.constant && x.constant->count() == 1 &&
+        std::ranges::any_of(operands, stands_in)) {
+      has_scalar = true;
+      args.push_back(ScalarArg(*x.constant));
+      continue;
+    }
+    for (const Operand& other : operands) x = builder.Unclamp(x, other);
+    args.emplace_back(*x.value);
+  }
+  args.insert(args.end(), options.begin(), options.end());
+  return Call(op, args);
+}
+
+int64_t NormalAxis(int64_t axis, int64_t rank) {
+  Need(-rank <= axis && axis < rank,
+       "axis " + std::to_string(axis) + " is out of range");
+  return axis < 0 ? axis + rank : axis;
+}
+
+Arg ListArg(const std::vector<int64_t>& items) {
+  return Arg::List({items.begin(), items.end()});
+}
+
+}  // namespace shapejit::ort

@@ -1,0 +1,81 @@
+// The rules that turn ONNX nodes into shapejit operators.
+
+#ifndef SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_RULES_H_
+#define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_RULES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "integrations/onnxruntime/builder.h"
+#include "integrations/onnxruntime/graph.h"
+#include "integrations/onnxruntime/size.h"
+
+namespace shapejit::ort {
+
+// Adds a node to the program, and defines its outputs. If it cannot be run as
+// ONNX says, this throws the reason and defines nothing.
+void Translate(const Node& node, Builder& builder);
+
+// A node as its rule sees it. The methods throw Unsupported where the node is
+// not what they ask for.
+class Site {
+ public:
+  Site(const Node& source, Builder& target) : node(source), builder(target) {}
+
+  size_t input_count() const { return node.inputs.size(); }
+  bool Has(size_t input) const;
+  bool Wants(size_t output) const;
+
+  // It may have no value; Tensor gives one.
+  const Operand& Input(size_t index) const;
+  Operand Tensor(size_t index) const;
+  // The elements of an input that is a constant or shape arithmetic.
+  const Sizes& Elements(size_t index) const;
+  // The elements of an input that is a constant.
+  std::vector<int64_t> Ints(size_t index) const;
+  std::vector<double> Numbers(size_t index) const;
+  // A list that is an attribute in early opsets and an input in later ones.
+  std::optional<std::vector<int64_t>> Ints(const std::string& attribute,
+                                           size_t index) const;
+
+  Operand Call(const std::string& op, const std::vector<Arg>& args) const {
+    return builder.Call(op, args);
+  }
+  // Calls an elementwise operator. A constant with one element is passed as a
+  // scalar, where that gives the same result.
+  Operand Map(const std::string& op, const std::vector<Operand>& operands,
+              const std::vector<Arg>& options = {}) const;
+
+  const Node& node;
+  Builder& builder;
+};
+
+// Counts a negative axis from the end.
+int64_t NormalAxis(int64_t axis, int64_t rank);
+Arg ListArg(const std::vector<int64_t>& items);
+
+using Results = std::vector<Operand>;
+
+struct Rule {
+  const char* op;
+  // The forms of the operator that the rule was written for, by their opsets.
+  int first_version;
+  int last_version;
+  std::function<Results(const Site&)> apply;
+};
+
+std::vector<Rule> ElementwiseRules();
+std::vector<Rule> IndexRules();
+std::vector<Rule> LayoutRules();
+std::vector<Rule> ReductionRules();
+
+// Works out a node that is shape arithmetic, and adds nothing to the program.
+std::optional<Operand> Fold(const Site& site);
+
+}  // namespace shapejit::ort
+
+#endif  // SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_RULES_H_

@@ -1,0 +1,67 @@
+"""Sessions with and without the plug-in, and what it claimed in them."""
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+
+import shapejit.onnxruntime
+
+FATAL = 4
+
+
+def make_options(*, optimise=True, fallback=True, threads=0, log_level=FATAL):
+    options = ort.SessionOptions()
+    options.log_severity_level = log_level
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    if not optimise:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not fallback:
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    return options
+
+
+def loadable(model):
+    return model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
+
+
+def with_plugin(model, **settings):
+    return shapejit.onnxruntime.session(loadable(model), make_options(**settings))
+
+
+def without_plugin(model, **settings):
+    return ort.InferenceSession(
+        loadable(model),
+        make_options(**settings),
+        providers=["CPUExecutionProvider"],
+        enable_fallback=False,
+    )
+
+
+def partitions(session):
+    """The op types in each of the plug-in's partitions."""
+    return [
+        [node.op_type for node in part.get_nodes()]
+        for part in session.get_provider_graph_assignment_info()
+        if part.ep_name == "shapejit"
+    ]
+
+
+def unclaimed(session):
+    return sorted(
+        node.op_type
+        for part in session.get_provider_graph_assignment_info()
+        if part.ep_name != "shapejit"
+        for node in part.get_nodes()
+    )
+
+
+def assert_same(actual, expected, rtol=1e-5, atol=1e-6):
+    assert len(actual) == len(expected)
+    for got, wanted in zip(actual, expected, strict=True):
+        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+        if wanted.dtype.kind in "biuOU":
+            np.testing.assert_array_equal(got, wanted)
+        else:
+            got, wanted = got.astype(np.float64), wanted.astype(np.float64)
+            np.testing.assert_allclose(got, wanted, rtol=rtol, atol=atol)

@@ -1,0 +1,267 @@
+"""Small graphs with sizes that vary, held against the CPU provider."""
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+import pytest
+from sessions import assert_same, partitions, unclaimed, with_plugin, without_plugin
+
+import shapejit.onnxruntime
+
+VERBOSE, INFO = 0, 1
+
+
+def parse(graph, opset=18):
+    header = f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1]>'
+    return onnx.parser.parse_model(f"{header} graph {graph}")
+
+
+def floats(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+def compare(model, *feeds, left=(), **settings):
+    """Checks the results, and that just the op types in `left` are not claimed."""
+    ours = with_plugin(model, optimise=False, **settings)
+    theirs = without_plugin(model, optimise=False)
+    assert unclaimed(ours) == sorted(left)
+    for feed in feeds:
+        assert_same(ours.run(None, feed), theirs.run(None, feed), atol=1e-5)
+    return ours
+
+
+MATRICES = [{"x": floats(*shape)} for shape in [(1, 1), (3, 4), (2, 7), (6, 1)]]
+
+# Bodies of a graph from x to y, in which n and m are the sizes of x.
+SHAPE_ARITHMETIC = {
+    "flatten": "k = Mul(n, m)  y = Reshape(x, k)",
+    "swap": "s = Concat<axis=0>(m, n)  y = Reshape(x, s)",
+    "infer": "s = Concat<axis=0>(minus, one, m)  y = Reshape(x, s)",
+    "copy": "s = Concat<axis=0>(zero, one, minus)  y = Reshape(x, s)",
+    "half": "h = Div(m, two)  y = Slice(x, h, m, one)",
+    "odd": "r = Mod(m, two)  y = Slice(x, r, m, one)",
+    "from the end": "k = Neg(n)  y = Slice(x, k, m, one)",
+    "may be negative": "k = Sub(n, two)  y = Slice(x, zero, k, one)",
+    "least": "k = Min(n, m)  y = Slice(x, zero, k, one)",
+    "backwards": "k = Neg(m)  y = Slice(x, minus, k, one, minus)",
+    "keep": """
+        s = Concat<axis=0>(n, minus, minus)
+        rank = Shape(s)
+        ones = ConstantOfShape<value=int64[1]{1}>(rank)
+        marks = Mul(ones, minus)
+        kept = Equal(s, marks)
+        t = Where(kept, ones, s)
+        y = Expand(x, t)""",
+    "through int32": """
+        a = Cast<to=6>(m)  b = Add(a, a)  c = Cast<to=7>(b)
+        y = ConstantOfShape(c)""",
+    "as a number": "k = Sub(n, m)  f = Cast<to=1>(k)  y = Mul(x, f)",
+    "negative quotient": "k = Sub(n, m)  q = Div(k, two)  y = Cast<to=1>(q)",
+    "undecided": "e = Equal(n, m)  k = Where(e, n, two)  y = Cast<to=1>(k)",
+    "range": """
+        a = Squeeze(n)  b = Squeeze(m)  step = Squeeze(two)
+        r = Range(a, b, step)  y = Cast<to=1>(r)""",
+    "range down": """
+        a = Squeeze(n)  b = Squeeze(m)  step = Squeeze(minus)
+        r = Range(a, b, step)  y = Cast<to=1>(r)""",
+    "triangle": "k = Sub(n, m)  d = Squeeze(k)  y = Trilu<upper=0>(x, d)",
+    "split": """
+        k = Sub(m, one)  h = Max(k, zero)  s = Concat<axis=0>(one, h)
+        a, b = Split<axis=1>(x, s)  y = Concat<axis=1>(b, a)""",
+}
+
+
+@pytest.mark.parametrize("body", SHAPE_ARITHMETIC.values(), ids=SHAPE_ARITHMETIC)
+def test_shape_arithmetic(body):
+    model = parse(f"""(float[rows, columns] x) => (float[] y)
+        <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}},
+         int64[1] minus = {{-1}}>
+        {{ shape = Shape(x)  n = Gather(shape, zero)  m = Slice(shape, one, two)
+           {body} }}""")
+    compare(model, *MATRICES)
+
+
+def test_shapes_can_be_outputs_and_reach_nodes_that_are_left():
+    model = parse("""(float[n, m] x) => (int64[2] shape, int64 count, float[] y)
+        { shape = Shape(x)  count = Size(x)  y = Tile(x, shape) }""")
+    compare(model, *MATRICES, {"x": floats(0, 3)}, left=["Tile"])
+
+
+def test_outputs_may_be_inputs_constants_or_each_other():
+    model = parse("""(float[n, m] x) => (float[] a, float[] b, float[] c, float[] d)
+        <float[2] w = {1, 2}>
+        { a = Identity(x)  b = Identity(w)  c = Neg(x)  d = Identity(c) }""")
+    compare(model, *MATRICES)
+
+
+def test_partitions_form_no_cycle_round_nodes_that_are_left(capfd):
+    model = parse("""(float[n, m] x) => (float[] y) {
+        early = Cos(x)  a = Add(x, early)  [wave] b = Sin(a)  c = Mul(a, b)
+        shape = Shape(a)  d = Reshape(c, shape)  y = Sub(d, a) }""")
+    session = compare(model, *MATRICES, left=["Cos", "Reshape", "Sin"], log_level=INFO)
+    assert len(partitions(session)) == 3
+    log = capfd.readouterr().err
+    assert "leaves Sin 'wave': there is no rule for this operator" in log
+    assert "shape is neither a constant nor shape arithmetic" in log
+
+
+def test_subgraphs_are_left_and_may_read_claimed_values():
+    model = parse("""(float[n, m] x, bool c) => (float[] y) {
+        a = Neg(x)
+        b = If(c) <then_branch = t () => (float[n, m] p) { p = Abs(a) },
+                   else_branch = e () => (float[n, m] q) { q = Exp(a) }>
+        y = Add(a, b) }""")
+    feeds = [{"x": floats(2, 3), "c": np.array(c)} for c in (True, False)]
+    compare(model, *feeds, left=["Abs", "Exp", "If"])
+
+
+@pytest.mark.parametrize("names", [("?", "?"), ("", ""), ("a b", "a-b"), ("max(", "é")])
+def test_dims_without_a_common_name_are_unrelated(names):
+    model = parse("(float[a] x, float[b] z) => (float[] y) { y = Add(x, z) }")
+    for value, name in zip(model.graph.input, names, strict=True):
+        value.type.tensor_type.shape.dim[0].dim_param = name
+    compare(model, *({"x": floats(a), "z": floats(b)} for a, b in [(1, 3), (3, 3)]))
+
+
+def test_an_input_whose_dim_name_lies_is_an_error():
+    model = parse("(float[n] x, float[n] z) => (float[] y) { y = Add(x, z) }")
+    with pytest.raises(Exception, match=r"z has the shape \[1\].* makes n_0 3"):
+        with_plugin(model).run(None, {"x": floats(3), "z": floats(1)})
+
+
+def test_the_dim_names_of_inner_values_may_lie():
+    model = parse("""(float[n] x) => (float[] y) <float[n] inner>
+        { inner = Unique(x)  y = Concat<axis=0>(x, inner) }""")
+    compare(model, {"x": np.float32([1, 1, 2])}, left=["Unique"])
+
+
+def test_a_size_of_zero_never_reshapes_wrongly():
+    model = parse("""(float[n, m] x, float[a, b] z) => (float[] y)
+        { shape = Shape(z)  y = Reshape(x, shape) }""")
+    session = compare(model, {"x": floats(2, 6), "z": floats(3, 4)})
+    # ONNX reads the second 0 as m, so its result has the shape [0,3].
+    with pytest.raises(Exception, match="is 0, which stands for another size"):
+        session.run(None, {"x": floats(0, 3), "z": floats(0, 0)})
+
+
+def test_expand_broadcasts_both_ways():
+    model = parse("""(float[n] x, float[m] z) => (float[] y)
+        { shape = Shape(z)  y = Expand(x, shape) }""")
+    sizes = [(1, 3), (3, 1), (3, 3), (1, 0)]
+    session = compare(model, *({"x": floats(n), "z": floats(m)} for n, m in sizes))
+    with pytest.raises(Exception, match="do not broadcast"):
+        session.run(None, {"x": floats(3), "z": floats(2)})
+
+
+def test_a_constant_of_one_element_keeps_its_rank_and_dtype():
+    model = parse("""(bool[n] c, double[n] x) => (double[] y, double[] z, double[] w)
+        <double[1, 1] deep = {3}, double a = {0.1}, double b = {0.2}>
+        { y = Add(x, deep)  z = Where(c, a, b)  w = Sub(a, x) }""")
+    compare(model, {"c": np.array([True, False]), "x": np.array([1.0, 2.0])})
+
+
+NORM = """(float[n, 4, 4] x) => (float[] y {outputs})
+    <float two = {{2}}, float{eps_shape} eps = {{0.25}}, float[4] w = {{1, 2, 3, 4}},
+     float[4, 1] column = {{4, 3, 2, 1}}> {{
+    mean = ReduceMean<axes={mean_axes}>(x)  d = Sub(x, mean)  square = Pow(d, two)
+    variance = ReduceMean<axes={axes}, keepdims={keep}>(square)
+    padded = Add(variance, eps)  root = Sqrt(padded)  unit = Div({dividend}, root)
+    scaled = Mul({scale}, unit)  y = Add(scaled, w) }}"""
+PLAIN_NORM = {"outputs": "", "eps_shape": "", "mean_axes": [2], "axes": [-1]}
+PLAIN_NORM |= {"keep": 1, "dividend": "d", "scale": "w"}
+
+
+@pytest.mark.parametrize(
+    ("change", "norm"),
+    [
+        ({}, "layer_norm"),
+        ({"outputs": ", float[] d, float[] unit"}, "layer_norm"),
+        ({"scale": "column"}, "layer_norm"),
+        ({"mean_axes": [1, 2], "axes": [2, 1]}, "layer_norm"),
+        ({"mean_axes": [1]}, "rms_norm"),
+        ({"mean_axes": [1], "axes": [1]}, None),
+        ({"keep": 0}, None),
+        ({"dividend": "x"}, None),
+        ({"eps_shape": "[1, 1, 1, 1]"}, None),
+    ],
+    ids=str,
+)
+def test_a_norm_is_recognised_only_where_it_is_one(change, norm, capfd):
+    model = parse(NORM.format_map(PLAIN_NORM | change), opset=13)
+    compare(model, {"x": floats(4, 4, 4)}, log_level=VERBOSE)
+    log = capfd.readouterr().err
+    found = [name for name in ("layer_norm", "rms_norm") if name in log]
+    assert found == ([norm] if norm else [])
+
+
+@pytest.mark.parametrize(("root", "is_gelu"), [(1.41421356, True), (1.41, False)])
+def test_gelu_is_recognised_only_where_it_is_one(root, is_gelu, capfd):
+    model = parse(f"""(float[n, m] x) => (float[] y)
+        <float root = {{{root}}}, float one = {{1}}, float half = {{0.5}}> {{
+        a = Div(x, root)  b = Erf(a)  c = Add(one, b)  d = Mul(half, x)  y = Mul(d, c)
+        }}""")
+    compare(model, *MATRICES, log_level=VERBOSE)
+    assert ("gelu" in capfd.readouterr().err) == is_gelu
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "y = com.microsoft.Gelu(x)",
+        "y = com.microsoft.BiasGelu(x, w)",
+        "y = com.microsoft.FastGelu(x, w)",
+        "y = com.microsoft.QuickGelu(x)",
+        "y = com.microsoft.FusedMatMul<alpha=0.5, transB=1>(x, z)",
+        "y = com.microsoft.SkipLayerNormalization<epsilon=0.1>(x, z, w, b, w)",
+        'a, "", "", y = com.microsoft.SkipLayerNormalization(x, z, w, b, w)',
+        "y = com.microsoft.SkipSimplifiedLayerNormalization<epsilon=0.1>(x, z, w, b)",
+        "y = SimplifiedLayerNormalization<epsilon=0.1>(x, w)",
+        "y = LayerNormalization(x, w, b)",
+        "y = Softmax(x)",
+        "y = Slice<starts=[1], ends=[-1], axes=[1]>(x)",
+        "a, y = Split<axis=2, split=[1, 3]>(x)",
+        "a = Unsqueeze<axes=[3, 0]>(x)  y = Squeeze<axes=[0]>(a)",
+    ],
+)
+def test_forms_from_optimisers_and_early_opsets(node):
+    model = parse(
+        f"""(float[n, m, 4] x, float[n, m, 4] z) => (float[] y)
+        <float[4] w = {{1, 2, 3, 4}}, float[4] b = {{-1, 0, 2, 1}}> {{ {node} }}""",
+        opset=9,
+    )
+    compare(model, {"x": floats(2, 3, 4), "z": floats(2, 3, 4)[::-1] ** 2})
+
+
+@pytest.mark.parametrize(
+    ("coordinates", "rounding", "scale", "claimed"),
+    [
+        ("asymmetric", "floor", 41, True),
+        ("half_pixel", "round_prefer_ceil", 2, True),
+        ("pytorch_half_pixel", "round_prefer_floor", 3, True),
+        ("asymmetric", "floor", 1.5, False),
+        ("asymmetric", "round_prefer_floor", 3, False),
+        ("half_pixel", "floor", 2, False),
+    ],
+)
+def test_resize(coordinates, rounding, scale, claimed):
+    model = parse(f"""(float[1, 2, h, w] x) => (float[] y)
+        <float[4] scales = {{1, 1, 2, {scale}}}> {{
+        y = Resize<coordinate_transformation_mode="{coordinates}",
+                   nearest_mode="{rounding}">(x, "", scales) }}""")
+    compare(model, {"x": floats(1, 2, 3, 50)}, left=[] if claimed else ["Resize"])
+
+
+def test_a_bad_provider_option_is_an_error():
+    with_plugin(parse("(float x) => (float y) { y = Neg(x) }"))
+    model = parse("(float x) => (float y) { y = Abs(x) }").SerializeToString()
+    options = ort.SessionOptions()
+    devices = [d for d in ort.get_ep_devices() if d.ep_name == "shapejit"]
+    options.add_provider_for_devices(devices, {"num_threads": "many"})
+    with pytest.raises(Exception, match="num_threads is 'many'"):
+        ort.InferenceSession(model, options, enable_fallback=False)
+
+
+def test_without_the_plugin_the_module_says_how_to_get_it(monkeypatch, tmp_path):
+    monkeypatch.setattr(shapejit.onnxruntime, "__file__", str(tmp_path / "module.py"))
+    with pytest.raises(FileNotFoundError, match="scripts/onnxruntime"):
+        shapejit.onnxruntime.session(b"")

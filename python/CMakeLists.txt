@@ -24,7 +24,7 @@ set_target_properties(shapejit_python PROPERTIES
 file(MAKE_DIRECTORY ${package})
 file(GLOB files CONFIGURE_DEPENDS shapejit/*.py shapejit/*.pyi shapejit/py.typed)
 foreach(file ${files} ${CMAKE_CURRENT_SOURCE_DIR}/shapejit/bench
-             ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+             ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()

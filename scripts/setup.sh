@@ -65,6 +65,15 @@ install_pytorch() {
   fi
 }
 
+# Puts ONNX Runtime's headers where the build looks, if there is a way to get them.
+install_onnxruntime_headers() {
+  [[ ! -d build/onnxruntime/include && -z ${onnxruntime_ROOT:-} ]] || return 0
+  command -v micromamba >/dev/null || return 0
+  echo "Installing ONNX Runtime's headers in build/onnxruntime"
+  micromamba create --quiet --yes --no-deps --prefix "$PWD/build/onnxruntime" \
+    --channel conda-forge 'onnxruntime-cpp=1.24.*=*cpu'
+}
+
 # configure PRESET [CMAKE_ARGUMENT...]
 configure() {
   local config

@@ -30,14 +30,14 @@ struct Operator {
 };
 
 constexpr std::array<Operator, 10> kOperators = {{{"add", 2},
-                                                  {"mul", 2},
                                                   {"fmod", 2},
+                                                  {"lt", 2},
                                                   {"gelu", 1},
                                                   {"silu", 1},
-                                                  {"exp", 1},
-                                                  {"tanh", 1},
-                                                  {"lt", 2},
-                                                  {"pow", 2},
+                                                  {"sum", 1},
+                                                  {"softmax", 1},
+                                                  {"layer_norm", 1},
+                                                  {"rms_norm", 1},
                                                   {"gaussian_nll_loss", 3}}};
 constexpr std::array kDTypes = {"f32", "f64", "f16", "bf16"};
 

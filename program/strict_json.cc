@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 
@@ -51,8 +52,13 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
     const size_t start = what.find(kBeforePlace);
     if (start == absl::string_view::npos) return Refuse(kTooLarge);
     // The token that ends the message may be huge, and need not be text.
-    status_ = Error(kValueError, what.substr(0, what.find("; last read"))
-                                     .substr(start + kBeforePlace.size()));
+    const absl::string_view message = what.substr(0, what.find("; last read"))
+                                          .substr(start + kBeforePlace.size());
+    status_ = Error(kValueError, message,
+                    absl::EndsWith(message, "invalid literal")
+                        ? "; JSON has no comments, NaN or Infinity, and its "
+                          "strings are in double quotes"
+                        : "");
     return false;
   }
 

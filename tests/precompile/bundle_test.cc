@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <cstdlib>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -44,6 +46,30 @@ TEST(BundleFormat, ReadsBackAndRefusesAnyChangeOfLengthOrOfAByte) {
     SJ_EXPECT_ERROR(DecodeBundle(changed), kFileError, error) << i;
   }
 }
+
+// Refuses every binary, and gives it as the reason.
+class EchoingGpu final : public Device {
+ public:
+  explicit EchoingGpu(const char* target)
+      : Device({.target = TargetNamed(target)}, {}) {}
+
+  absl::StatusOr<std::unique_ptr<Module>> Load(
+      absl::string_view binary, absl::Span<const std::string>) override {
+    return Error(kDeviceError, "was given ", binary);
+  }
+  absl::StatusOr<void*> AllocateOwn(size_t) override { std::abort(); }
+  void FreeOwn(void*) override { std::abort(); }
+  Stream& default_stream() override { std::abort(); }
+  absl::StatusOr<std::unique_ptr<Stream>> CreateStream() override {
+    std::abort();
+  }
+  absl::StatusOr<std::unique_ptr<Stream>> WrapStream(void*) override {
+    std::abort();
+  }
+  absl::StatusOr<std::unique_ptr<Event>> CreateEvent() override {
+    std::abort();
+  }
+};
 
 // A runtime with no compiler.
 class BundleTest : public JitTest {
@@ -99,6 +125,18 @@ TEST_F(BundleTest, ServesWithNoWorkerAndLeavesTheCacheAlone) {
   EXPECT_THAT(cache_.Names(), IsEmpty());
   SJ_EXPECT_ERROR(Load(jit, Spec().SetInt("kOther", 1)), kCacheMissError,
                   "not in bundle " + path);
+}
+
+TEST_F(BundleTest, AGpuGetsItsBinaryWhateverCompilerIsInstalled) {
+  Use(Labelled({"cuda:sm_90", "hip:gfx90a"}));
+  const ScopedVariable path("LD_LIBRARY_PATH", SJ_FAKES "/cuda12/lib");
+  EchoingGpu known("cuda:sm_90");
+  EchoingGpu other("hip:gfx1030");
+  Jit jit(options_);
+  SJ_EXPECT_ERROR(jit.Load(Spec(), known, "a test"), kDeviceError,
+                  "was given cuda:sm_90");
+  SJ_EXPECT_ERROR(jit.Load(Spec(), other, "a test"), kCacheMissError,
+                  "hip:gfx90a does not run on hip:gfx1030");
 }
 
 #ifdef __x86_64__

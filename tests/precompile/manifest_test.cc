@@ -163,7 +163,9 @@ TEST(Manifest, PlacesMistakesInTheFile) {
   const std::pair<std::string, const char*> cases[] = {
       {"", "line 1, column 1: "},
       {"{\"version\": 1,\n \"kernels\": [],}", "line 2, column 16: "},
-      {"// A comment\n{}", "line 1, column 1: "},
+      {"// A comment\n{}",
+       "line 1, column 1: syntax error while parsing value - invalid literal; "
+       "JSON has no comments"},
       {ManifestOf("") + " {}", "line 1, column 31: "},
       {ManifestOf("\"\xFF\""), "line 1, column 29: "},
       {ManifestOf("") + std::string("\n \0x", 4), "line 2, column 2: a NUL"},

@@ -53,8 +53,11 @@ TEST(KernelsFor, CoverCallsOfAnySizeForEveryOperator) {
         for (const bool eager : {false, true}) {
           const std::optional<Program> sized = AtSize(*program, size, eager);
           if (!sized) continue;
-          const Schedule schedule =
-              Must(Schedule::Build(*sized, {.lowering = {target, 8, !eager}}));
+          const Schedule schedule = Must(Schedule::Build(
+              *sized, {.lowering = {.target = target,
+                                    .concurrency = 8,
+                                    .specialize = !eager,
+                                    .deterministic = size == 16}}));
           for (const Schedule::Step& step : schedule.steps) {
             for (const KernelSpec& spec : step.kernels) {
               EXPECT_TRUE(stored.contains(spec.General().Stub()))

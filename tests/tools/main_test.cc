@@ -35,12 +35,26 @@ void ExpectExit(int status, const Words& words, const std::string& message) {
   EXPECT_THAT(result.err, HasSubstr(message));
 }
 
-TEST(CommandLine, EveryExampleGivesItsOutput) {
-  for (const Op& op : AllOps()) {
-    Words words = op.example.arguments;
-    words.insert(words.begin(), {"run", op.name});
-    EXPECT_EQ(OutputOf(words), op.example.output + "\n");
-  }
+TEST(CommandLine, EveryExampleGivesItsOutputAndAgainFromItsRecordedBundle) {
+  const auto run_examples = [](const std::function<void()>& prepare) {
+    for (const Op& op : AllOps()) {
+      Words words = op.example.arguments;
+      words.insert(words.begin(), {"run", op.name});
+      const CommandResult result = Shapejit(words, prepare);
+      EXPECT_EQ(result.status, 0) << result.err;
+      EXPECT_EQ(result.out, op.example.output + "\n");
+    }
+  };
+  const TempFolder folder;
+  const std::string manifest = folder / "manifest.json";
+  const std::string bundle = folder / "bundle";
+  run_examples([&] { setenv("SHAPEJIT_RECORD", manifest.c_str(), 1); });
+  OutputOf({"precompile", manifest, "--target", "cpu", "-o", bundle});
+  run_examples([&] {
+    setenv("SHAPEJIT_BUNDLES", bundle.c_str(), 1);
+    setenv("SHAPEJIT_COMPILE", "never", 1);
+    setenv("SHAPEJIT_CACHE_DIR", (folder / "empty").c_str(), 1);
+  });
 }
 
 TEST(CommandLine, TheOperatorReferenceIsUpToDate) {

@@ -94,6 +94,17 @@ TEST(Manifest, ReadsAProgram) {
   EXPECT_EQ(program->nodes()[1].call.Number("other"), -INFINITY);
 }
 
+TEST(Manifest, ReadsTheExampleInTheDocs) {
+  const std::string page = ReadFile(SJ_FORMATS_PAGE);
+  const size_t start = page.find('{', page.find("```json"));
+  const Manifest manifest = Must(
+      Manifest::Parse(page.substr(start, page.find("```", start) - start)));
+  EXPECT_THAT(manifest.entries, Not(IsEmpty()));
+  for (const Manifest::Entry& entry : manifest.entries) {
+    SJ_EXPECT_OK(entry.program);
+  }
+}
+
 TEST(Manifest, WritesWhatItRead) {
   for (
       const char* entry :

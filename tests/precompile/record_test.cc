@@ -66,7 +66,7 @@ absl::Status CallWithStridedInput(Context& context, int64_t size) {
       {"chunk_cat",
        {{"", TensorList{0, 1}}, {"", int64_t{0}}, {"", int64_t{1}}},
        {{VectorOf(in, size, &stride)}, {result}, RefuseToAllocate}}));
-  EXPECT_EQ(out[size - 1], size);
+  EXPECT_EQ(out[1], size > 1 ? 2 : 0);
   return absl::OkStatus();
 }
 
@@ -127,7 +127,7 @@ TEST_F(Recording, ThenPrecompilingLeavesNoMissAtAnySize) {
   for (const int64_t size : {0, 1, 2, 3}) {
     SJ_EXPECT_OK(CallWithWideOutput(serving, size));
     SJ_EXPECT_OK(PrepareChain(serving, size));
-    if (size > 0) SJ_EXPECT_OK(CallWithStridedInput(serving, size));
+    SJ_EXPECT_OK(CallWithStridedInput(serving, size));
   }
   EXPECT_GT(serving.stats().bundle_hits, 0);
 }

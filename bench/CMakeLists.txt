@@ -1,7 +1,8 @@
 find_package(benchmark CONFIG REQUIRED)
 
 file(GLOB rows CONFIGURE_DEPENDS *_rows.cc)
-add_executable(shapejit_bench bare_launch.cc main.cc operators.cc overheads.cc ${rows})
+add_executable(shapejit_bench bare_launch.cc main.cc operators.cc overheads.cc
+                              scaling.cc soak.cc ${rows})
 shapejit_export_folder(shapejit_bench PRIVATE bench)
 target_link_libraries(shapejit_bench PRIVATE shapejit benchmark::benchmark)
 

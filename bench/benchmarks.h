@@ -19,6 +19,12 @@ void RegisterBareLaunch(const shapejit::Device& device);
 // Compiling, loading and launching.
 void RegisterOverheads(const std::string& device_name);
 
+// Preparing programs of 100 and 1,000 nodes.
+void RegisterScaling(const std::string& device_name);
+
+// Memory over a million calls.
+void RegisterSoak(const std::string& device_name);
+
 // Registers a benchmark in which an exception is a
 // failure.
 benchmark::internal::Benchmark* Register(

@@ -60,6 +60,8 @@ int Main(int argc, char** argv) {
     RegisterBareLaunch(device);
   }
   RegisterOverheads(device_name);
+  RegisterScaling(device_name);
+  RegisterSoak(device_name);
   RatioReporter reporter;
   benchmark::RunSpecifiedBenchmarks(&reporter);
   // Gives the devices back before static destructors run.

@@ -4,6 +4,8 @@ Each operator takes the arrays of NumPy, PyTorch or any library with DLPack,
 without copying them, and returns the same kind of array.
 """
 
+import builtins as _builtins
+
 from . import _operators
 from ._core import (
     CacheMissError,
@@ -33,3 +35,5 @@ __all__ = [
     "synchronize",
 ]
 __all__ += _operators.__all__
+# `from shapejit import *` must not replace sum, max, slice and the like.
+__all__[:] = [name for name in __all__ if not hasattr(_builtins, name)]

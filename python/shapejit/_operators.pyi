@@ -7,27 +7,117 @@ from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias
 _Array: TypeAlias = Any
 
 __all__ = [
+    'abs',
+    'add',
     'addbmm',
     'bincount',
     'bitwise_and',
+    'cast',
     'chunk_cat',
+    'concat',
+    'div',
+    'elementwise',
     'eq',
+    'erf',
+    'exp',
+    'expand',
     'fmod',
+    'gather',
     'gaussian_nll_loss',
+    'ge',
+    'gelu',
+    'gt',
     'index_copy',
     'interpolate',
+    'layer_norm',
+    'le',
+    'log',
     'logdet',
     'logical_and',
     'logical_not',
     'logical_or',
     'logical_xor',
+    'lt',
+    'matmul',
+    'max',
+    'maximum',
+    'mean',
+    'minimum',
+    'mul',
     'ne',
+    'neg',
     'one_hot',
+    'pow',
     'put_along_axis',
+    'relu',
+    'reshape',
+    'rms_norm',
+    'rsqrt',
     'scatter_reduce',
+    'sigmoid',
+    'silu',
+    'slice',
     'slogdet',
+    'softmax',
+    'sqrt',
+    'sub',
+    'sum',
+    'tanh',
+    'transpose',
     'upsample_nearest',
+    'where',
 ]
+
+def abs(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The magnitude of input. The lowest integer stays as it is.
+
+    - `input`: a tensor or a scalar (u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, which must be one of u8
+    i8 i16 i32 i64 f16 bf16 f32 f64; an output may have another of the same kind or
+    a higher one.
+
+        $ shapejit run abs 'i32:[-2,3]'
+        i32:[2,3]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def add(
+    input: _Array | float,
+    other: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""input + other. Integers wrap.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape that the inputs broadcast to. The dtype is the one that they
+    promote to; an output may have another of the same kind or a higher one.
+
+    Errors: A scalar that does not fit an integer dtype is a value error.
+
+        $ shapejit run add 'i32:[1,2]' 0.5
+        f32:[1.5,2.5]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
 
 def addbmm(
     input: _Array,
@@ -128,6 +218,33 @@ def bitwise_and(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def cast(
+    input: _Array,
+    dtype: object,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""input in another dtype. To a float it rounds once, to nearest even. To an
+    integer, integers wrap; floats are truncated and saturate, and NaN becomes 0. To
+    bool, all but zero is true.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `dtype`: the name of a dtype (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is dtype; an output may have another of
+    the same kind or a higher one.
+
+        $ shapejit run cast 'f32:[-1.5,2.5,300]' dtype=i8
+        i8:[-1,2,127]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def chunk_cat(
     tensors: Sequence[_Array],
     dim: SupportsIndex,
@@ -166,6 +283,107 @@ def chunk_cat(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def concat(
+    tensors: Sequence[_Array],
+    dim: SupportsIndex = 0,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Joins tensors along dim, in list order.
+
+    - `tensors`: a list of tensors (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). They
+      have one rank, and agree in every dim but dim.
+    - `dim`: an integer.
+
+    Result: The shape of the tensors, with the sum of their sizes at dim. The dtype
+    is what theirs promote to.
+
+    Errors: An empty list is a value error. A 0-d tensor is a shape error.
+
+        $ shapejit run concat 'i32:[[1],[2]]' 'i32:[[3,4],[5,6]]' dim=1
+        i32:[[1,3,4],[2,5,6]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def div(
+    input: _Array | float,
+    other: _Array | float,
+    *,
+    rounding_mode: Literal['trunc', 'floor'] | None = None,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""input / other.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `rounding_mode`: one of trunc, floor. Rounds the quotient toward zero, or down
+      as Python's // does. Integers then keep their dtype, a zero divisor gives them
+      0, and two bools are refused.
+
+    Result: The shape that the inputs broadcast to. The dtype is the one that they
+    promote to, or f32 if that is not a float; an output may have another of the
+    same kind or a higher one.
+
+    Errors: A scalar that does not fit an integer dtype is a value error.
+
+        $ shapejit run div 'i32:[7,-7]' 2 rounding_mode=floor
+        i32:[3,-4]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def elementwise(
+    tensors: Sequence[_Array],
+    source: str,
+    *,
+    dtype: object | None = None,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""A function of your own, for each element. The source is trusted code: it is
+    compiled and run in this process, and nothing keeps it from crashing or hanging,
+    as an integer division by zero may. Never make it from untrusted input.
+
+    - `tensors`: a list of tensors (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). One to
+      four, which the source calls a, b, c and d. They are promoted to one dtype,
+      and have the type T: float for f16, bf16 and f32, double for f64, int32_t and
+      the like for integers, and uint8_t for bool.
+    - `source`: a text. One C++17 expression of at most 4096 bytes, with no
+      comments, quotes or directives. On every device it can call abs, erf, exp,
+      floor, fma, isnan, log, max, min, pow, sqrt and tanh. As in C++, 0.5 is a
+      double; T(0.5) is faster.
+    - `dtype`: the name of a dtype (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). What
+      the source's value is converted to, as by cast.
+
+    Result: The shape that the tensors broadcast to. The dtype is dtype, or else the
+    one that they promote to; an output may have another of the same kind or a
+    higher one.
+
+    Errors: A source that is too long or not one expression is a value error. One
+    that does not compile is a compile error, with the line and column in the
+    source.
+
+        $ shapejit run elementwise 'f32:[3,5]' 'f32:[4,12]' source=sqrt(a*a+b*b)
+        f32:[5,13]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def eq(
     input: _Array | float,
     other: _Array | float,
@@ -184,6 +402,78 @@ def eq(
 
         $ shapejit run eq 'i32:[1,2]' 2
         bool:[false,true]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def erf(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The error function, within 7 ulps.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, or f32 if that is not a
+    float; an output may have another of the same kind or a higher one.
+
+        $ shapejit run erf 'f32:[0,10]'
+        f32:[0,1]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def exp(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""e to the power input, within 1.5 ulps.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, or f32 if that is not a
+    float; an output may have another of the same kind or a higher one.
+
+        $ shapejit run exp 'f32:[0,1]'
+        f32:[1,2.7182817]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def expand(
+    input: _Array,
+    shape: SupportsIndex | Sequence[SupportsIndex] | str,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The input, repeated along its dims of size 1 and along new leading dims.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `shape`: integers, or a text of dims such as "n,2*m". -1 keeps a size of the
+      input. In a program it may be a text over the named dims, as in "b,-1".
+
+    Result: That shape. The dtype is the input's. Within a program it is a view; an
+    output of a program or of an eager call is a copy.
+
+        $ shapejit run expand 'i32:[1,2]' shape=2,-1
+        i32:[[1,2],[1,2]]
 
     From Python:
 
@@ -222,6 +512,37 @@ def fmod(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def gather(
+    input: _Array,
+    indices: _Array,
+    axis: SupportsIndex = 0,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Picks the slices of input along axis that indices names, as numpy.take and
+    ONNX's Gather do.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `indices`: a tensor (i32 i64). Of any rank. -size..-1 counts from the end.
+    - `axis`: an integer.
+
+    Result: The shape of input, with the dims of indices in place of axis. The dtype
+    of input.
+
+    Errors: An index outside -size..size-1 is an index error, unless the result is
+    empty. A 0-d input is a shape error.
+
+        $ shapejit run gather 'i32:[[1,2],[3,4],[5,6]]' 'i64:[2,0,-1]'
+        i32:[[5,6],[1,2],[5,6]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def gaussian_nll_loss(
     input: _Array,
     target: _Array,
@@ -251,6 +572,85 @@ def gaussian_nll_loss(
 
         $ shapejit run gaussian_nll_loss 'f32:[1,4]' 'f32:[0,1]' 1
         f32:2.5
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def ge(
+    input: _Array | float,
+    other: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Whether input is greater than or equal to other, in the dtype that they promote
+    to. It is false if either is NaN.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape that the inputs broadcast to. The dtype is bool; an output of
+    another dtype receives 0 or 1.
+
+        $ shapejit run ge 'i32:[1,2,3]' 2
+        bool:[false,true,true]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def gelu(
+    input: _Array | float,
+    *,
+    approximate: Literal['none', 'tanh'] = 'none',
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""input * (1 + erf(input / sqrt(2))) / 2, within 4 ulps of input. For -inf it is
+    NaN.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `approximate`: one of none, tanh. With tanh, erf(...) gives way to
+      tanh(sqrt(2/pi) * (input + 0.044715 * input^3)).
+
+    Result: The shape of input. The dtype is that of input, or f32 if that is not a
+    float; an output may have another of the same kind or a higher one.
+
+        $ shapejit run gelu 'f16:[0,1,10]'
+        f16:[0,0.8413086,10]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def gt(
+    input: _Array | float,
+    other: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Whether input is greater than other, in the dtype that they promote to. It is
+    false if either is NaN.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape that the inputs broadcast to. The dtype is bool; an output of
+    another dtype receives 0 or 1.
+
+        $ shapejit run gt 'i32:[1,2,3]' 2
+        bool:[false,false,true]
 
     From Python:
 
@@ -333,6 +733,88 @@ def interpolate(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def layer_norm(
+    input: _Array,
+    weight: _Array | None = None,
+    bias: _Array | None = None,
+    eps: SupportsFloat = 1e-05,
+    *,
+    dim: SupportsIndex = -1,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""(input - mean) / sqrt(variance + eps) * weight + bias, with the mean and the
+    biased variance of each row.
+
+    - `input`: a tensor (f16 bf16 f32 f64).
+    - `weight`: a tensor (f16 bf16 f32 f64). Has the dims of input from dim on.
+    - `bias`: a tensor (f16 bf16 f32 f64). Has the dims of input from dim on.
+    - `eps`: a number.
+    - `dim`: an integer. A row is made of this dim and all later ones.
+
+    Result: The shape and dtype of input.
+
+    Errors: A 0-d input is a shape error.
+
+        $ shapejit run layer_norm 'f32:[[1,3],[9,1]]' 'f32:[2,2]' 'f32:[0,10]' eps=0
+        f32:[[-2,12],[2,8]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def le(
+    input: _Array | float,
+    other: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Whether input is less than or equal to other, in the dtype that they promote to.
+    It is false if either is NaN.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape that the inputs broadcast to. The dtype is bool; an output of
+    another dtype receives 0 or 1.
+
+        $ shapejit run le 'i32:[1,2,3]' 2
+        bool:[true,true,false]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def log(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The natural logarithm, within 2 ulps.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, or f32 if that is not a
+    float; an output may have another of the same kind or a higher one.
+
+        $ shapejit run log 'f32:[1,2]'
+        f32:[0,0.6931472]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def logdet(
     input: _Array,
     *,
@@ -395,8 +877,8 @@ def logical_not(
 
     - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
 
-    Result: The shape that the inputs broadcast to. The dtype is bool; an output of
-    another dtype receives 0 or 1.
+    Result: The shape of input. The dtype is bool; an output of another dtype
+    receives 0 or 1.
 
         $ shapejit run logical_not 'i32:[0,2]'
         bool:[true,false]
@@ -460,6 +942,199 @@ def logical_xor(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def lt(
+    input: _Array | float,
+    other: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Whether input is less than other, in the dtype that they promote to. It is false
+    if either is NaN.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape that the inputs broadcast to. The dtype is bool; an output of
+    another dtype receives 0 or 1.
+
+        $ shapejit run lt 'i32:[1,2,3]' 2
+        bool:[true,false,false]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def matmul(
+    input: _Array,
+    other: _Array,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The matrix product input @ other, for each of a batch. f16 and bf16 are summed
+    in f32 and rounded once. Integers wrap.
+
+    - `input`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64). Has the shape
+      [...,M,K], or [K] for one row.
+    - `other`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64). Has the shape
+      [...,K,N], or [K] for one column.
+
+    Result: The shape [...,M,N], where the leading dims broadcast and a 1-D tensor's
+    M or N is left out, and the dtype that the tensors promote to.
+
+        $ shapejit run matmul 'f32:[[1,2],[3,4]]' 'f32:[10,1]'
+        f32:[12,34]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def max(
+    input: _Array,
+    dim: SupportsIndex | Sequence[SupportsIndex] | None = None,
+    keepdim: bool = False,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The largest element of input along some dims, as torch.amax gives it. NaN
+    propagates.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `dim`: an integer or a list of integers. The dims to reduce; by default, all.
+    - `keepdim`: true or false. Keeps those dims, with a size of 1.
+
+    Result: The shape of input, without the reduced dims. The dtype of input.
+
+    Errors: A dim that is named twice is a value error. A reduced dim of size 0 is a
+    shape error.
+
+        $ shapejit run max 'i32:[[1,9],[4,7]]' dim=-1 keepdim=true
+        i32:[[9],[7]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def maximum(
+    input: _Array | float,
+    other: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The greater of input and other, or NaN if either is NaN.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape that the inputs broadcast to. The dtype is the one that they
+    promote to; an output may have another of the same kind or a higher one.
+
+    Errors: A scalar that does not fit an integer dtype is a value error.
+
+        $ shapejit run maximum 'i32:[1,3]' 2
+        i32:[2,3]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def mean(
+    input: _Array,
+    dim: SupportsIndex | Sequence[SupportsIndex] | None = None,
+    keepdim: bool = False,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Averages input along some dims. The mean of no elements is NaN.
+
+    - `input`: a tensor (f16 bf16 f32 f64).
+    - `dim`: an integer or a list of integers. The dims to reduce; by default, all.
+    - `keepdim`: true or false. Keeps those dims, with a size of 1.
+
+    Result: The shape of input, without the reduced dims. The dtype of input.
+
+    Errors: A dim that is named twice is a value error.
+
+        $ shapejit run mean 'f32:[[1,2],[4,7]]' dim=0
+        f32:[2.5,4.5]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def minimum(
+    input: _Array | float,
+    other: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The lesser of input and other, or NaN if either is NaN.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape that the inputs broadcast to. The dtype is the one that they
+    promote to; an output may have another of the same kind or a higher one.
+
+    Errors: A scalar that does not fit an integer dtype is a value error.
+
+        $ shapejit run minimum 'i32:[1,3]' 2
+        i32:[1,2]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def mul(
+    input: _Array | float,
+    other: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""input * other. Integers wrap.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape that the inputs broadcast to. The dtype is the one that they
+    promote to; an output may have another of the same kind or a higher one.
+
+    Errors: A scalar that does not fit an integer dtype is a value error.
+
+        $ shapejit run mul 'i32:[[1],[2]]' 'i32:[3,4]'
+        i32:[[3,4],[6,8]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def ne(
     input: _Array | float,
     other: _Array | float,
@@ -478,6 +1153,30 @@ def ne(
 
         $ shapejit run ne 'i32:[1,2]' 2
         bool:[true,false]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def neg(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""-input. Integers wrap.
+
+    - `input`: a tensor or a scalar (u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, which must be one of u8
+    i8 i16 i32 i64 f16 bf16 f32 f64; an output may have another of the same kind or
+    a higher one.
+
+        $ shapejit run neg 'i32:[-2,3]'
+        i32:[2,-3]
 
     From Python:
 
@@ -521,6 +1220,37 @@ def one_hot(
 
         $ shapejit run one_hot 'i64:[2,0,5]' num_classes=3
         i64:[[0,0,1],[1,0,0],[0,0,0]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def pow(
+    input: _Array | float,
+    other: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""input to the power other, as C's pow gives it, within 1 ulp. A scalar exponent
+    of -2, -1, -0.5, 0.5, 2, 3 or 4 is done by multiplying, dividing and sqrt,
+    within 3 ulps. Integers wrap; a negative exponent gives them the whole part of
+    the reciprocal, and is a value error if it is a scalar.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape that the inputs broadcast to. The dtype is the one that they
+    promote to, which must be one of u8 i8 i16 i32 i64 f16 bf16 f32 f64; an output
+    may have another of the same kind or a higher one.
+
+    Errors: A scalar that does not fit an integer dtype is a value error.
+
+        $ shapejit run pow 'f32:[2,9]' 'f32:[3,0.5]'
+        f32:[8,3]
 
     From Python:
 
@@ -576,6 +1306,111 @@ def put_along_axis(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def relu(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""input, or 0 where that is less. NaN stays NaN.
+
+    - `input`: a tensor or a scalar (u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, which must be one of u8
+    i8 i16 i32 i64 f16 bf16 f32 f64; an output may have another of the same kind or
+    a higher one.
+
+        $ shapejit run relu 'f32:[-2,3]'
+        f32:[0,3]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def reshape(
+    input: _Array,
+    shape: SupportsIndex | Sequence[SupportsIndex] | str,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The input's elements, in row-major order, in another shape.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `shape`: integers, or a text of dims such as "n,2*m". One size may be -1, for
+      what the others leave. In a program it may be a text over the named dims, as
+      in "b*n,12,-1".
+
+    Result: That shape, which must hold as many elements. The dtype is the input's.
+    Within a program it is a view; an output of a program or of an eager call is a
+    copy. So is a result that merges dims of a tensor that may be strided.
+
+        $ shapejit run reshape 'i32:[1,2,3,4]' shape=2,-1
+        i32:[[1,2],[3,4]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def rms_norm(
+    input: _Array,
+    weight: _Array | None = None,
+    eps: SupportsFloat = 1e-06,
+    *,
+    dim: SupportsIndex = -1,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""input / sqrt(mean(input * input) + eps) * weight, with the mean of each row.
+
+    - `input`: a tensor (f16 bf16 f32 f64).
+    - `weight`: a tensor (f16 bf16 f32 f64). Has the dims of input from dim on.
+    - `eps`: a number.
+    - `dim`: an integer. A row is made of this dim and all later ones.
+
+    Result: The shape and dtype of input.
+
+    Errors: A 0-d input is a shape error.
+
+        $ shapejit run rms_norm 'f32:[[4,0,0,0],[1,-1,1,1]]' eps=0
+        f32:[[2,0,0,0],[1,-1,1,1]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def rsqrt(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""1 / sqrt(input), within 1.5 ulps.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, or f32 if that is not a
+    float; an output may have another of the same kind or a higher one.
+
+        $ shapejit run rsqrt 'f32:[4,16]'
+        f32:[0.5,0.25]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def scatter_reduce(
     input: _Array,
     dim: SupportsIndex,
@@ -618,6 +1453,87 @@ def scatter_reduce(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def sigmoid(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""1 / (1 + exp(-input)), within 3 ulps.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, or f32 if that is not a
+    float; an output may have another of the same kind or a higher one.
+
+        $ shapejit run sigmoid 'f32:[0,100]'
+        f32:[0.5,1]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def silu(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""input * sigmoid(input), within 4 ulps. For -inf it is NaN.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, or f32 if that is not a
+    float; an output may have another of the same kind or a higher one.
+
+        $ shapejit run silu 'f32:[0,100]'
+        f32:[0,100]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def slice(
+    input: _Array,
+    dim: SupportsIndex,
+    start: SupportsIndex | Sequence[SupportsIndex] | str | None = None,
+    end: SupportsIndex | Sequence[SupportsIndex] | str | None = None,
+    step: SupportsIndex = 1,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The part of one dim that start:end:step means in Python. Negative positions
+    count from the end, and those outside the dim are clamped.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `dim`: an integer.
+    - `start`: integers, or a text of dims such as "n,2*m". The first position. In a
+      program it may be a text over the named dims, as in "n-1".
+    - `end`: integers, or a text of dims such as "n,2*m". The first position that is
+      left out. In a program it may be a text over the named dims, as in "n-1".
+    - `step`: an integer. Not 0. It may be negative.
+
+    Result: The input's shape, with that dim shortened. The dtype is the input's.
+    Within a program it is a view; an output of a program or of an eager call is a
+    copy.
+
+        $ shapejit run slice 'i32:[1,2,3,4]' dim=0 start=1 step=2
+        i32:[2,4]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def slogdet(
     input: _Array,
     *,
@@ -637,6 +1553,161 @@ def slogdet(
         $ shapejit run slogdet 'f32:[[[2,1],[1,1]],[[1,2],[1,2]],[[0,1],[1,0]]]'
         f32:[1,0,-1]
         f32:[0,"-inf",0]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def softmax(
+    input: _Array,
+    dim: SupportsIndex = -1,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""exp(input), divided by its sum along dim. A row that has NaN or +inf, or nothing
+    but -inf, gives NaN throughout.
+
+    - `input`: a tensor (f16 bf16 f32 f64).
+    - `dim`: an integer.
+
+    Result: The shape and dtype of input. A result below the least normal f32, or
+    for f64 the least normal f64, may be 0.
+
+        $ shapejit run softmax 'f32:[[3,3],[0,-1000]]'
+        f32:[[0.5,0.5],[1,0]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def sqrt(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The square root, correctly rounded.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, or f32 if that is not a
+    float; an output may have another of the same kind or a higher one.
+
+        $ shapejit run sqrt 'i32:[4,9]'
+        f32:[2,3]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def sub(
+    input: _Array | float,
+    other: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""input - other. Integers wrap.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape that the inputs broadcast to. The dtype is the one that they
+    promote to, which must be one of u8 i8 i16 i32 i64 f16 bf16 f32 f64; an output
+    may have another of the same kind or a higher one.
+
+    Errors: A scalar that does not fit an integer dtype is a value error.
+
+        $ shapejit run sub 1 'f32:[0.25,3]'
+        f32:[0.75,-2]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def sum(
+    input: _Array,
+    dim: SupportsIndex | Sequence[SupportsIndex] | None = None,
+    keepdim: bool = False,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Adds up input along some dims. The sum of no elements is 0.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `dim`: an integer or a list of integers. The dims to reduce; by default, all.
+    - `keepdim`: true or false. Keeps those dims, with a size of 1.
+
+    Result: The shape of input, without the reduced dims. Floats keep their dtype.
+    The rest give i64, which wraps.
+
+    Errors: A dim that is named twice is a value error.
+
+        $ shapejit run sum 'i32:[[1,2,3],[4,5,6]]' dim=1
+        i64:[6,15]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def tanh(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The hyperbolic tangent, within 3 ulps.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, or f32 if that is not a
+    float; an output may have another of the same kind or a higher one.
+
+        $ shapejit run tanh 'f32:[0,-20]'
+        f32:[0,-1]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def transpose(
+    input: _Array,
+    dims: SupportsIndex | Sequence[SupportsIndex] | None = None,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The input with its dims in another order.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `dims`: an integer or a list of integers. For each dim of the result, that of
+      the input. By default they are reversed.
+
+    Result: The input's sizes, in that order. The dtype is the input's. Within a
+    program it is a view; an output of a program or of an eager call is a copy.
+
+        $ shapejit run transpose 'i32:[[1,2],[3,4]]'
+        i32:[[1,3],[2,4]]
 
     From Python:
 
@@ -676,6 +1747,35 @@ def upsample_nearest(
 
         $ shapejit run upsample_nearest 'i32:[[[1,2,3]]]' size=5
         i32:[[[1,1,2,2,3]]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def where(
+    condition: _Array,
+    input: _Array | float,
+    other: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""input where condition is true, and other elsewhere.
+
+    - `condition`: a tensor (bool).
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape that the inputs broadcast to. The dtype is the one that they
+    promote to; an output may have another of the same kind or a higher one.
+
+    Errors: A scalar that does not fit an integer dtype is a value error.
+
+        $ shapejit run where 'bool:[true,false]' 'f32:[1,2]' 0
+        f32:[1,0]
 
     From Python:
 

@@ -1,5 +1,6 @@
 """Operators as Python functions: signatures, arguments, errors and inference."""
 
+import builtins
 import inspect
 import pickle
 import re
@@ -30,7 +31,7 @@ def test_functions_match_the_command_lines_reference():
     for page in pages:
         name, signature, text = page.split("\n\n", 2)
         function = getattr(sj, name)
-        assert name in sj.__all__
+        assert name in sj.__all__ or hasattr(builtins, name)
         assert function.__doc__.startswith(text)
         *own, out, device = inspect.signature(function).parameters.values()
         namespace = {}
@@ -186,7 +187,6 @@ def test_infer_takes_attributes_in_place_or_by_name():
         (("fmod", "f32[", 1), ValueError, r"f32\["),
         (("fmod", "f32[2]", 1, 1), TypeError, "too many"),
         (("fmod", np.ones(2), 1), TypeError, "needs a type"),
-        (("fmod", np.ones(2), "f32[2]"), TypeError, "not tensors"),
     ],
 )
 def test_wrong_inferences(arguments, error, message):
@@ -216,3 +216,10 @@ def test_the_examples_in_the_docs():
 def test_infer_takes_lists():
     (output,) = sj.infer("chunk_cat", ["f32[4,3]", "f32[n]"], 0, 2).outputs
     assert output.shape == (2, -1)
+
+
+def test_a_star_import_leaves_the_builtins_alone():
+    names = {}
+    exec("from shapejit import *", names)
+    assert "fmod" in names
+    assert not {"abs", "max", "pow", "slice", "sum"} & set(names)

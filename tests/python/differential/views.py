@@ -63,7 +63,9 @@ def draw_expand(draw):
 
 SUBJECTS = {
     "expand": Subject(draw_expand, lambda input, shape: Exactly(input.expand(shape))),
-    "reshape": Subject(draw_reshape, lambda input, shape: Exactly(input.reshape(shape))),
+    "reshape": Subject(
+        draw_reshape, lambda input, shape: Exactly(input.reshape(shape))
+    ),
     "slice": Subject(draw_slice, slice_),
     "transpose": Subject(draw_transpose, transpose),
 }

@@ -14,13 +14,16 @@ namespace {
 
 using kernel::kMatmulColumnGranule;
 using kernel::kMatmulMaxBlockColumns;
-using kernel::kMatmulRowGranule;
 using kernel::MatmulArgs;
 using kernel::Matrices;
 
 enum MatmulKernel : uint8_t { kMatmul, kMatmulCombine, kMatmulPack };
 
-constexpr int64_t kMaxBlockRows = 22 * kMatmulRowGranule;
+// A CPU's block has many rows, over which to spread the cost of packing.
+// Without that cost it has few, which stay in the second-level cache for the
+// next block.
+constexpr int64_t kMaxBlockRows = 528;
+constexpr int64_t kMaxPrepackedBlockRows = 72;
 // Below this, a block would spend more on packing than on multiplying.
 constexpr int64_t kSmallSide = kernel::kMatmulGpuSide;
 static_assert(kSmallSide <= kMatmulMaxBlockColumns);
@@ -37,9 +40,8 @@ Dim WorkersFor(const Lowering& lowering, const Dim& results, const Dim& length,
              lowering.concurrency() * (gpu ? 4 : 1));
 }
 
-// The largest block along one dim.
-Dim LargestBlock(const Dim& size, int64_t granule, int64_t most) {
-  return Min(CeilDiv(size, granule), most / granule) * granule;
+Dim WholeGranules(const Dim& columns) {
+  return CeilDiv(columns, kMatmulColumnGranule) * kMatmulColumnGranule;
 }
 
 int64_t BlockCount(const MatmulArgs& args) {
@@ -48,26 +50,21 @@ int64_t BlockCount(const MatmulArgs& args) {
 }
 
 // Chooses the largest blocks that share out evenly among CPU tasks.
-void CutForTasks(int64_t tasks, int64_t total_bytes, MatmulArgs& args) {
+void CutForTasks(int64_t tasks, MatmulArgs& args) {
   int64_t most_rows = kMaxBlockRows;
   int64_t most_columns = kMatmulMaxBlockColumns;
   if (args.packed != nullptr) {
-    // There is no packing to spread over many rows. Instead, a block's rows of
-    // the left factor stay in the second-level cache for the next block, beside
-    // the panels in use and those being prefetched.
-    constexpr int64_t kLeftBytes = int64_t{192} << 10;
-    most_rows = std::clamp<int64_t>(kLeftBytes / (args.length * total_bytes),
-                                    4 * kMatmulRowGranule, kMaxBlockRows);
-    most_columns = args.rows < kSmallSide ? kMatmulColumnGranule : kSmallSide;
+    // Nothing prefetches a task's first panels, which matters if rows are few.
+    most_rows = kMaxPrepackedBlockRows;
+    most_columns = args.rows <= most_rows ? kMatmulColumnGranule : kSmallSide;
   }
-  const auto piece = [](int64_t size, int64_t pieces, int64_t granule) {
-    return kernel::CeilDiv(size, pieces * granule) * granule;
-  };
   int64_t down = kernel::CeilDiv(args.rows, most_rows);
   int64_t across = kernel::CeilDiv(args.columns, most_columns);
   while (true) {
-    args.block_rows = piece(args.rows, down, kMatmulRowGranule);
-    args.block_columns = piece(args.columns, across, kMatmulColumnGranule);
+    args.block_rows = kernel::CeilDiv(args.rows, down);
+    args.block_columns =
+        kernel::CeilDiv(args.columns, across * kMatmulColumnGranule) *
+        kMatmulColumnGranule;
     const int64_t items = BlockCount(args) * args.parts;
     if (items % tasks == 0 || items >= 4 * tasks ||
         std::max(args.block_rows, args.block_columns) <= kSmallSide) {
@@ -163,15 +160,15 @@ MatrixProduct::MatrixProduct(Lowering& lowering, Operand left, Operand right,
   const bool packs = right_.constant && right_.type.rank() == 2 &&
                      columns.constant() >= kMatmulColumnGranule / 2 &&
                      right_.type.shape[0].constant() > 0;
-  const Dim stretch =
-      packs ? 0 : Min(length, kernel::kMatmulStretchBytes / SizeOf(total));
+  const Dim buffer_rows =
+      packs ? Min(rows, kMaxPrepackedBlockRows)
+            : Min(rows, kMaxBlockRows) +
+                  Min(length, kernel::kMatmulStretchBytes / SizeOf(total));
+  const Dim buffer_columns =
+      Min(WholeGranules(columns), kMatmulMaxBlockColumns);
   constexpr int64_t kClaimWords = sizeof(kernel::MatmulClaim) / sizeof(int64_t);
   cpu_ = {.buffers = lowering.AddScratch(
-              {total,
-               {workers,
-                LargestBlock(rows, kMatmulRowGranule, kMaxBlockRows) + stretch,
-                LargestBlock(columns, kMatmulColumnGranule,
-                             kMatmulMaxBlockColumns)}}),
+              {total, {workers, buffer_rows, buffer_columns}}),
           .claims = lowering.AddScratch({DType::kI64, {workers, kClaimWords}})};
   if (packs) PackAtPrepareTime(lowering, total);
 }
@@ -193,22 +190,18 @@ KernelSpec MatrixProduct::Spec(const Lowering& lowering) const {
   } else {
     epilogue.AddTo(spec, "Epilogue");
   }
-  // A CPU's inner loop is the same for all sizes.
-  if (gpu) {
-    const Shape& shape = right_.type.shape;
-    spec.SetFact("Columns",
-                 lowering.FactOf(shape.size() > 1 ? shape.back() : 1))
-        .SetFact("Depth", lowering.FactOf(left_.type.shape.back()));
-  }
-  return spec;
+  // Facts would not help a CPU, whose inner loop is the same for all sizes.
+  if (!gpu) return spec.SetBool("kCostlyEpilogue", epilogue.cost() > 2);
+  const Shape& shape = right_.type.shape;
+  return spec
+      .SetFact("Columns", lowering.FactOf(shape.size() > 1 ? shape.back() : 1))
+      .SetFact("Depth", lowering.FactOf(left_.type.shape.back()));
 }
 
 void MatrixProduct::PackAtPrepareTime(Lowering& lowering, DType total) {
   const Shape& shape = right_.type.shape;
-  const Operand packed = lowering.AddPrepared(
-      {total,
-       {CeilDiv(shape[1], kMatmulColumnGranule) * kMatmulColumnGranule,
-        shape[0]}});
+  const Operand packed =
+      lowering.AddPrepared({total, {WholeGranules(shape[1]), shape[0]}});
   cpu_->packed = packed;
   lowering.SetPrepare(right_, [right = right_, packed,
                                pack = kernels_[kMatmulPack]](Launch& launch) {
@@ -283,7 +276,7 @@ absl::Status MatrixProduct::RunOnCpu(Launch& launch, MatmulArgs& args) const {
     args.parts =
         std::clamp<int64_t>(args.length / (4 * kSmallSide), 1, workers);
   }
-  CutForTasks(workers, SizeOf(buffers.dtype), args);
+  CutForTasks(workers, args);
 
   SJ_RETURN_IF_ERROR(launch.stream().Fill(claims.data, 0, claims.Bytes()));
   SJ_RETURN_IF_ERROR(

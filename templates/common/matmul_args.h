@@ -7,7 +7,7 @@
 //
 // Config: the types Left and Right, which are promoted to the type Product;
 // Epilogue (ScaleAndAdd, or see fused.h) and the type Output that it gives. On
-// a GPU, the facts Columns and Depth.
+// a CPU, the flag kCostlyEpilogue; on a GPU, the facts Columns and Depth.
 
 #ifndef SHAPEJIT_TEMPLATES_COMMON_MATMUL_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_MATMUL_ARGS_H_
@@ -21,8 +21,8 @@ namespace sj::kernel {
 
 // The side of a GPU's blocks.
 constexpr int kMatmulGpuSide = 64;
-// A CPU's blocks are multiples of these, which every register tile divides.
-constexpr int kMatmulRowGranule = 24;
+// The width of a CPU's blocks is a multiple of this, as every register tile's
+// is a divisor.
 constexpr int kMatmulColumnGranule = 32;
 constexpr int kMatmulMaxBlockColumns = 128;
 // A CPU sums the contraction in stretches of this many bytes of totals.

@@ -12,15 +12,13 @@
 #include "templates/common/matmul_args.h"
 #include "templates/cpu/matmul_pack.h"
 #include "templates/cpu/matmul_store.h"
+#include "templates/cpu/matmul_strip.h"
 #include "templates/cpu/memory.h"
 #include "templates/cpu/register_tile.h"
 #include "templates/cpu/task.h"
 
 namespace sj::kernel {
 
-// Each row takes a general register, of which x86 has too few for more.
-constexpr int kStripRows = Min(kTileRows, 8);
-static_assert(kMatmulRowGranule % kStripRows == 0);
 static_assert(kMatmulColumnGranule % kTileColumns<float> == 0);
 
 template <typename Total>
@@ -31,75 +29,6 @@ template <typename C>
 using MatmulFactor =
     Choose<kFastDotPairs && kSame<typename C::Product, BFloat16>, BFloat16,
            MatmulTotal<C>>;
-
-// The product of a strip and a stretch of panels.
-template <typename Factor, typename Total>
-struct StripProduct {
-  const Factor* strip;
-  int64_t strip_pitch;
-  const Factor* panels;
-  int64_t panel_length;  // The positions from one panel to the next.
-  int64_t length;
-  int64_t columns;
-  Total* totals;
-  int64_t totals_pitch;
-  bool adds;  // If false, the totals are overwritten.
-  // While a panel is used, the memory from `ahead` bytes past its start is
-  // prefetched, with `ahead_step` bytes from one prefetch to the next.
-  int64_t ahead;
-  int64_t ahead_step;
-};
-
-// The steps in a round of the inner loop, and the prefetches that let two
-// strips between them fetch as much as each one reads.
-constexpr int kRoundSteps = 4;
-constexpr int kRoundPrefetches =
-    kRoundSteps * kTileVectors * kVectorBytes / kLineBytes / 2;
-
-template <int kRows, typename Factor, typename Total>
-SJ_OUTLINE void MultiplyRows(const StripProduct<Factor, Total>& p) {
-  constexpr int kWidth = kTileColumns<Total>;
-  constexpr int kStep = sizeof(Total) / sizeof(Factor);
-  const int64_t pitch = p.strip_pitch;
-  const int64_t length = p.length;
-  const int64_t ahead_step = p.ahead_step;
-  for (int64_t j = 0; j < p.columns; j += kWidth) {
-    const Factor* panel = p.panels + j * p.panel_length;
-    uint64_t ahead = reinterpret_cast<uint64_t>(panel) + p.ahead;
-    RegisterTile<Total, kRows> tile;
-    int64_t k = 0;
-    for (; k + kRoundSteps * kStep <= length; k += kRoundSteps * kStep) {
-#pragma unroll
-      for (int i = 0; i < kRoundPrefetches; ++i, ahead += ahead_step) {
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
-      }
-#pragma unroll
-      for (int i = 0; i < kRoundSteps * kStep; i += kStep) {
-        tile.AddStep(p.strip + k + i, pitch, panel + (k + i) * kWidth);
-      }
-    }
-    for (; k < length; k += kStep) {
-      tile.AddStep(p.strip + k, pitch, panel + k * kWidth);
-    }
-    if (p.adds) tile.Add(p.totals + j, p.totals_pitch);
-    tile.Store(p.totals + j, p.totals_pitch);
-  }
-}
-
-template <int kMost = kStripRows, typename Product>
-SJ_INLINE void MultiplyStrip(int64_t rows, const Product& product) {
-  if constexpr (kMost > 1) {
-    if (rows < kMost) return MultiplyStrip<kMost - 1>(rows, product);
-  }
-  MultiplyRows<kMost>(product);
-}
-
-// The last two strips share their rows evenly, because one of very few rows
-// waits for its own sums.
-SJ_INLINE int64_t StripHeight(int64_t rows_left) {
-  if (rows_left <= kStripRows) return rows_left;
-  return Min<int64_t>(CeilDiv<int64_t>(rows_left, 2), kStripRows);
-}
 
 // Computes blocks of the output, with one task's buffers.
 template <typename C, typename Factor>
@@ -144,7 +73,7 @@ class BlockMultiplier {
   using Total = MatmulTotal<C>;
   using Product = StripProduct<Factor, Total>;
   static constexpr int kWidth = kPanelWidth<C>;
-  static constexpr int kStep = sizeof(Total) / sizeof(Factor);
+  static constexpr int kStep = Product::kStep;
 
   struct Block {
     int64_t matrix;  // Counted through the parts and the batch.
@@ -156,73 +85,124 @@ class BlockMultiplier {
 
   SJ_INLINE void AddStretch(const Block& block, Interval stretch) {
     const bool is_last = stretch.end == block.positions.end;
-    Product product = {.length = PaddedLength<Factor>(stretch.size()),
-                       .columns = block.columns.size(),
-                       .totals = totals_,
-                       .totals_pitch = args_.block_columns,
-                       .adds = stretch.begin != block.positions.begin};
-    FindPanels(block, stretch, product);
-    const int64_t ahead_share = product.ahead_step * kRoundPrefetches *
-                                (product.length / (kRoundSteps * kStep));
+    const int64_t left_pitch = args_.tensors[kMatmulLeft].row;
+    const Left* const left =
+        block.item.template Element<kMatmulLeft, Left>(0, 0);
+    const Left* const run = RunOf(left, stretch);
+    const bool in_place =
+        kSame<Left, Factor> && run != nullptr && stretch.size() % kStep == 0;
+
+    Product product;
+    product.strip = strip_;
+    product.strip_pitch = in_place ? left_pitch : kStretch<Total>;
+    product.length = PaddedLength<Factor>(stretch.size());
+    product.columns = block.columns.size();
+    product.totals = totals_;
+    product.totals_pitch = args_.block_columns;
+    product.adds = stretch.begin != block.positions.begin;
+    product.result_count = 0;
+    if (is_last) PrefetchResults(block, product, EpilogueInputs<C>());
+    if (args_.packed != nullptr) {
+      UsePacked(block, stretch, product);
+    } else {
+      Pack(block, stretch, product);
+      PrefetchLeft(block, run, product);
+    }
+
     for (int64_t top = block.rows.begin; top < block.rows.end;) {
       const Interval rows = {top, top + StripHeight(block.rows.end - top)};
-      FindStrip(block, rows, stretch, product);
+      if (in_place) {
+        product.strip = reinterpret_cast<const Factor*>(run) + top * left_pitch;
+      } else {
+        PackLeft<C>(args_, left + top * left_pitch, rows.size(), stretch,
+                    strip_, kStretch<Total>);
+      }
       MultiplyStrip(rows.size(), product);
       if (is_last) Store(block, rows, product.totals);
       // The totals of a lone stretch need not outlast their strip.
       if (product.adds || !is_last) {
         product.totals += rows.size() * product.totals_pitch;
       }
-      product.ahead += ahead_share;
+      product.MovePrefetches(rows.size());
       top = rows.end;
     }
   }
 
-  SJ_INLINE void FindPanels(const Block& block, Interval stretch,
-                            Product& product) {
-    const int64_t side = block.columns.begin;
-    if (args_.packed == nullptr) {
-      PackRight<C>(args_,
-                   block.item.template Element<kMatmulRight, Right>(0, side),
-                   product.columns, stretch, panels_);
-      product.panels = panels_;
-      product.panel_length = product.length;
-      return;
-    }
-    const int64_t length = PaddedLength<Factor>(args_.length);
-    const int64_t start = side * length + stretch.begin * kWidth;
-    product.panels = static_cast<const Factor*>(args_.packed) + start;
-    product.panel_length = length;
-
-    // The strips take turns to prefetch the panels that are to come next.
-    const int64_t next = stretch.end < block.positions.end
-                             ? side * length + stretch.end * kWidth
-                             : block.columns.end % args_.columns * length;
-    product.ahead = (next - start) * static_cast<int64_t>(sizeof(Factor));
-    product.ahead_step = CeilDiv<int64_t>(
-        2 * kLineBytes, CeilDiv<int64_t>(block.rows.size(), kStripRows));
+  // Where a stretch of the row at `left` begins, or null if it is not
+  // contiguous.
+  SJ_INLINE const Left* RunOf(const Left* left, Interval stretch) const {
+    const Matrices& strides = args_.tensors[kMatmulLeft];
+    if (strides.column != 1 || stretch.size() == 0) return nullptr;
+    const int64_t first = stretch.begin % args_.depth;
+    if (first + stretch.size() > args_.depth) return nullptr;
+    return left + stretch.begin / args_.depth * strides.term + first;
   }
 
-  SJ_INLINE void FindStrip(const Block& block, Interval rows, Interval stretch,
-                           Product& product) {
-    const Left* left =
-        block.item.template Element<kMatmulLeft, Left>(rows.begin, 0);
-    if constexpr (kSame<Left, Factor>) {
-      const Matrices& strides = args_.tensors[kMatmulLeft];
-      if (strides.column == 1 && product.length == stretch.size() &&
-          product.length != 0) {
-        const int64_t first = stretch.begin % args_.depth;
-        if (first + product.length <= args_.depth) {
-          product.strip =
-              left + stretch.begin / args_.depth * strides.term + first;
-          product.strip_pitch = strides.row;
-          return;
-        }
-      }
-    }
-    PackLeft<C>(args_, left, rows.size(), stretch, strip_, kStretch<Total>);
-    product.strip = strip_;
-    product.strip_pitch = kStretch<Total>;
+  SJ_INLINE void Pack(const Block& block, Interval stretch, Product& product) {
+    PackRight<C>(args_,
+                 block.item.template Element<kMatmulRight, Right>(
+                     0, block.columns.begin),
+                 product.columns, stretch, panels_);
+    product.panels = panels_;
+    product.panel_length = product.length;
+  }
+
+  // The strips take turns to prefetch the panels that are to come next.
+  SJ_INLINE void UsePacked(const Block& block, Interval stretch,
+                           Product& product) const {
+    const auto* packed = static_cast<const Factor*>(args_.packed);
+    const int64_t length = PaddedLength<Factor>(args_.length);
+    const Factor* panels = packed + block.columns.begin * length;
+    product.panels = panels + stretch.begin * kWidth;
+    product.panel_length = length;
+
+    const Factor* next =
+        stretch.end < block.positions.end
+            ? panels + stretch.end * kWidth
+            : packed + block.columns.end % args_.columns * length;
+    constexpr int64_t kRowBytes = kWidth * sizeof(Factor);
+    const int64_t share =
+        CeilDiv(product.length * kRowBytes, block.rows.size());
+    product.ahead = {
+        .address = reinterpret_cast<uint64_t>(next),
+        .row_step = share,
+        .panel_step = length * kRowBytes,
+        .step = product.StepToCover(share * StripHeight(block.rows.size()))};
+  }
+
+  // Each strip prefetches the next one, a few rows for each panel.
+  SJ_INLINE void PrefetchLeft(const Block& block, const Left* run,
+                              Product& product) const {
+    product.ahead = {.address = reinterpret_cast<uint64_t>(product.panels)};
+    if (run == nullptr) return;
+    constexpr int64_t kBytes = sizeof(Left);
+    const int64_t pitch = args_.tensors[kMatmulLeft].row * kBytes;
+    const int64_t rows =
+        CeilDiv<int64_t>(kStripRows, CeilDiv<int64_t>(product.columns, kWidth));
+    product.ahead = {
+        .address = reinterpret_cast<uint64_t>(run) +
+                   (block.rows.begin + kStripRows) * pitch,
+        .row_step = pitch,
+        .panel_step = rows * pitch,
+        .step = product.StepToCover(rows * product.length * kBytes)};
+  }
+
+  template <int... kInput>
+  SJ_INLINE void PrefetchResults(const Block& block, Product& product,
+                                 Indices<kInput...> /*inputs*/) const {
+    const auto add = [&](const Matrices& strides, const auto* corner) {
+      constexpr int64_t kBytes = sizeof(*corner);
+      if (strides.row == 0) return;
+      product.results[product.result_count++] = {
+          reinterpret_cast<uint64_t>(corner), strides.row * kBytes,
+          strides.column * kBytes};
+    };
+    const int64_t top = block.rows.begin;
+    const int64_t side = block.columns.begin;
+    add(args_.tensors[kMatmulOutput], block.item.Output(top, side));
+    (add(args_.tensors[kMatmulInputs + kInput],
+         block.item.template Input<kInput>(top, side)),
+     ...);
   }
 
   SJ_INLINE void Store(const Block& block, Interval rows, const Total* sums) {

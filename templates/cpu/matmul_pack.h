@@ -152,7 +152,7 @@ SJ_OUTLINE void PackRight(const MatmulArgs& args,
                      (length - kept) * kWidth * sizeof(Factor));
   }
   // Memory is read in long runs, whichever dim is contiguous.
-  const int64_t most = from.row == 1 ? length : 8;
+  const int64_t most = from.row == 1 || columns <= 2 * kWidth ? length : 8;
   ForEachTerm(positions, args.depth,
               [&](int64_t term, Interval steps, int64_t done) {
                 for (int64_t k = 0; k < steps.size(); k += most) {

@@ -48,9 +48,13 @@ SJ_INLINE void FinishRow(uint64_t alpha, uint64_t beta, int64_t count,
                          const Inputs*... in) {
   using Product = typename C::Product;
   constexpr int kLanes = kVectorBytes / sizeof(Total);
+  // A long chain of steps runs faster beside others, but leaves more elements
+  // over for the scalar loop.
+  constexpr int kVectors =
+      C::kCostlyEpilogue ? Min(kMatmulColumnGranule / kLanes, 4) : 1;
   int missed = 0;
 #pragma clang loop vectorize(assume_safety) vectorize_width(kLanes) \
-    interleave_count(2)
+    interleave_count(kVectors)
   for (int64_t j = 0; j < count; ++j) {
     if constexpr (requires { C::Epilogue::Try(missed, Product(), in[j]...); }) {
       out[j] = C::Epilogue::Try(missed, Convert<Product>(sums[j]), in[j]...);

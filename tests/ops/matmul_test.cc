@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -170,6 +171,105 @@ TEST(Matmul, RunsInPlans) {
   ExpectPlans({"[2,2,N]", "[N,3]"}, [&](int64_t n) {
     return RandomMatmul(random, kF32, {2, 2, n}, {n, 3});
   });
+}
+
+Array CopyToHost(const TensorView& view) {
+  Array array(view.dtype(), {view.shape().begin(), view.shape().end()});
+  TestDevice().Copy(array.data(), view.data(), array.bytes().size());
+  TestDevice().Synchronize();
+  return array;
+}
+
+// Of x @ weights, where the weights are a constant.
+Plan PlanWithWeights(DType dtype, Array weights, bool transposed = false) {
+  Program program;
+  const Value x = program.Input(NameOf(dtype) + "[b,m,k]");
+  Value other =
+      program.Constant({weights.data(), weights.dtype(), weights.shape()});
+  if (transposed) other = program.Call("transpose", {other});
+  program.Output(program.Call("matmul", {x, other}));
+  return {TestDevice(), program};
+}
+
+void ExpectRunWithWeights(const Plan& plan, const Array& input,
+                          const Array& weights) {
+  Case test = Matmul(input.dtype(), input, weights);
+  test.call.arguments.pop_back();
+  ExpectRun(plan, test);
+}
+
+TEST(Matmul, TakesConstantWeightsOfAnySize) {
+  Random random(11);
+  // The first is too narrow to be packed, and the last has several stretches.
+  for (const Shape& shape :
+       {Shape{5, 3}, {0, 40}, {7, 16}, {9, 75}, {1031, 33}}) {
+    const Array weights = random.Addends(kF32, shape);
+    const Plan plan = PlanWithWeights(kF32, weights);
+    for (const int64_t rows : {0, 1, 7, 38}) {
+      ExpectRunWithWeights(plan, random.Addends(kF32, {2, rows, shape[0]}),
+                           weights);
+    }
+  }
+}
+
+TEST(Matmul, TakesConstantWeightsOfEveryDTypeTransposed) {
+  Random random(12);
+  for (const DType dtype : Sweep(kNumbers, 1)) {
+    const Array stored = random.Addends(dtype, {37, 261});
+    ExpectRunWithWeights(PlanWithWeights(dtype, stored, /*transposed=*/true),
+                         random.Addends(dtype, {1, 3, 261}),
+                         stored.Gather({261, 37}, {1, 261}));
+  }
+}
+
+// Runs last(gelu(x @ weights + bias), other) as one kernel with packed weights,
+// and expects the bits of eager calls. The sums are not exact.
+void ExpectFusedAsEager(DType dtype, const std::string& last,
+                        const Shape& x_shape, const Shape& other_shape,
+                        int64_t columns) {
+  Random random(13);
+  Array weights = random.Fractions(dtype, {x_shape.back(), columns});
+  Array bias = random.Fractions(dtype, {columns});
+  const Array x = random.Fractions(dtype, x_shape);
+  const Array other = random.Fractions(dtype, other_shape);
+  const auto compute = [&](auto& caller, auto input, auto w, auto b, auto y) {
+    const auto product = caller.Call("matmul", {input, w});
+    const auto biased = caller.Call("add", {product, b});
+    const auto activated = caller.Call("gelu", {biased});
+    return caller.Call(last, {activated, y});
+  };
+
+  Program program;
+  const auto constant = [&](Array& array) {
+    return program.Constant({array.data(), dtype, array.shape()});
+  };
+  const Value x_value = program.Input(x.Type());
+  program.Output(compute(program, x_value, constant(weights), constant(bias),
+                         program.Input(other.Type())));
+  const Plan plan(TestDevice(), program, {.strided = 1});
+  EXPECT_EQ(plan.Describe().find("map.h"), std::string::npos)
+      << plan.Describe();
+
+  const auto place = [](const Array& array) {
+    return Placed(TestDevice(), array, Layout::kContiguous, kPoisons[0]);
+  };
+  const Tensor eager =
+      compute(TestDevice(), place(x).view(), place(weights).view(),
+              place(bias).view(), place(other).view());
+  ExpectRun(plan,
+            {{"matmul", {{"input", x}, {"other", other}}}, CopyToHost(eager)},
+            /*strided=*/true);
+}
+
+TEST(Matmul, GivesTheSameBitsWhenFusedAndPacked) {
+  ExpectFusedAsEager(kF32, "add", {2, 5, 530}, {2, 5, 70}, 70);
+  // What is added differs along the batch or the rows alone, so neither folds.
+  ExpectFusedAsEager(kF32, "add", {3, 7, 9}, {3, 1, 37}, 37);
+  ExpectFusedAsEager(kF32, "add", {3, 7, 9}, {7, 1}, 37);
+  // The contraction is cut into parts.
+  ExpectFusedAsEager(kF32, "add", {2, 3, 2100}, {3, 17}, 17);
+  // The product is rounded first, and the last step has a slow lane.
+  ExpectFusedAsEager(kF16, "fmod", {2, 5, 40}, {2, 5, 35}, 35);
 }
 
 TEST(Matmul, RefusesWrongCalls) {

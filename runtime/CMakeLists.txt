@@ -1,6 +1,7 @@
 shapejit_add_layer(runtime
   SOURCES device.cc devices.cc target.cc
-          cpu/cpu_device.cc cpu/object_linker.cc cpu/thread_pool.cc
+          cpu/cpu_device.cc cpu/object_linker.cc cpu/orc_session.cc
+          cpu/thread_pool.cc
           gpu/driver_access.cc gpu/gpu_device.cc gpu/gpu_stream.cc
           sim/access_checker.cc sim/global_memory.cc sim/machine.cc
           sim/shared_memory.cc sim/sim_device.cc
@@ -8,13 +9,25 @@ shapejit_add_layer(runtime
 target_link_libraries(shapejit_runtime PRIVATE
   shapejit_llvm Boost::context ${CMAKE_DL_LIBS})
 
-# Under AddressSanitizer, LLVM's inline allocators poison memory that its
-# prebuilt libraries then use.
-set_source_files_properties(cpu/object_linker.cc PROPERTIES
-  COMPILE_OPTIONS -fno-sanitize=address)
+# It is built as LLVM is. With exceptions, LLVM's inline destructors would run on
+# torn tables; with AddressSanitizer, its inline allocators would poison memory
+# that its libraries then use.
+set_source_files_properties(cpu/orc_session.cc PROPERTIES
+  COMPILE_OPTIONS "-fno-exceptions;-funwind-tables;-fno-sanitize=all"
+  SKIP_PRECOMPILE_HEADERS ON)
 # Fibers that are abandoned would leave its poison on stacks that are used again.
 set_source_files_properties(sim/machine.cc PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=address)
+
+if(SHAPEJIT_SANITIZE MATCHES address)
+  # The simulator is where these tests would spend most of their time.
+  target_compile_options(shapejit_runtime PRIVATE -O1)
+  set_target_properties(shapejit_runtime PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+endif()
+if(SHAPEJIT_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # It would look for a type in the bytes before a kernel, which may be unmapped.
+  target_compile_options(shapejit_runtime PRIVATE -fno-sanitize=function)
+endif()
 
 # The vendors' headers are optional, and their libraries are never linked.
 function(shapejit_is_cuda_12 result folder)

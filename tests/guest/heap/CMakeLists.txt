@@ -1,0 +1,2 @@
+shapejit_add_test(guest_heap shapejit)
+target_sources(guest_heap_test PRIVATE heap.cc)

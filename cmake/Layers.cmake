@@ -4,6 +4,8 @@
 # holds a link to its own sources alone, so including a header from a layer that
 # is not a declared dependency fails to compile.
 
+include(PrecompiledHeaders)
+
 function(shapejit_export_folder target scope folder)
   set(root ${PROJECT_BINARY_DIR}/layers/${folder})
   file(MAKE_DIRECTORY ${root})
@@ -18,4 +20,5 @@ function(shapejit_add_layer folder)
   add_library(shapejit_${folder} STATIC ${arg_SOURCES})
   target_link_libraries(shapejit_${folder} PUBLIC ${arg_DEPENDS})
   shapejit_export_folder(shapejit_${folder} PUBLIC ${folder})
+  shapejit_use_pch(shapejit_${folder} shapejit_pch)
 endfunction()

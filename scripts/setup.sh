@@ -12,6 +12,10 @@ library_packages=(
   "llvm-$llvm-dev" "libclang-$llvm-dev" "libclang-cpp$llvm-dev"
 )
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev pkgconf)
+clang_packages=("clang-$llvm" "libclang-rt-$llvm-dev")
+# Their verdicts change between versions, so the last two stay fixed. From 22,
+# clang-tidy passes over system headers, which makes it three times as fast.
+lint_packages=(git shellcheck clang-format-19 clang-tidy-22)
 
 # Installs whichever of the named packages are missing, and says so.
 install_packages() {
@@ -74,9 +78,16 @@ install_onnxruntime_headers() {
     --channel conda-forge 'onnxruntime-cpp=1.24.*=*cpu'
 }
 
+# Without optimisation, clang builds in about half of GCC's time.
+use_clang() {
+  install_packages "${clang_packages[@]}"
+  export CC=clang-$llvm CXX=clang++-$llvm
+}
+
 # configure PRESET [CMAKE_ARGUMENT...]
 configure() {
   local config
   config=$(command -v "llvm-config-$llvm" || true)
-  cmake --log-level=WARNING --preset "$@" ${config:+"-DSHAPEJIT_LLVM_CONFIG=$config"} >/dev/null
+  cmake --log-level=WARNING -DSHAPEJIT_PRECOMPILE_HEADERS=ON --preset "$@" \
+    ${config:+"-DSHAPEJIT_LLVM_CONFIG=$config"} >/dev/null
 }

@@ -33,13 +33,14 @@ class OnceMap {
       lock.unlock();
       return future.get();
     }
+    // Stands if `make` throws. All is allocated before the promise has a
+    // future, since even breaking it would take memory.
+    Result result = Error(kMemoryError, "out of memory");
     std::promise<Result> promise;
-    Slot& slot =
-        slots_.emplace(key, Slot{promise.get_future(), ++uses_}).first->second;
+    Slot& slot = slots_[key];
+    slot = {promise.get_future(), ++uses_};
     lock.unlock();
 
-    // Stands if `make` throws.
-    Result result = Error(kMemoryError, "out of memory");
     const absl::Cleanup publish = [&] {
       lock.lock();
       slot.made = true;

@@ -38,13 +38,16 @@ absl::StatusOr<CompileReply> WorkerPool::Compile(
     const std::vector<std::string>& command, const CompileRequest& request,
     std::chrono::milliseconds timeout) {
   std::unique_ptr<Worker> worker = BeginTurn(command);
-  const absl::Cleanup end_turn = [&] { EndTurn(command, std::move(worker)); };
+  const absl::Cleanup end_turn = [&] { EndTurn(); };
   if (worker == nullptr || !worker->IsAlive()) {
     SJ_ASSIGN_OR_RETURN(worker, Worker::Start(command));
   }
   absl::StatusOr<CompileReply> reply = worker->Compile(request, timeout);
   // A compiler that has failed may be in any state.
-  if (!reply.ok() || reply->binary.empty()) worker.reset();
+  if (reply.ok() && !reply->binary.empty()) {
+    const std::lock_guard lock(mutex_);
+    idle_.emplace(command, std::move(worker));
+  }
   return reply;
 }
 
@@ -58,12 +61,10 @@ std::unique_ptr<Worker> WorkerPool::BeginTurn(
   return node ? std::move(node.mapped()) : nullptr;
 }
 
-void WorkerPool::EndTurn(const std::vector<std::string>& command,
-                         std::unique_ptr<Worker> worker) {
+void WorkerPool::EndTurn() {
   const std::lock_guard lock(mutex_);
   --busy_;
   turn_ended_.notify_one();
-  if (worker != nullptr) idle_.emplace(command, std::move(worker));
 }
 
 }  // namespace sj

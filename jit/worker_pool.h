@@ -30,8 +30,7 @@ class WorkerPool {
  private:
   // Waits for a turn. Returns an idle worker, or null if there is none.
   std::unique_ptr<Worker> BeginTurn(const std::vector<std::string>& command);
-  void EndTurn(const std::vector<std::string>& command,
-               std::unique_ptr<Worker> worker);
+  void EndTurn();
 
   std::mutex mutex_;
   std::condition_variable turn_ended_;

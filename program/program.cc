@@ -64,13 +64,14 @@ absl::StatusOr<std::vector<ValueId>> Program::AddCall(
 
 absl::Status Program::AddOutput(ValueId value) {
   SJ_RETURN_IF_ERROR(CheckValue(value));
-  if (possible_outputs_.erase(value) == 0) {
+  if (!possible_outputs_.contains(value)) {
     return Error(
         kValueError, "value ", value,
         " is an input, a constant or already an output; each output must be a "
         "different result of an operator");
   }
   outputs_.push_back(value);
+  possible_outputs_.erase(value);
   return absl::OkStatus();
 }
 

@@ -320,17 +320,24 @@ absl::StatusOr<Plan> Plan::Load(const Program& program, Device& device,
 absl::Status Plan::HoldConstants() {
   if (schedule_.held.empty()) return absl::OkStatus();
   Stream& stream = device_->default_stream();
+  // One block, which is large enough for huge pages where its parts are not.
+  std::vector<int64_t> offsets = {0};
+  for (const Schedule::Held& held : schedule_.held) {
+    const int64_t bytes = held.read_by_runs ? held.bytes : 0;
+    const int64_t room = kUnbounded / 2 - offsets.back();
+    if (bytes > room) return Error(kMemoryError, "the constants are too large");
+    offsets.push_back(offsets.back() +
+                      kernel::CeilDiv(bytes, kAlignment) * kAlignment);
+  }
+  SJ_ASSIGN_OR_RETURN(held_memory_, device_->Allocate(offsets.back()));
   for (const Schedule::Held& held : schedule_.held) {
     if (held.is_constant && held.data == nullptr && held.bytes > 0) {
       return Error(kValueError, "constant ", held_.size(), " has no data");
     }
-    Buffer& buffer = buffers_.emplace_back();
-    if (held.read_by_runs) {
-      SJ_ASSIGN_OR_RETURN(buffer, device_->Allocate(held.bytes));
-    }
     // Packing reads the caller's data, so as not to copy it twice.
-    held_.push_back(held.is_constant ? const_cast<std::byte*>(held.data)
-                                     : buffer.data());
+    held_.push_back(held.is_constant
+                        ? const_cast<std::byte*>(held.data)
+                        : held_memory_.data() + offsets[held_.size()]);
   }
   const auto no_output = [](int, const TensorView&) -> absl::StatusOr<void*> {
     return nullptr;
@@ -342,7 +349,7 @@ absl::Status Plan::HoldConstants() {
   SJ_ASSIGN_OR_RETURN(const auto copies, device_->CreateStream());
   for (size_t i = 0; i < held_.size(); ++i) {
     const Schedule::Held& held = schedule_.held[i];
-    held_[i] = buffers_[i].data();
+    held_[i] = held_memory_.data() + offsets[i];
     if (!held.is_constant || !held.read_by_runs || held.bytes == 0) continue;
     SJ_RETURN_IF_ERROR(copies->Copy(held_[i], held.data, held.bytes));
   }

@@ -91,7 +91,7 @@ class Plan {
 
   Schedule schedule_;
   Device* device_;
-  std::vector<Buffer> buffers_;
+  Buffer held_memory_;
   std::vector<std::byte*> held_;  // For each of Schedule::held.
   std::vector<std::shared_ptr<const Module>> modules_;
   std::vector<std::vector<Kernel>> kernels_of_step_;

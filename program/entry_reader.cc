@@ -46,7 +46,7 @@ absl::StatusOr<Argument> ReadArgument(const json& value, Param::Kind kind,
     return number;
   }
   if (value.is_string()) {
-    const auto text = value.get<std::string>();
+    auto text = value.get<std::string>();
     const std::optional<double> number = NonFiniteNamed(text);
     if (number && (kind == kScalar || kind == kTensorOrScalar)) return *number;
     return text;

@@ -97,7 +97,7 @@ absl::StatusOr<std::filesystem::path> Recorder::Start(const std::string& path) {
   if (error) {
     return Error(kFileError, "cannot record to ", path, ": ", error.message());
   }
-  const absl::Status status = AddToFile(real, {}, /*patience=*/{});
+  absl::Status status = AddToFile(real, {}, /*patience=*/{});
   // Whoever has the lock is recording too.
   if (status.ok() || status.code() == kTimeoutError) return real;
   return status;
@@ -105,8 +105,13 @@ absl::StatusOr<std::filesystem::path> Recorder::Start(const std::string& path) {
 
 Recorder::~Recorder() {
   if (path_.empty()) return;
-  const std::vector<std::string>& unwritten = state_.Get().unwritten;
-  if (!unwritten.empty()) AddToFile(path_, unwritten, patience_).IgnoreError();
+  try {
+    const std::vector<std::string>& unwritten = state_.Get().unwritten;
+    if (!unwritten.empty())
+      AddToFile(path_, unwritten, patience_).IgnoreError();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // Out of memory. That these entries are unwritten has been reported.
+  }
 }
 
 absl::Status Recorder::Note(const Program& program, Coverage coverage,

@@ -33,9 +33,10 @@ Case Sliced(const Array& input, int64_t start, int64_t end, int64_t step) {
                                step < 0 ? -1 : 0, step < 0 ? size - 1 : size);
   };
   Shape columns;
-  for (Number i = place(start); step > 0 ? i < place(end) : i > place(end);
-       i += step) {
-    columns.push_back(static_cast<int64_t>(i));
+  const int64_t stride = std::clamp(step, -size - 1, size + 1);
+  for (int64_t i = place(start); step > 0 ? i < place(end) : i > place(end);
+       i += stride) {
+    columns.push_back(i);
   }
   const int64_t count = std::ssize(columns);
   Array result(input.dtype(), {input.shape()[0], count});

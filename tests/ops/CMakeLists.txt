@@ -1,10 +1,12 @@
 # The conformance suite: the same tests for every device. It uses only the
 # public API, so that it can be copied to a machine that has nothing else.
 
-set(devices cpu cuda:0 hip:0 sim sim:wave64 sim:no-atomics64 sim:tiny-grid)
+set(devices cpu cpu:x86-64-v2 cpu:x86-64-v3 cuda:0 hip:0
+    sim sim:wave64 sim:no-atomics64 sim:tiny-grid)
 # A device that cannot be opened is skipped, unless it is one of these.
 set(required_devices cpu sim sim:wave64 sim:no-atomics64 sim:tiny-grid)
-set(thin_devices sim:wave64 sim:no-atomics64 sim:tiny-grid)
+set(thin_devices cpu:x86-64-v2 cpu:x86-64-v3
+    sim:wave64 sim:no-atomics64 sim:tiny-grid)
 
 if(SHAPEJIT_SANITIZE)
   # Kernels are not sanitized, and the profiles differ in little else.

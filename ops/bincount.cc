@@ -134,14 +134,18 @@ class CpuBincount {
                        {"BincountPartial", "BincountMerge", "BincountDirect"}},
                       call, lowering))) {
     const Dim& count = call.Tensor("x").type.shape.back();
+    // No partial may get more ids than its bins can count.
     const Dim partials =
-        Min(FloorDiv(count, kIdsPerPartial) + 1, lowering.concurrency());
+        Min(FloorDiv(count, kIdsPerPartial) + 1, lowering.concurrency()) +
+        FloorDiv(count, INT32_MAX);
     // More bins than ids would take longer to merge than to count.
     const int64_t most =
         measured_ ? kMaxBins : std::min(call.Int("length"), kMaxBins);
     // Padded, so that two partials never share a cache line.
-    const Dim capacity = Min(Max(count, kMinBins), most) + kAlignment / 8;
-    partials_ = lowering.AddScratch({DType::kI64, {partials, capacity}});
+    const Dim capacity = Min(Max(count, kMinBins), most) + kAlignment / 4;
+    partials_ =
+        lowering.AddScratch({call.Has("weights") ? DType::kF64 : DType::kI32,
+                             {partials, capacity}});
     largest_ = lowering.AddScratch({DType::kI64, {partials}});
   }
 

@@ -20,6 +20,8 @@ namespace sj {
 // Outputs from this size on are written past a CPU's caches, which they would
 // only flush.
 inline constexpr int64_t kStreamingBytes = int64_t{8} << 20;
+// Some kernels do so only if their inputs and output together exceed this.
+inline constexpr int64_t kCacheBytes = int64_t{24} << 20;
 
 class Launch {
  public:

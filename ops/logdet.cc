@@ -54,7 +54,7 @@ class Logdet {
     using Names = std::vector<std::string>;
     kernels_ = lowering.AddKernels(
         KernelSpec(lowering.Template("lu.h"),
-                   gpu ? Names{"Lu"} : Names{"Lu", "LuPanel", "LuUpdate"})
+                   gpu ? Names{"Lu"} : Names{"Lu", "LuRound"})
             .SetType("Element", input_.type.dtype)
             // Eager calls too compile in an order that is unrolled.
             .SetFact("Order", unrolled_ ? Fact::Exactly(known) : Fact()));
@@ -84,7 +84,7 @@ class Logdet {
   }
 
  private:
-  enum LuKernel : uint8_t { kWhole, kPanel, kUpdate };
+  enum LuKernel : uint8_t { kWhole, kRound };
 
   absl::Status RunOnGpu(Launch& launch, const kernel::LuArgs& args,
                         int64_t squares) const {
@@ -110,17 +110,19 @@ class Logdet {
     const int64_t threads_each = launch.device().concurrency / matrices;
     if (n < kLargeOrder || threads_each < 2) {
       const int64_t tasks = launch.TasksFor(matrices, 64 + n * n * 16);
-      return launch.Run(kernels_[kWhole], {std::min(tasks, squares)}, args);
+      // Unless the order is unrolled, each task needs a square to work in.
+      return launch.Run(kernels_[kWhole],
+                        {unrolled_ ? tasks : std::min(tasks, squares)}, args);
     }
-    for (;; args.round += kLuPanel) {
-      SJ_RETURN_IF_ERROR(launch.Run(kernels_[kPanel], {matrices}, args));
-      const int64_t rest = n - args.round - kLuPanel;
-      if (rest <= 0) return absl::OkStatus();
-      const int64_t tasks =
-          launch.TasksFor(rest / kLuPanel, rest * kLuPanel * 16);
-      SJ_RETURN_IF_ERROR(launch.Run(
-          kernels_[kUpdate], {matrices * std::min(tasks, threads_each)}, args));
+    for (; args.round < n; args.round += kLuPanel) {
+      // The task that factors is the longest, and the others fill in round it.
+      const int64_t later_panels =
+          args.round == 0 ? 0 : (n - args.round - 1) / kLuPanel;
+      const int64_t tasks = 1 + std::min(later_panels, 2 * threads_each);
+      SJ_RETURN_IF_ERROR(
+          launch.Run(kernels_[kRound], {matrices * tasks}, args));
     }
+    return absl::OkStatus();
   }
 
   Operand input_;

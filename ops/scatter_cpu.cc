@@ -47,6 +47,7 @@ class CpuScatter {
     CpuScatterArgs args;
     geometry.UpdateArgs(
         always_staged_ ? geometry.DenseCells() : geometry.output(), args);
+    args.input = nullptr;
     args.fault = launch.fault_sink();
     if (kernel::Nest& nest = args.nest; nest.rank == 1) {
       nest.sizes[nest.rank++] = 1;
@@ -56,9 +57,18 @@ class CpuScatter {
     if (always_staged_ || args.sharing == CpuScatterArgs::Sharing::kPartials) {
       return RunStaged(launch, geometry, tasks, args);
     }
-    SJ_RETURN_IF_ERROR(Check(launch, geometry));
-    SJ_RETURN_IF_ERROR(geometry.CopyInput(copier_));
-    return launch.Run(kernels_[kUpdate], {tasks}, args);
+    // The update finds bad indices too, but only after it has written.
+    if (!geometry.output().fresh) SJ_RETURN_IF_ERROR(Check(launch, geometry));
+    if (!CanCopyInTasks(launch, geometry, args)) {
+      SJ_RETURN_IF_ERROR(geometry.CopyInput(copier_));
+      return launch.Run(kernels_[kUpdate], {tasks}, args);
+    }
+    // Pieces of this size are still in a core's cache when their updates come.
+    constexpr int64_t kPieceBytes = int64_t{256} << 10;
+    const int64_t pieces = std::min(geometry.output().Bytes() / kPieceBytes,
+                                    args.nest.sizes[args.shared_loop]);
+    args.input = geometry.input().data;
+    return launch.Run(kernels_[kUpdate], {std::max(tasks, pieces)}, args);
   }
 
  private:
@@ -70,6 +80,21 @@ class CpuScatter {
     geometry.CheckArgs(args);
     return launch.Run(kernels_[kCheck], {launch.TasksFor(args.nest.count, 8)},
                       args);
+  }
+
+  // Whether the shared loop cuts all of the output into contiguous pieces, and
+  // enough of them.
+  static bool CanCopyInTasks(const Launch& launch,
+                             const ScatterGeometry& geometry,
+                             const CpuScatterArgs& args) {
+    const TensorView& input = geometry.input();
+    const TensorView& output = geometry.output();
+    const int64_t size = args.nest.sizes[args.shared_loop];
+    return args.sharing == CpuScatterArgs::Sharing::kLoop &&
+           input.data != output.data && input.contiguous() &&
+           output.contiguous() && size >= launch.device().concurrency &&
+           size * args.nest.strides[args.shared_loop][CpuScatterArgs::kCells] ==
+               output.count;
   }
 
   // Sets how tasks share the updates, and returns how many there are.

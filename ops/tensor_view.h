@@ -24,6 +24,9 @@ struct TensorView {
   int64_t count;
   int32_t rank;
   DType dtype;
+  // Whether the run allocated it, so that a run that fails may leave it half
+  // written.
+  bool fresh;
 
   absl::Span<const int64_t> shape() const {
     return {sizes, static_cast<size_t>(rank)};

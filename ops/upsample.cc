@@ -114,11 +114,13 @@ class Upsample {
     const TensorView& input = launch[input_];
     const TensorView& output = launch[output_];
     if (output.count == 0) return absl::OkStatus();
-    kernel::UpsampleArgs args = {.input = input.data,
-                                 .output = output.data,
-                                 .count = output.count,
-                                 .rank = output.rank,
-                                 .stream = output.Bytes() >= kStreamingBytes};
+    kernel::UpsampleArgs args = {
+        .input = input.data,
+        .output = output.data,
+        .count = output.count,
+        .rank = output.rank,
+        .stream = output.Bytes() >= kStreamingBytes &&
+                  output.Bytes() > kCacheBytes - input.Bytes()};
     const DimArray source_strides = BroadcastStrides(input, input.rank);
     const DimArray strides = BroadcastStrides(output, output.rank);
     for (int d = 0; d < output.rank; ++d) {

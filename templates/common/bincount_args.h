@@ -23,7 +23,8 @@ struct BincountArgs {
   int64_t count;
   int64_t bins;
 
-  // For CPUs: private histograms, each of `capacity` 8-byte bins.
+  // For CPUs: private histograms, each of `capacity` bins. Those are doubles,
+  // or with no weights 32-bit counts.
   void* partials;
   int64_t partial_count;
   int64_t capacity;

@@ -68,8 +68,8 @@ struct Fmod {
       constexpr double kBias = 0x1.8p52;
       constexpr uint64_t kHalfRange = uint64_t{1} << 51;
       const auto bias = BitCast<uint64_t>(kBias);
-      missed |= static_cast<int>(
-          ((a + kHalfRange) | (divisor + kHalfRange)) >> 52 != 0);
+      missed |=
+          static_cast<int>(((a + kHalfRange) | (divisor + kHalfRange)) >> 52);
       const double x = BitCast<double>(bias + a) - kBias;
       const double y = BitCast<double>(bias + divisor) - kBias;
       return static_cast<T>(BitCast<uint64_t>(x - Trunc(x / y) * y + kBias) -

@@ -2,6 +2,9 @@
 //
 // The Config is that of map_args.h. The function also has MustNotBeNegative,
 // with the same parameters; where that is negative, it is reported as a fault.
+// A function with a logarithm in it may have Split and kLogWeight, as in
+// gaussian_nll.h, which spare a CPU all but one logarithm for each block.
+//
 // Each block or task sums its share, and a second launch adds those up in a
 // fixed order, so every run gives the same bits.
 

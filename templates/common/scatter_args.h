@@ -61,6 +61,9 @@ struct CpuScatterArgs : ScatterArgs {
   Sharing sharing;
   int32_t shared_loop;
   int64_t partial_stride;
+  // If not null, each task first copies its cells from here. They are the
+  // contiguous range that its part of `shared_loop` steps over.
+  const void* input;
   FaultSink fault;
 };
 

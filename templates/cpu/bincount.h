@@ -7,12 +7,13 @@
 #include "templates/common/numeric.h"
 #include "templates/cpu/largest.h"
 #include "templates/cpu/memory.h"
+#include "templates/cpu/prefetch.h"
 #include "templates/cpu/task.h"
 
 namespace sj::kernel {
 
 template <typename C>
-using PartialBin = Choose<C::kWeighted, double, int64_t>;
+using PartialBin = Choose<C::kWeighted, double, uint32_t>;
 
 // Counts a share of one row into a private histogram that grows as ids come, so
 // that one pass finds both the counts and the length of the result.
@@ -21,6 +22,7 @@ void BincountPartial(const BincountArgs& shared_args, Task task) {
   using Bin = PartialBin<C>;
   const BincountArgs args = shared_args;  // No store can alias a copy.
   const auto* ids = static_cast<const typename C::Id*>(args.ids);
+  const auto* weights = static_cast<const typename C::Weight*>(args.weights);
   Bin* bins = static_cast<Bin*>(args.partials) + task.index * args.capacity;
   const Interval share = task.Share(C::Count::Of(args.count));
   const auto limit = static_cast<uint64_t>(
@@ -29,17 +31,23 @@ void BincountPartial(const BincountArgs& shared_args, Task task) {
   for (int64_t i = share.begin; i < share.end; ++i) {
     // As unsigned numbers, negative ids are too large.
     const auto id_at = [ids](int64_t j) { return uint64_t{0} + ids[j]; };
-    constexpr int kUnroll = 4;
-    for (; i + kUnroll < share.end; i += kUnroll) {
-      uint64_t group[kUnroll];
+    // All of a group's loads come before its stores, and so need not wait to
+    // learn where those go.
+    constexpr int kGroup = 8;
+    for (; i + kGroup < share.end; i += kGroup) {
+      PrefetchAhead(ids + i);
+      if (C::kWeighted) PrefetchAhead(weights + i);
+      uint64_t group[kGroup];
+      bool known = true;
 #pragma unroll
-      for (int j = 0; j < kUnroll; ++j) group[j] = id_at(i + j);
-      if (group[0] >= used || group[1] >= used || group[2] >= used ||
-          group[3] >= used) [[unlikely]] {
-        break;
+      for (int j = 0; j < kGroup; ++j) {
+        group[j] = id_at(i + j);
+        known = known && group[j] < used;
       }
+      if (!known) [[unlikely]]
+        break;
 #pragma unroll
-      for (int j = 0; j < kUnroll; ++j) {
+      for (int j = 0; j < kGroup; ++j) {
         bins[group[j]] += WeightAt<C, Bin>(args, i + j);
       }
     }
@@ -63,13 +71,14 @@ void BincountPartial(const BincountArgs& shared_args, Task task) {
 template <typename C>
 void BincountMerge(const BincountArgs& args, Task task) {
   using Bin = PartialBin<C>;
+  using Sum = Choose<C::kWeighted, double, int64_t>;
   constexpr int64_t kBlock = 512;
   auto* output = static_cast<typename C::Output*>(args.output);
   const Interval share = task.Share(C::Bins::Of(args.bins), kBlock);
   for (int64_t first = share.begin; first < share.end; first += kBlock) {
     const int64_t count = Min(kBlock, share.end - first);
-    Bin sums[kBlock];
-    Fill(sums, Bin{}, count);
+    Sum sums[kBlock];
+    Fill(sums, Sum{}, count);
     for (int64_t p = 0; p < args.partial_count; ++p) {
       const Bin* bins = static_cast<Bin*>(args.partials) + p * args.capacity;
       const int64_t used = Min(count, args.largest[p] + 1 - first);

@@ -12,9 +12,9 @@
 namespace sj::kernel {
 
 // All of its state is in a square of scratch memory, so that tasks can share a
-// round. The square's rows hold the State, then the panel, transposed so that
-// its columns are contiguous, and then the matrix. Zeros to the right and below
-// let every loop run in whole tiles.
+// round. The square's rows hold the State, then the last two panels, transposed
+// so that their columns are contiguous, and then the matrix. Zeros to the right
+// and below let every loop run in whole tiles.
 template <typename T>
 class BlockedLu {
  public:
@@ -22,8 +22,8 @@ class BlockedLu {
       : n_(args.order), pitch_(args.side) {
     T* memory = static_cast<T*>(args.scratch) + square * pitch_ * pitch_;
     state_ = reinterpret_cast<State*>(memory);
-    panel_ = memory + pitch_;
-    matrix_ = panel_ + kLuPanel * pitch_;
+    panels_ = memory + pitch_;
+    matrix_ = panels_ + 2 * kLuPanel * pitch_;
   }
 
   SJ_OUTLINE void Load(const T* input, int64_t row_stride,
@@ -49,7 +49,7 @@ class BlockedLu {
     const int64_t pitch = pitch_;
     const int64_t height = n_ - first;
     const int64_t width = Min<int64_t>(height, kLuPanel);
-    T* panel = panel_;
+    T* panel = panels_ + Slot(first) * pitch;
     const T* corner = matrix_ + first * pitch + first;
     for (int64_t i = 0; i < height + kLuPanel; ++i) {
 #pragma unroll
@@ -61,7 +61,7 @@ class BlockedLu {
     for (int64_t k = 0; k < width; ++k) {
       T* column = panel + k * pitch;
       const int64_t chosen = k + IndexOfLargest(column + k, height - k);
-      state_->pivot_rows[k] = static_cast<int32_t>(chosen);
+      state_->pivot_rows[Slot(first) + k] = static_cast<int32_t>(chosen);
       Exchange(panel + k, panel + chosen, pitch, width);
       const T pivot = column[k];
       determinant.Multiply(chosen == k ? pivot : -pivot);
@@ -81,24 +81,24 @@ class BlockedLu {
     state_->determinant = determinant;
   }
 
-  // Applies the panel at `first` to the task's share of the columns after it.
-  SJ_OUTLINE void Update(int64_t first, Task task) const {
+  // Applies the panel at `first` to some columns after it. They start where a
+  // panel does.
+  SJ_OUTLINE void Update(int64_t first, Interval columns) const {
+    if (columns.size() <= 0) return;
     const int64_t pitch = pitch_;
     const int64_t height = n_ - first;
-    if (height <= kLuPanel) return;
-    const Interval share = task.Share(height - kLuPanel, kLuPanel);
-    const T* panel = panel_;
-    T* top = matrix_ + first * pitch + first + kLuPanel + share.begin;
+    const T* panel = panels_ + Slot(first) * pitch;
+    const int32_t* pivot_rows = state_->pivot_rows + Slot(first);
+    T* top = matrix_ + first * pitch + columns.begin;
     for (int k = 0; k < kLuPanel; ++k) {
-      Exchange(top + k * pitch, top + state_->pivot_rows[k] * pitch, 1,
-               share.size());
+      Exchange(top + k * pitch, top + pivot_rows[k] * pitch, 1, columns.size());
     }
     // Each of the pivots' rows needs those above it. The rest need only those.
     for (int64_t i = 1; i < kLuPanel; ++i) {
-      UpdateRows<1>(panel, top, pitch, i, i, share.size());
+      UpdateRows<1>(panel, top, pitch, i, i, columns.size());
     }
     for (int64_t i = kLuPanel; i < height; i += kTileRows) {
-      UpdateRows<kTileRows>(panel, top, pitch, i, kLuPanel, share.size());
+      UpdateRows<kTileRows>(panel, top, pitch, i, kLuPanel, columns.size());
     }
   }
 
@@ -107,13 +107,18 @@ class BlockedLu {
  private:
   struct State {
     Determinant<T> determinant;
-    int32_t pivot_rows[kLuPanel];  // Counted from the panel's first.
+    int32_t pivot_rows[2 * kLuPanel];  // Counted from the panel's first.
   };
 
   static constexpr int kWidth = kTileColumns<T>;
   static_assert(kLuPanel % kWidth == 0);
   static_assert(sizeof(State) <= kLuMargin * sizeof(T));
-  static_assert(1 + kLuPanel + kTileRows <= kLuMargin);
+  static_assert(1 + 2 * kLuPanel + kTileRows <= kLuMargin);
+
+  // Where a panel's columns are kept. Panels take turns at two places.
+  static SJ_INLINE int64_t Slot(int64_t first) {
+    return first % (2 * kLuPanel);
+  }
 
   // The first of the greatest magnitude. NaN is greater than all.
   static SJ_INLINE int64_t IndexOfLargest(const T* values, int64_t count) {
@@ -152,7 +157,7 @@ class BlockedLu {
   int64_t n_;
   int64_t pitch_;
   State* state_;
-  T* panel_;
+  T* panels_;
   T* matrix_;
 };
 

@@ -15,67 +15,142 @@ using LuCursor = Cursor<kLuOperands>;
 
 // Up to this order, a vector of matrices fits in a task's scratch.
 constexpr int kLuLanesOrder = kLuPanel;
-static_assert(kLuLanesOrder * kLuLanesOrder * kVectorBytes / sizeof(float) <=
+constexpr int kLuSpareRows = 3;
+static_assert((kLuLanesOrder + kLuSpareRows) * kLuLanesOrder * kVectorBytes /
+                  sizeof(float) <=
               (kLuPanel + kLuMargin) * (kLuPanel + kLuMargin));
 
 template <typename T>
 constexpr int kLuLanes = kVectorBytes / sizeof(T);
 
-// Takes the next `count` matrices, one for each lane. `memory` has room for a
-// matrix of vectors. kOrder is the order, or 0 to leave the loops rolled.
+// Eliminate for larger orders. It finds each lane's pivot first, and then
+// exchanges two rows in that lane alone.
+template <typename T, typename Vector>
+SJ_INLINE void EliminateRolled(Vector* a, int64_t n) {
+  constexpr int kLanes = kLuLanes<T>;
+  constexpr int kRows =
+      kLuSpareRows + 1;  // That share each load of the pivot's row.
+  for (int64_t k = 0; k < n; ++k) {
+    Vector* const top = a + k * n;
+    Vector largest = __builtin_elementwise_abs(top[k]);
+    decltype(largest > 0) distance = {};  // To the pivot's row.
+    for (int i = 1; i < n - k; ++i) {
+      const Vector magnitude = __builtin_elementwise_abs(top[i * n + k]);
+      distance = magnitude > largest ? i : distance;
+      largest = magnitude > largest ? magnitude : largest;
+    }
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (distance[lane] == 0) continue;
+      T* const upper = reinterpret_cast<T*>(top) + lane;
+      T* const lower = upper + distance[lane] * n * kLanes;
+#pragma clang loop vectorize(disable) unroll_count(2)
+      for (int64_t j = k * kLanes; j < n * kLanes; j += kLanes) {
+        // Negating one of two rows that change places keeps the determinant.
+        const T kept = upper[j];
+        upper[j] = lower[j];
+        lower[j] = -kept;
+      }
+    }
+    // Rows past the last are computed too, in the spare ones.
+    for (Vector* row = top + n; row < a + n * n; row += kRows * n) {
+      Vector multipliers[kRows];
+#pragma unroll
+      for (int i = 0; i < kRows; ++i)
+        multipliers[i] = Multiplier(row[i * n + k], top[k]);
+      for (int64_t j = k + 1; j < n; ++j) {
+        const Vector upper = top[j];
+#pragma unroll
+        for (int i = 0; i < kRows; ++i) {
+          row[i * n + j] = MultiplyAdd(multipliers[i], upper, row[i * n + j]);
+        }
+      }
+    }
+  }
+}
+
+// The matrices whose pivots are multiplied out together. That is a long chain
+// of steps, and those of several vectors overlap.
+constexpr int kLuGroup = 64;
+
+// Eliminates a matrix in each lane; there are `count`, `stride` apart. `matrix`
+// is memory to work in. kOrder is the order, or 0 to leave the loops rolled.
+template <int kOrder, typename T, typename Vector>
+SJ_INLINE void EliminateInLanes(const LuArgs& args, const T* input,
+                                int64_t stride, int64_t count, Vector* matrix) {
+  constexpr int kLanes = kLuLanes<T>;
+  // More than this would only spill, and take longer to compile.
+  constexpr bool kUnrollRows = kOrder <= 4;
+  const int n = kOrder > 0 ? kOrder : static_cast<int>(args.order);
+  const T* inputs[kLanes];
+#pragma unroll
+  for (int lane = 0; lane < kLanes; ++lane) {
+    inputs[lane] = input + Min<int64_t>(lane, count - 1) * stride;
+  }
+  constexpr int kSide = kUnrollRows ? kOrder : 0;
+  ForEachFrom<kSide>(0, n, [&](int i) {
+    ForEachFrom<kSide>(0, n, [&](int j) {
+      Vector element;
+#pragma unroll
+      for (int lane = 0; lane < kLanes; ++lane) {
+        element[lane] =
+            inputs[lane][i * args.row_stride + j * args.column_stride];
+      }
+      matrix[i * n + j] = element;
+    });
+  });
+  if constexpr (kOrder > 0) {
+    Eliminate<kOrder, kUnrollRows>(matrix, n);
+  } else {
+    __builtin_memset(matrix + n * n, 0, kLuSpareRows * n * sizeof(Vector));
+    EliminateRolled<T>(matrix, n);
+  }
+}
+
+// Up to kLuGroup matrices of a row of the batch.
 template <int kOrder, typename T>
-SJ_INLINE void LuInLanes(const LuArgs& args, LuCursor& cursor, int count,
-                         T* memory) {
+SJ_INLINE void LuInLanes(const LuArgs& args, const LuCursor& row,
+                         Interval group, T* memory) {
   constexpr int kLanes = kLuLanes<T>;
   using Vector __attribute__((vector_size(kVectorBytes))) = T;
   const int n = kOrder > 0 ? kOrder : static_cast<int>(args.order);
-  const int64_t row_stride = args.row_stride;
-  const int64_t column_stride = args.column_stride;
+  const auto offset = [&](LuOperand operand, int64_t i) {
+    return row[operand] + (group.begin + i) * args.batch.strides[0][operand];
+  };
+  const int64_t vectors = CeilDiv<int64_t>(group.size(), kLanes);
 
-  if (count < kLanes) Fill(memory, T{}, n * n * kLanes);
-  int64_t log_offsets[kLanes];
-  int64_t sign_offsets[kLanes];
-  for (int lane = 0; lane < count; ++lane, cursor.Advance()) {
-    const T* input = static_cast<const T*>(args.input) + cursor[kLuInput];
-    for (int i = 0; i < n; ++i) {
-#pragma clang loop vectorize(disable) unroll_count(kOrder > 0 ? kOrder : 4)
-      for (int j = 0; j < n; ++j) {
-        memory[(i * n + j) * kLanes + lane] =
-            input[i * row_stride + j * column_stride];
-      }
-    }
-    log_offsets[lane] = cursor[kLuLog];
-    sign_offsets[lane] = cursor[kLuSign];
+  auto* const matrix = reinterpret_cast<Vector*>(memory);
+  Vector pivots[kOrder > 0 ? kOrder : kLuLanesOrder][kLuGroup / kLanes];
+  for (int64_t v = 0; v < vectors; ++v) {
+    EliminateInLanes<kOrder>(
+        args, static_cast<const T*>(args.input) + offset(kLuInput, v * kLanes),
+        args.batch.strides[0][kLuInput], group.size() - v * kLanes, matrix);
+    ForEachFrom<kOrder>(0, n, [&](int k) { pivots[k][v] = matrix[k * n + k]; });
   }
 
-  // More than this would only spill, and take longer to compile.
-  Eliminate<kOrder, /*kUnrollRows=*/kOrder <= 4>(
-      reinterpret_cast<Vector*>(memory), n);
-
-  T mantissas[kLanes];
-  int32_t exponents[kLanes] = {};
-  Fill(mantissas, T{1}, kLanes);
+  T mantissas[kLuGroup];
+  int32_t exponents[kLuGroup] = {};
+  Fill(mantissas, T{1}, kLuGroup);
   for (int k = 0; k < n; ++k) {
-#pragma clang loop vectorize(assume_safety) vectorize_width(kLanes)
-    for (int lane = 0; lane < kLanes; ++lane) {
-      Determinant<T> determinant = {mantissas[lane], exponents[lane]};
-      determinant.Multiply(memory[(k * n + k) * kLanes + lane]);
-      mantissas[lane] = determinant.mantissa;
-      exponents[lane] = determinant.exponent;
+#pragma clang loop vectorize_width(kLanes) interleave_count(1)
+    for (int64_t i = 0; i < vectors * kLanes; ++i) {
+      Determinant<T> determinant = {mantissas[i], exponents[i]};
+      determinant.Multiply(reinterpret_cast<const T*>(pivots[k])[i]);
+      mantissas[i] = determinant.mantissa;
+      exponents[i] = determinant.exponent;
     }
   }
-  T signs[kLanes];
-  T logs[kLanes];
-#pragma clang loop vectorize_width(kLanes)
-  for (int lane = 0; lane < kLanes; ++lane) {
-    const Determinant<T> determinant = {mantissas[lane], exponents[lane]};
-    signs[lane] = determinant.Sign();
-    logs[lane] = determinant.LogOfMagnitude();
+  T signs[kLuGroup];
+  T logs[kLuGroup];
+#pragma clang loop vectorize_width(kLanes) interleave_count(1)
+  for (int64_t i = 0; i < vectors * kLanes; ++i) {
+    const Determinant<T> determinant = {mantissas[i], exponents[i]};
+    signs[i] = determinant.Sign();
+    logs[i] = determinant.LogOfMagnitude();
   }
 #pragma clang loop vectorize(disable)
-  for (int lane = 0; lane < count; ++lane) {
-    StoreDeterminant(args, log_offsets[lane], sign_offsets[lane], signs[lane],
-                     logs[lane]);
+  for (int64_t i = 0; i < group.size(); ++i) {
+    StoreDeterminant(args, offset(kLuLog, i), offset(kLuSign, i), signs[i],
+                     logs[i]);
   }
 }
 
@@ -96,50 +171,57 @@ SJ_OUTLINE void StartRound(const LuArgs& args, const LuCursor& cursor,
 
 // Each task takes whole matrices.
 template <typename C>
-void Lu(const LuArgs& args, Task task) {
+void Lu(const LuArgs& shared_args, Task task) {
   using T = typename C::Element;
   constexpr int kOrder = kUnrolled<typename C::Order>;
-  const Interval share = task.Share(args.batch.count);
-  LuCursor cursor(args.batch, args.batch.rank, 0, share.begin);
-  for (int64_t left = share.size(); left > 0;) {
-    const int count = Min<int64_t>(left, kLuLanes<T>);
-    if constexpr (kOrder > 0) {
-      alignas(kVectorBytes) T memory[kOrder * kOrder * kLuLanes<T>];
-      LuInLanes<kOrder>(args, cursor, count, memory);
-    } else if (args.order <= kLuLanesOrder) {
-      LuInLanes<0>(
-          args, cursor, count,
-          static_cast<T*>(args.scratch) + task.index * args.side * args.side);
-    } else {
-      const BlockedLu<T> lu(args, task.index);
-      for (int i = 0; i < count; ++i, cursor.Advance()) {
-        for (int64_t first = 0; first < args.order; first += kLuPanel) {
-          StartRound(args, cursor, lu, first);
-          lu.Update(first, {0, 1});
-        }
+  const LuArgs args = shared_args;  // No store can alias a copy.
+  const Nest& batch = args.batch;
+  const Interval share = task.Share(batch.count);
+  if (kOrder == 0 && args.order > kLuLanesOrder) {
+    const BlockedLu<T> lu(args, task.index);
+    LuCursor cursor(batch, batch.rank, 0, share.begin);
+    for (int64_t left = share.size(); left > 0; --left, cursor.Advance()) {
+      for (int64_t first = 0; first < args.order; first += kLuPanel) {
+        StartRound(shared_args, cursor, lu, first);
+        lu.Update(first, {first + kLuPanel, args.order});
       }
     }
-    left -= count;
+    return;
   }
+  alignas(kVectorBytes) T unrolled[Max(kOrder * kOrder, 1) * kLuLanes<T>];
+  T* const memory = kOrder > 0 ? unrolled
+                               : static_cast<T*>(args.scratch) +
+                                     task.index * args.side * args.side;
+  ForEachRow<kLuOperands>(
+      batch, batch.rank, batch.sizes[0], share,
+      [&](const LuCursor& row, Interval columns) {
+        for (int64_t i = columns.begin; i < columns.end; i += kLuGroup) {
+          LuInLanes<kOrder>(args, row, {i, Min(i + kLuGroup, columns.end)},
+                            memory);
+        }
+      });
 }
 
-// For a few large matrices, the host launches these two for each round. This
-// one has a task for each matrix.
+// For a few large matrices, the host launches this for each panel, with the
+// same number of tasks for each matrix. The first of those brings the panel up
+// to date and factors it, while the others apply the last one further right.
 template <typename C>
-void LuPanel(const LuArgs& args, Task task) {
+void LuRound(const LuArgs& args, Task task) {
   if constexpr (kUnrolled<typename C::Order> == 0) {
-    StartRound(args, LuCursor(args.batch, args.batch.rank, 0, task.index),
-               BlockedLu<typename C::Element>(args, task.index), args.round);
-  }
-}
-
-// This one has the same number of tasks for each.
-template <typename C>
-void LuUpdate(const LuArgs& args, Task task) {
-  if constexpr (kUnrolled<typename C::Order> == 0) {
-    const int64_t each = task.count / args.batch.count;
-    BlockedLu<typename C::Element>(args, task.index / each)
-        .Update(args.round, {task.index % each, each});
+    const int64_t matrices = args.batch.count;
+    const int64_t matrix = task.index % matrices;
+    const BlockedLu<typename C::Element> lu(args, matrix);
+    const int64_t last = args.round - kLuPanel;
+    const int64_t next = Min(args.round + kLuPanel, args.order);
+    if (task.index < matrices) {
+      if (last >= 0) lu.Update(last, {args.round, next});
+      StartRound(args, LuCursor(args.batch, args.batch.rank, 0, matrix), lu,
+                 args.round);
+    } else {
+      const Task part = {task.index / matrices - 1, task.count / matrices - 1};
+      const Interval share = part.Share(args.order - next, kLuPanel);
+      lu.Update(last, {next + share.begin, next + share.end});
+    }
   }
 }
 

@@ -10,25 +10,41 @@
 #include "templates/common/map_args.h"
 #include "templates/common/numeric.h"
 #include "templates/cpu/memory.h"
+#include "templates/cpu/prefetch.h"
 #include "templates/cpu/task.h"
 
 namespace sj::kernel {
 
+// The bytes of an element where it is widest.
+template <typename C, typename Inputs = typename C::Inputs>
+constexpr int kMapWidest = 0;
+template <typename C, typename... Inputs>
+constexpr int kMapWidest<C, List<Inputs...>> =
+    WidestOf<Wide<typename C::Operand>, typename C::Output, Inputs...>();
+
+// Left to itself, the vectoriser takes half vectors of f16.
+template <typename C>
+constexpr int kMapLanes = kVectorBytes / kMapWidest<C>;
+
 // Short enough that one block's loads overlap the last one's arithmetic.
-constexpr int64_t kMapBlock = 256;
+template <typename C>
+constexpr int64_t kMapBlock = 1024 / kMapWidest<C>;
 
 // Hands out one input's part of a row as contiguous blocks.
-template <typename T>
+template <typename T, int64_t kBlock>
 class BlockReader {
  public:
   SJ_INLINE void StartRow(const T* row, int64_t stride, int64_t count) {
     row_ = row;
     stride_ = stride;
-    if (stride == 0) Fill(buffer_, *row, Min(count, kMapBlock));
+    if (stride == 0) Fill(buffer_, *row, Min(count, kBlock));
   }
 
-  SJ_INLINE const T* Read(int64_t first, int64_t count) {
-    if (stride_ == 1) return row_ + first;
+  SJ_INLINE const T* Read(int64_t first, int64_t count, bool prefetch) {
+    if (stride_ == 1) {
+      if (prefetch) PrefetchAhead(row_ + first, count);
+      return row_ + first;
+    }
     if (stride_ != 0) {
 #pragma clang loop vectorize(disable)
       for (int64_t i = 0; i < count; ++i) {
@@ -39,13 +55,14 @@ class BlockReader {
   }
 
  private:
-  alignas(kLineBytes) T buffer_[kMapBlock];
+  alignas(kLineBytes) T buffer_[kBlock];
   const T* row_;
   int64_t stride_;
 };
 
-template <int kIndex, typename T>
-struct NumberedReader : BlockReader<T> {};
+template <typename C, int kInput>
+struct InputReader : BlockReader<At<typename C::Inputs, kInput>, kMapBlock<C>> {
+};
 
 template <typename C, int kOperand>
 SJ_INLINE int64_t InnerStride(const MapArgs& args) {
@@ -57,8 +74,7 @@ template <typename C, typename Inputs = IndicesBelow<C::Inputs::kSize>>
 class RowReaders;
 
 template <typename C, int... kInput>
-class RowReaders<C, Indices<kInput...>>
-    : NumberedReader<kInput, At<typename C::Inputs, kInput>>... {
+class RowReaders<C, Indices<kInput...>> : InputReader<C, kInput>... {
  public:
   SJ_INLINE void StartRow(const MapArgs& args,
                           const Cursor<C::Inputs::kSize + 1>& row,
@@ -71,15 +87,16 @@ class RowReaders<C, Indices<kInput...>>
 
   // Calls visit with a pointer to each input's block.
   template <typename Visit>
-  SJ_INLINE void Read(int64_t first, int64_t count, Visit visit) {
-    visit(Reader<kInput>::Read(first, count)...);
+  SJ_INLINE void Read(int64_t first, int64_t count, bool prefetch,
+                      Visit visit) {
+    visit(Reader<kInput>::Read(first, count, prefetch)...);
   }
 
  private:
   template <int kIndex>
   using Input = At<typename C::Inputs, kIndex>;
   template <int kIndex>
-  using Reader = NumberedReader<kIndex, Input<kIndex>>;
+  using Reader = InputReader<C, kIndex>;
 };
 
 // Calls ForEachRow on this task's share.
@@ -89,7 +106,7 @@ SJ_INLINE void ForEachMapRow(const MapArgs& args, Task task, Visit visit) {
   const int64_t width = C::Width::Of(args.nest.sizes[0]);
   ForEachRow<C::Inputs::kSize + 1>(
       args.nest, rank, width,
-      task.Share(rank == 1 ? width : args.nest.count, kMapBlock), visit);
+      task.Share(rank == 1 ? width : args.nest.count, kMapBlock<C>), visit);
 }
 
 template <typename C>
@@ -109,12 +126,8 @@ template <typename C, typename... Inputs>
 SJ_INLINE void MapBlock(int64_t count, typename C::Output* out,
                         const Inputs*... in) {
   using Function = typename C::Function;
-  // Left to itself, the vectoriser takes half vectors of f16.
-  constexpr int kLanes =
-      kVectorBytes /
-      WidestOf<Wide<typename C::Operand>, typename C::Output, Inputs...>();
   int missed = 0;
-#pragma clang loop vectorize(assume_safety) vectorize_width(kLanes) \
+#pragma clang loop vectorize(assume_safety) vectorize_width(kMapLanes<C>) \
     interleave_count(2)
   for (int64_t i = 0; i < count; ++i) {
     if constexpr (kHasTry<C>) {
@@ -143,15 +156,25 @@ SJ_INLINE void WriteBlock(T* out, int64_t stride, const T* block,
 template <typename C>
 void Map(const MapArgs& args, Task task) {
   using Output = typename C::Output;
+  constexpr int64_t kBlock = kMapBlock<C>;
+  constexpr int64_t kStep = 2 * kMapLanes<C>;  // Of MapBlock's vector loop.
   RowReaders<C> readers;
-  alignas(kLineBytes) Output results[kMapBlock];
+  alignas(kLineBytes) Output results[kBlock];
   const int64_t stride = InnerStride<C, 0>(args);
+  // What a cache may hold comes soon enough by itself.
+  const bool prefetch = args.nest.count >= (12 << 20) / kMapWidest<C>;
+  bool in_place = false;
+#pragma unroll
+  for (int i = 0; i < C::Inputs::kSize; ++i) {
+    in_place |= args.inputs[i].data == args.output;
+  }
   ForEachMapRow<C>(args, task, [&](const auto& row, Interval columns) {
     readers.StartRow(args, row, columns.size());
     Output* const out = static_cast<Output*>(args.output) + row[0];
-    const bool stream =
-        args.stream && stride == 1 && columns.size() >= kMapBlock;
-    const bool direct = !kHasTry<C> && stride == 1 && !stream;
+    const bool stream = args.stream && stride == 1 && columns.size() >= kBlock;
+    const bool direct = stride == 1 && !stream && !(kHasTry<C> && in_place);
+    // A last step that goes over some elements again beats a scalar tail.
+    const bool whole_steps = direct && !in_place && columns.size() >= kStep;
 
     if constexpr (kIsCopy<C>) {
       // The C library's copy need not read the lines that it overwrites.
@@ -164,11 +187,13 @@ void Map(const MapArgs& args, Task task) {
       }
     }
     int64_t count = stream ? ElementsBeforeLine(out + columns.begin) : 0;
-    if (count == 0) count = kMapBlock;
+    if (count == 0) count = kBlock;
     for (int64_t i = columns.begin; i < columns.end;
-         i += count, count = kMapBlock) {
+         i += count, count = kBlock) {
+      if (whole_steps) i = Min(i, columns.end - kStep);
       count = Min(count, columns.end - i);
-      readers.Read(i, count, [&](const auto*... in) {
+      if (whole_steps) count &= -kStep;
+      readers.Read(i, count, prefetch, [&](const auto*... in) {
         MapBlock<C>(count, direct ? out + i : results, in...);
       });
       if (stream) {

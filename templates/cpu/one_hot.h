@@ -54,8 +54,10 @@ void OneHot(const OneHotArgs& shared_args, Task task) {
 
   const Interval share = task.Share(args.outer * classes);
   for (int64_t line = share.begin; line < share.end;) {
+    // A stream is not held up for those fetches: they all come after it.
     const Interval lines = {
-        line, Min(line - line % classes + piece_lines, share.end)};
+        line, stream ? share.end
+                     : Min(line - line % classes + piece_lines, share.end)};
     Output* piece = static_cast<Output*>(args.output) + line * inner;
     if (stream) {
       StreamFill(piece, off, lines.size() * inner);

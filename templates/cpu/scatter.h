@@ -8,6 +8,7 @@
 
 #include "templates/common/scatter_args.h"
 #include "templates/cpu/memory.h"
+#include "templates/cpu/prefetch.h"
 #include "templates/cpu/task.h"
 
 namespace sj::kernel {
@@ -140,6 +141,32 @@ class Scatterer {
     return owned_.Contains(index);
   }
 
+  // Goes along a row for as long as all indices of a group name cells of this
+  // task's as they stand, and returns where it stopped. A group's loads come
+  // before its stores, and so need not wait to learn where those go.
+  template <bool kForget>
+  SJ_INLINE int64_t UpdateGroups(Row row, const Index* indices,
+                                 Interval columns) const {
+    constexpr int kGroup = 4;
+    int64_t i = columns.begin;
+    for (; i + kGroup <= columns.end; i += kGroup) {
+      PrefetchAhead<Reuse::kNever>(indices + i);
+      PrefetchAhead<Reuse::kNever>(row.values + i);
+      int64_t group[kGroup];
+#pragma unroll
+      for (int j = 0; j < kGroup; ++j) {
+        group[j] = indices[i + j];
+        if (!owned_.Contains(group[j])) [[unlikely]]
+          return i;
+      }
+#pragma unroll
+      for (int j = 0; j < kGroup; ++j) {
+        Update<kForget>(row.cell + group[j], row.values[i + j]);
+      }
+    }
+    return i;
+  }
+
   // With kAlongRows, loop 0 is the axis and everything is contiguous along it.
   template <bool kForget, bool kAlongRows>
   SJ_INLINE void UpdateElements(Row row, const Index* indices) const {
@@ -156,6 +183,10 @@ class Scatterer {
         }
       }
       for (int64_t i = 0; i < width; ++i) {
+        if constexpr (kAlongRows) {
+          i = UpdateGroups<kForget>(row, indices, {i, width});
+          if (i == width) break;
+        }
         int64_t index = indices[i * index_step];
         if (!Resolve(index)) continue;
         Update<kForget>(row.cell + i * cell_step + index * axis_stride,
@@ -203,29 +234,34 @@ class Scatterer {
   // the unpredictable branch out, and says what to prefetch.
   template <bool kForget>
   SJ_INLINE void UpdateRows(Row first, const Index* indices) const {
-    constexpr int64_t kBatch = 512;
-    constexpr int64_t kAhead = 8;
+    constexpr int64_t kBatch = 2048;
+    constexpr int64_t kAhead = 16;
     const int64_t width = nest_.sizes[0];
     const int64_t cell_step = nest_.strides[1][kCells];
     const int64_t index_step = nest_.strides[1][kIndices];
     const int64_t value_step = nest_.strides[1][kValues];
+    const auto row_at = [&](int64_t i) {
+      const int64_t index = WrapIndex(indices[i * index_step], axis_size_);
+      return Row{first.cell + i * cell_step + index * axis_stride_,
+                 first.values + i * value_step};
+    };
 
     for (int64_t begin = 0; begin < nest_.sizes[1]; begin += kBatch) {
-      Row rows[kBatch];
+      int64_t listed[kBatch];
       int64_t count = 0;
       const int64_t end = Min(begin + kBatch, nest_.sizes[1]);
       for (int64_t i = begin; i < end; ++i) {
-        const int64_t raw = indices[i * index_step];
-        ReportIfOutside(raw);
-        const int64_t index = WrapIndex(raw, axis_size_);
-        rows[count] = {
-            Add(first.cell + i * cell_step, Multiply(index, axis_stride_)),
-            first.values + i * value_step};
+        int64_t index = indices[i * index_step];
+        if (!Interval{0, axis_size_}.Contains(index)) [[unlikely]] {
+          ReportIfOutside(index);
+          index = WrapIndex(index, axis_size_);
+        }
+        listed[count] = i;
         count += owned_.Contains(index) ? 1 : 0;
       }
       for (int64_t r = 0; r < count; ++r) {
-        Prefetch(rows[Min(r + kAhead, count - 1)], width);
-        UpdateRow<kForget>(rows[r], width);
+        Prefetch(row_at(listed[Min(r + kAhead, count - 1)]), width);
+        UpdateRow<kForget>(row_at(listed[r]), width);
       }
     }
   }
@@ -236,7 +272,8 @@ class Scatterer {
 #pragma unroll
     for (const int64_t i : places) {
       __builtin_prefetch(cells_ + row.cell + i, /*rw=*/1);
-      __builtin_prefetch(row.values + i);
+      __builtin_prefetch(row.values + i, /*rw=*/0,
+                         static_cast<int>(Reuse::kNever));
     }
   }
 
@@ -252,8 +289,19 @@ class Scatterer {
   FaultSink fault_;
 };
 
+template <typename T>
+SJ_INLINE void CopyCells(const CpuScatterArgs& args, Task task) {
+  const Interval share = task.Share(args.nest.sizes[args.shared_loop]);
+  const int64_t step =
+      args.nest.strides[args.shared_loop][CpuScatterArgs::kCells];
+  __builtin_memcpy(static_cast<T*>(args.cells) + share.begin * step,
+                   static_cast<const T*>(args.input) + share.begin * step,
+                   share.size() * step * sizeof(T));
+}
+
 template <typename C>
 void ScatterUpdate(const CpuScatterArgs& args, Task task) {
+  if (args.input != nullptr) CopyCells<typename C::Total>(args, task);
   Nest nest = args.nest;
   const Scatterer<C> scatterer(args, task, nest);
   if constexpr (!C::kIncludeSelf && !C::kCountHits) {

@@ -1,11 +1,12 @@
 // Nearest-neighbour resizing, row by row. A row copies or repeats a run of the
-// input if it can, and otherwise follows a table that all rows share.
-// common/upsample_args.h has the Config.
+// input if it can, and otherwise follows a table that all rows share, of
+// shuffles or of single elements. common/upsample_args.h has the Config.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_UPSAMPLE_H_
 #define SHAPEJIT_TEMPLATES_CPU_UPSAMPLE_H_
 
 #include "templates/common/upsample_args.h"
+#include "templates/cpu/prefetch.h"
 #include "templates/cpu/task.h"
 #include "templates/cpu/writer.h"
 
@@ -13,48 +14,45 @@ namespace sj::kernel {
 
 // Rows are cut into tiles, whose table fits the first-level cache.
 constexpr int64_t kUpsampleTile = 5 * kWriterBlock;
+// From this many rows on, shuffles save more than it takes to list them.
+constexpr int64_t kRowsWorthShuffles = 8;
 
-// A position in loops `first` and beyond, with both tensors' offsets there.
-class UpsampleCursor {
- public:
-  SJ_INLINE UpsampleCursor(const UpsampleLoop* first, const UpsampleLoop* end,
-                           int64_t position)
-      : loops_(first), rank_(end - first) {
-    for (int loop = 0; loop < rank_; ++loop) {
-      coordinates_[loop] = source_offsets_[loop] = 0;
-      MoveTo(loop, position % loops_[loop].size);
-      position /= loops_[loop].size;
-    }
-  }
-
-  SJ_INLINE int64_t offset() const { return offset_; }
-  SJ_INLINE int64_t source_offset() const { return source_offset_; }
-
-  SJ_INLINE void Advance() {
-    for (int loop = 0; loop < rank_; ++loop) {
-      const int64_t next = coordinates_[loop] + 1;
-      const bool wraps = next == loops_[loop].size;
-      MoveTo(loop, wraps ? 0 : next);
-      if (!wraps) return;
-    }
-  }
-
- private:
-  SJ_INLINE void MoveTo(int loop, int64_t coordinate) {
-    const int64_t source = loops_[loop].SourceOffset(coordinate);
-    offset_ += (coordinate - coordinates_[loop]) * loops_[loop].stride;
-    source_offset_ += source - source_offsets_[loop];
-    coordinates_[loop] = coordinate;
-    source_offsets_[loop] = source;
-  }
-
-  const UpsampleLoop* loops_;
-  int rank_;
-  int64_t coordinates_[kMaxUpsampleRank];
-  int64_t source_offsets_[kMaxUpsampleRank];
-  int64_t offset_ = 0;
-  int64_t source_offset_ = 0;
+// The offsets of both tensors at a position in some loops.
+struct UpsampleOffsets {
+  int64_t output = 0;
+  int64_t source = 0;
 };
+
+SJ_OUTLINE inline UpsampleOffsets OffsetsAt(const UpsampleLoop* loop,
+                                            const UpsampleLoop* end,
+                                            int64_t position) {
+  UpsampleOffsets offsets;
+  for (; loop != end; position /= loop++->size) {
+    offsets.output += position % loop->size * loop->stride;
+    offsets.source += loop->SourceOffset(position % loop->size);
+  }
+  return offsets;
+}
+
+// Calls visit(offsets) for some positions in the loops from `first` to `end`.
+template <typename Visit>
+SJ_INLINE void ForEachPosition(const UpsampleLoop* first,
+                               const UpsampleLoop* end, Interval positions,
+                               Visit visit) {
+  const UpsampleLoop loop = *first;  // No store can alias a copy.
+  int64_t outer = positions.begin / loop.size;
+  int64_t i = positions.begin % loop.size;
+  for (int64_t left = positions.size(); left > 0; i = 0) {
+    const UpsampleOffsets start = OffsetsAt(first + 1, end, outer++);
+    const int64_t stop = Min(i + left, loop.size);
+    left -= stop - i;
+#pragma clang loop vectorize(disable)
+    for (; i < stop; ++i) {
+      visit(UpsampleOffsets{start.output + i * loop.stride,
+                            start.source + loop.SourceOffset(i)});
+    }
+  }
+}
 
 // Columns first..first+count-1 of a row. Both are multiples of kRepeats.
 template <int kRepeats, typename T>
@@ -76,6 +74,78 @@ SJ_INLINE void GatherRun(T* __restrict out, int64_t stride, const T* row,
   for (int64_t i = 0; i < count; ++i) out[i * stride] = row[table[i]];
 }
 
+// A tile's table, for runs of 16 bytes that each come from within 16 bytes of
+// the input: one load and one shuffle make such a run.
+template <typename T>
+class ShuffleTable {
+ public:
+  // Returns false if some run's sources are too far apart.
+  SJ_OUTLINE bool Build(const int64_t* sources, int64_t count) {
+    if (!kWorthIt) return false;
+    // No load may reach past the elements that the tile reads.
+    int64_t last = sources[0];
+#pragma clang loop vectorize(disable)
+    for (int64_t i = 1; i < count; ++i) last = Max(last, sources[i]);
+    if (last - sources[0] < kLanes - 1) return false;
+    for (int64_t run = 0; run < count / kLanes; ++run) {
+      const int64_t* const source = sources + run * kLanes;
+      starts_[run] = Min(source[0], last - (kLanes - 1));
+#pragma clang loop vectorize(disable)
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const int64_t pick = source[lane] - starts_[run];
+        if (!Interval{0, kLanes}.Contains(pick)) return false;
+#pragma unroll
+        for (int byte = 0; byte < kSize; ++byte) {
+          picks_[run][lane * kSize + byte] = pick * kSize + byte;
+        }
+      }
+    }
+    return true;
+  }
+
+  // Makes the whole runs among `count` columns from `first`, which starts one.
+  // Returns how many columns that is.
+  SJ_INLINE int64_t Gather(T* out, const T* row, uint64_t first,
+                           uint64_t count) const {
+    const int64_t* const starts = starts_ + first / kLanes;
+    const Bytes* const picks = picks_ + first / kLanes;
+    constexpr int kLineRuns = kLineBytes / sizeof(Bytes);
+    const auto gather = [&](uint64_t run) {
+      Bytes bytes;
+      __builtin_memcpy(&bytes, row + starts[run], sizeof(bytes));
+      bytes = Shuffle(bytes, picks[run]);
+      __builtin_memcpy(out + run * kLanes, &bytes, sizeof(bytes));
+    };
+    uint64_t run = 0;
+    for (; run + kLineRuns <= count / kLanes; run += kLineRuns) {
+      PrefetchAhead(row + starts[run]);
+      PrefetchAhead(out + run * kLanes);
+#pragma unroll
+      for (int i = 0; i < kLineRuns; ++i) gather(run + i);
+    }
+    for (; run < count / kLanes; ++run) gather(run);
+    return count - count % kLanes;
+  }
+
+ private:
+  using Bytes = char __attribute__((vector_size(16)));
+  static constexpr int kSize = sizeof(T);
+  static constexpr int kLanes = sizeof(Bytes) / kSize;
+  static constexpr bool kWorthIt = kLanes > 2;
+  static constexpr int64_t kRuns = kWorthIt ? kUpsampleTile / kLanes : 1;
+
+  static SJ_INLINE Bytes Shuffle(Bytes bytes, Bytes picks) {
+#ifdef __SSSE3__
+    return __builtin_ia32_pshufb128(bytes, picks);
+#else
+    return __builtin_shufflevector(bytes, picks);
+#endif
+  }
+
+  int64_t starts_[kRuns];
+  Bytes picks_[kRuns];
+};
+
 template <typename C>
 void Upsample(const UpsampleArgs& shared_args, Task task) {
   using T = typename C::Element;
@@ -93,6 +163,8 @@ void Upsample(const UpsampleArgs& shared_args, Task task) {
                           : 0;
 
   int64_t table[kUpsampleTile];
+  ShuffleTable<T> shuffles;
+  bool shuffled = false;
   Writer<T> writer(args.stream);
   const auto write_row = [&](T* out, const T* in, Interval columns) {
     if (stride != 1) return GatherRun(out, stride, in, table, columns.size());
@@ -108,7 +180,8 @@ void Upsample(const UpsampleArgs& shared_args, Task task) {
         case 4:
           return RepeatRun<4>(to, in, columns.begin + first, n);
         default:
-          return GatherRun(to, 1, in, table + first, n);
+          const int64_t done = shuffled ? shuffles.Gather(to, in, first, n) : 0;
+          return GatherRun(to + done, 1, in, table + first + done, n - done);
       }
     });
   };
@@ -119,18 +192,24 @@ void Upsample(const UpsampleArgs& shared_args, Task task) {
     const int64_t tile = item / rows;
     const Interval columns = {tile * kUpsampleTile,
                               Min((tile + 1) * kUpsampleTile, width)};
-    UpsampleCursor column(loops, row_loops, columns.begin);
-    for (int64_t i = 0; repeats == 0 && i < columns.size(); ++i) {
-      table[i] = column.source_offset();
-      column.Advance();
+    if (repeats == 0) {
+      int64_t* entry = table;
+      ForEachPosition(loops, row_loops, columns, [&](UpsampleOffsets column) {
+        *entry++ = column.source;
+      });
     }
-    UpsampleCursor row(row_loops, loops + args.rank, item % rows);
-    for (const int64_t end = Min((tile + 1) * rows, share.end); item < end;
-         ++item, row.Advance()) {
-      write_row(
-          static_cast<T*>(args.output) + row.offset() + columns.begin * stride,
-          static_cast<const T*>(args.input) + row.source_offset(), columns);
-    }
+    const int64_t end = Min((tile + 1) * rows, share.end);
+    shuffled = repeats == 0 && stride == 1 &&
+               end - item >= kRowsWorthShuffles &&
+               shuffles.Build(table, columns.size());
+    const Interval tile_rows = {item - tile * rows, end - tile * rows};
+    T* const output = static_cast<T*>(args.output) + columns.begin * stride;
+    ForEachPosition(
+        row_loops, loops + args.rank, tile_rows, [&](UpsampleOffsets row) {
+          write_row(output + row.output,
+                    static_cast<const T*>(args.input) + row.source, columns);
+        });
+    item = end;
   }
   writer.Finish();
 }

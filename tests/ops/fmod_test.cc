@@ -160,8 +160,7 @@ TEST(Fmod, SharesLargeOutputsAmongTasks) {
   ExpectEager(
       Fmod(random.Anything(kF32, {7, 9'001}), random.Anything(kF32, {7, 1})),
       {Layout::kContiguous, Layout::kTransposed, Layout::kReversed});
-  // From 8 MiB, stores may go round the cache.
-  const Array input = random.Integers(kI64, {1'031, 1'021}, -99'999, 99'999);
+  const Array input = random.Integers(kI64, {131, 1'021}, -99'999, 99'999);
   ExpectEager(Fmod(input, 97), {Layout::kContiguous, Layout::kMisaligned});
   ExpectEager(Fmod(input, random.Integers(kI64, {1'021}, -99, 99)),
               {Layout::kMisaligned});

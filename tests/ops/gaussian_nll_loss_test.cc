@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 #include <string>
+#include <utility>
 
 #include "tests/ops/harness/expect.h"
 
@@ -140,6 +141,30 @@ TEST(GaussianNllLoss, ClampsVarAndPropagatesSpecialValues) {
   ExpectEager(
       Loss(ones, Vector(kF32, {0.5}), var, {.reduction = "none", .eps = 0.25}));
   ExpectEager(Giving(Loss(ones, ones, var), {kNan}));
+}
+
+TEST(GaussianNllLoss, SumsTheLogsOfVariancesOfAnySize) {
+  Random random(5);
+  for (const DType dtype : {kF32, kF64}) {
+    const Array zeros(dtype, {700}, {0});
+    const int range = dtype == kF32 ? 120 : 1'000;
+    // Their products would overflow, underflow, or neither.
+    for (const auto& [least, most] :
+         {std::pair(range, range), {-range, -range}, {-range, range}, {0, 0}}) {
+      Array var = Variances(random, dtype, {700});
+      for (int64_t i = 0; i < var.size(); ++i) {
+        var.Set(i, std::ldexp(var[i],
+                              static_cast<int>(random.Between(least, most))));
+      }
+      const LossOptions options = {.reduction = "sum", .eps = 0};
+      ExpectEager(Loss(zeros, zeros, var, options), {Layout::kContiguous});
+      const Number subnormal = std::ldexp(Number{3}, -range - 25);
+      for (const Number unusual : {subnormal, kInf}) {
+        var.Set(300, unusual);
+        ExpectEager(Loss(zeros, zeros, var, options), {Layout::kContiguous});
+      }
+    }
+  }
 }
 
 TEST(GaussianNllLoss, TakesEmptyLargeAndFarTensors) {

@@ -186,7 +186,7 @@ TEST(Logdet, TakesRowsThatAreFarApart) {
 
 TEST(Logdet, TakesEveryKindOfOrder) {
   Random random(3);
-  for (const int64_t n : {1, 2, 3, 4, 5, 6, 7, 8, 9}) {
+  for (const int64_t n : {1, 2, 3, 4, 5, 6, 7, 8, 9, 19}) {
     ExpectSlogdet(ShuffledMatrices(random, kF32, {19}, n));
   }
   for (const DType dtype : {kF32, kF64}) {
@@ -204,6 +204,7 @@ TEST(Logdet, SharesOutLargeBatchesAndLargeMatrices) {
   if (TestDeviceName().starts_with("sim")) return;
   ExpectSlogdet(ShuffledMatrices(random, kF32, {37}, 40));
   ExpectSlogdet(ShuffledMatrices(random, kF32, {}, 301));
+  ExpectSlogdet(ShuffledMatrices(random, kF64, {}, 256));
 }
 
 TEST(Logdet, FollowsTheRulesForMemory) {

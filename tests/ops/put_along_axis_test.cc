@@ -187,6 +187,21 @@ TEST(PutAlongAxis, RefusesAnIndexOutsideAndCarriesOn) {
   ExpectEager(Put(arr, Array(kI64, {3, 1}, {0, 12, -13}), 9));
 }
 
+TEST(PutAlongAxis, TakesLongRowsWithFewNegativeIndices) {
+  Random random(9);
+  // Tasks copy their own rows, unless the indices leave some rows out.
+  const Array arr = random.Anything(kF32, {7, 20'011});
+  for (const int64_t rows : {7, 6}) {
+    Array indices = random.Integers(kI64, {rows, 1'003}, -40, 999);
+    const Array values = random.Anything(kF32, indices.shape());
+    const PutOptions options = {.axis = 1, .broadcast = false};
+    ExpectEager(Put(arr, indices, values, options), {Layout::kContiguous});
+    indices.Set(5'000, 20'011);
+    ExpectRefused(PutCall(arr, indices, values, options), SJ_ERROR_INDEX,
+                  {"20011"});
+  }
+}
+
 TEST(PutAlongAxis, RefusesShortValuesAtOnceThoughArrIsUnknown) {
   Program program;
   const std::vector<Arg> args = {program.Input("f32[-1]"),

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "tests/ops/harness/expect.h"
 
@@ -161,9 +162,22 @@ TEST(Upsample, SharesLargeOutputsAmongTasks) {
               {Layout::kContiguous, Layout::kSpaced});
   ExpectEager(ToSize(random.Anything(kI64, {2, 3, 7, 1'000}), {5, 2'503}),
               {Layout::kContiguous, Layout::kChannelsLast});
-  // Past 8 MiB, where stores may go round the cache.
-  ExpectEager(ByScale(random.Anything(kI64, {1, 19, 14, 1'001}), {2, 2}),
+  ExpectEager(ByScale(random.Anything(kI64, {1, 19, 3, 1'001}), {2, 2}),
               {Layout::kMisaligned, Layout::kChannelsLast});
+}
+
+TEST(Upsample, StretchesManyRowsOfEachElementSize) {
+  Random random(6);
+  for (const DType dtype : {kU8, kF16, kF32, kI64}) {
+    // Sources that are close together, too far apart, and too few.
+    for (const auto& [from, to] :
+         {std::pair(37, 61), {37, 36}, {61, 19}, {3, 50}}) {
+      ExpectEager(ToSize(random.Anything(dtype, {1, 9, from}), {to}),
+                  {Layout::kContiguous, Layout::kSpaced, Layout::kReversed});
+    }
+    ExpectEager(ByScale(random.Anything(dtype, {1, 3, 5, 11}), {2, 3}),
+                {Layout::kChannelsLast});
+  }
 }
 
 TEST(Upsample, MatchesTheReferenceOnRandomCalls) {

@@ -158,7 +158,11 @@ Geometry MapKernel::FillArgs(const Launch& launch,
   const kernel::Nest& nest = args.nest;
   BuildMapNest(inputs, output, args.nest);
   args.output = output.data;
-  args.stream = output.Bytes() >= kStreamingBytes;
+  int64_t traffic = output.Bytes();
+  for (const TensorView& input : inputs) {
+    traffic += std::min(input.Bytes(), kCacheBytes);
+  }
+  args.stream = output.Bytes() >= kStreamingBytes && traffic > kCacheBytes;
   for (size_t i = 0; i < inputs.size(); ++i) {
     args.inputs[i] = {inputs[i].data, inputs_[i].scalar};
     // In place, the lines are in the cache already.

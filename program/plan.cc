@@ -225,7 +225,8 @@ class Plan::Execution {
     view = {.sizes = frame_.Array(output.shape),
             .count = 1,
             .rank = output.type.rank(),
-            .dtype = output.type.dtype};
+            .dtype = output.type.dtype,
+            .fresh = true};
     for (const int64_t size : view.shape()) view.count *= size;
     const Schedule::Step& writer = schedule_.steps[output.writer];
     if (output.strided && writer.op->keeps_channels_last &&

@@ -36,7 +36,7 @@ Param Approximate() {
 std::vector<Op> Define() {
   return MakeOps({
       {.name = "erf",
-       .summary = "The error function, within 7 ulps.",
+       .summary = "The error function, within 5 ulps.",
        .inputs = {"input"},
        .rule = Rule::kFloat,
        .function = {kHeader, "ErrorFunction", /*cost=*/2},
@@ -48,7 +48,7 @@ std::vector<Op> Define() {
        .function = {kHeader, "Exponential", /*cost=*/2},
        .example = {{"f32:[0,1]"}, "f32:[1,2.7182817]"}},
       {.name = "gelu",
-       .summary = "input * (1 + erf(input / sqrt(2))) / 2, within 4 ulps of "
+       .summary = "input * (1 + erf(input / sqrt(2))) / 2, within 2 ulps of "
                   "input. For -inf it is NaN.",
        .inputs = {"input"},
        .attributes = {Approximate()},

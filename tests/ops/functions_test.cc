@@ -29,12 +29,12 @@ Number ExactTanhGelu(Number x) {
 
 std::vector<Approximation> Approximations() {
   return {
-      {"erf", {}, [](Number x) { return std::erf(x); }, 7},
+      {"erf", {}, [](Number x) { return std::erf(x); }, 5},
       {"exp", {}, [](Number x) { return std::exp(x); }, 1.5},
       {"gelu",
        {},
        [](Number x) { return x * std::erfc(-x / std::sqrt(2.0L)) / 2; },
-       4,
+       2,
        true},
       {"gelu", {Arg("approximate", "tanh")}, ExactTanhGelu, 2, true},
       {"log", {}, [](Number x) { return std::log(x); }, 2},

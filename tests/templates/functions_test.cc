@@ -113,8 +113,7 @@ TYPED_TEST(Functions, ExpOfNonPositive) {
 TYPED_TEST(Functions, Erf) {
   using T = TypeParam;
   ExpectWithin<T>(
-      sizeof(T) == 4 ? 7 : 5, [](T x) { return Erf(x); },
-      [](Precise x) { return std::erf(x); });
+      5, [](T x) { return Erf(x); }, [](Precise x) { return std::erf(x); });
   EXPECT_EQ(Erf(Highest<T>()), 1);
   EXPECT_EQ(Erf(Lowest<T>()), -1);
 }
@@ -138,7 +137,7 @@ TYPED_TEST(Functions, TimesSigmoid) {
 TYPED_TEST(Functions, Gelu) {
   using T = TypeParam;
   ExpectWithin<T>(
-      4, [](T x) { return Gelu(x); },
+      2, [](T x) { return Gelu(x); },
       [](Precise x) { return x * std::erfc(-x / std::sqrt(2.0L)) / 2; },
       UlpsOf::kArgument);
   ExpectWithin<T>(

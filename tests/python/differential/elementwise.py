@@ -129,7 +129,7 @@ def gelu(input, approximate):
     x = convert(input, dtype).double()
     values = torch.nn.functional.gelu(x, approximate=approximate)
     # PyTorch overflows on the way to a huge result.
-    return within_ulps(4, values.where(~(x > 100), x), dtype, scale=x)
+    return within_ulps(2, values.where(~(x > 100), x), dtype, scale=x)
 
 
 def times_sigmoid(factor, x):
@@ -223,7 +223,7 @@ SUBJECTS = {
     "div": Subject(draw_div, div),
     "elementwise": Subject(draw_user_function, user_function),
     "eq": Subject(draw_binary, partial(compare, torch.eq)),
-    "erf": float_subject(torch.erf, ulps=7),
+    "erf": float_subject(torch.erf, ulps=5),
     "exp": float_subject(torch.exp, ulps=1.5),
     "fmod": Subject(draw_number, fmod),
     "ge": Subject(draw_binary, partial(compare, torch.ge)),

@@ -71,8 +71,9 @@ CompileReply Compile(const CompileRequest& request) {
 
 int main() {
   sj::ResetEnvironment();
-  llvm::InitializeNativeTarget();
-  llvm::InitializeNativeTargetAsmPrinter();
-  llvm::InitializeNativeTargetAsmParser();
+  llvm::InitializeAllTargets();
+  llvm::InitializeAllTargetMCs();
+  llvm::InitializeAllAsmPrinters();
+  llvm::InitializeAllAsmParsers();
   sj::Serve(sj::Compile);
 }

@@ -1,6 +1,5 @@
 // The GPU templates under the vendors' real compilers. Nothing is run.
 
-#include <future>
 #include <map>
 #include <regex>
 #include <set>
@@ -11,22 +10,11 @@
 #include "jit/embedded_templates.h"
 #include "program/precompile.h"
 #include "program/settings.h"
+#include "tests/precompile/every_kernel.h"
 #include "tests/precompile/support.h"
 
 namespace sj {
 namespace {
-
-// The distinct kernels that the manifests in kernels/ ask for, by their stubs.
-std::map<std::string, KernelSpec> EveryKernel(const Target& target) {
-  std::map<std::string, KernelSpec> specs;
-  for (const auto& [place, program, coverage] : EveryEntry().entries) {
-    const auto kernels = Must(KernelsFor(*program, coverage, target));
-    for (const NeededKernel& kernel : kernels) {
-      specs.emplace(kernel.spec.Stub(), kernel.spec);
-    }
-  }
-  return specs;
-}
 
 // The first group of each match.
 std::vector<std::string> Captures(const std::string& text,
@@ -85,26 +73,6 @@ INSTANTIATE_TEST_SUITE_P(Vendors, EveryKernelOn,
                          testing::Values("cuda:sm_80", "cuda:sm_90",
                                          "cuda:sm_120", "hip:gfx90a",
                                          "hip:gfx1030"));
-
-// Compiles every kernel side by side. The keys are the stubs.
-std::map<std::string, CompileReply> CompileEveryKernel(
-    const Target& target, const Toolchain& toolchain) {
-  CompileRequest request;
-  for (const Template& header : EmbeddedTemplates()) {
-    request.headers.push_back(
-        {absl::StrCat("templates/", header.path), std::string(header.text)});
-  }
-  WorkerPool workers;
-  std::map<std::string, std::future<CompileReply>> pending;
-  for (const auto& [stub, spec] : EveryKernel(target)) {
-    request.source = stub;
-    pending[stub] = std::async(std::launch::async, AskWorker, std::ref(workers),
-                               toolchain, request);
-  }
-  std::map<std::string, CompileReply> replies;
-  for (auto& [stub, reply] : pending) replies[stub] = reply.get();
-  return replies;
-}
 
 TEST(Sm90, NoKernelSpillsOrHasAStackFrame) {
   const Target target = TargetNamed("cuda:sm_90");

@@ -1,0 +1,49 @@
+#ifndef SHAPEJIT_TESTS_PRECOMPILE_EVERY_KERNEL_H_
+#define SHAPEJIT_TESTS_PRECOMPILE_EVERY_KERNEL_H_
+
+#include <functional>
+#include <future>
+#include <map>
+#include <string>
+
+#include "jit/embedded_templates.h"
+#include "program/precompile.h"
+#include "tests/precompile/support.h"
+
+namespace sj {
+
+// The distinct kernels that the manifests in kernels/ ask for, by their stubs.
+inline std::map<std::string, KernelSpec> EveryKernel(const Target& target) {
+  std::map<std::string, KernelSpec> specs;
+  for (const auto& [place, program, coverage] : EveryEntry().entries) {
+    const auto kernels = Must(KernelsFor(*program, coverage, target));
+    for (const NeededKernel& kernel : kernels) {
+      specs.emplace(kernel.spec.Stub(), kernel.spec);
+    }
+  }
+  return specs;
+}
+
+// Compiles every kernel side by side. The keys are the stubs.
+inline std::map<std::string, CompileReply> CompileEveryKernel(
+    const Target& target, const Toolchain& toolchain) {
+  CompileRequest request;
+  for (const Template& header : EmbeddedTemplates()) {
+    request.headers.push_back(
+        {absl::StrCat("templates/", header.path), std::string(header.text)});
+  }
+  WorkerPool workers;
+  std::map<std::string, std::future<CompileReply>> pending;
+  for (const auto& [stub, spec] : EveryKernel(target)) {
+    request.source = stub;
+    pending[stub] = std::async(std::launch::async, AskWorker, std::ref(workers),
+                               toolchain, request);
+  }
+  std::map<std::string, CompileReply> replies;
+  for (auto& [stub, reply] : pending) replies[stub] = reply.get();
+  return replies;
+}
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_TESTS_PRECOMPILE_EVERY_KERNEL_H_

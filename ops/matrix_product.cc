@@ -49,6 +49,16 @@ int64_t BlockCount(const MatmulArgs& args) {
          kernel::CeilDiv(args.columns, args.block_columns);
 }
 
+// Whether the busiest task has little more than its fair share.
+bool SharesEvenly(int64_t tasks, const MatmulArgs& args) {
+  const int64_t items = BlockCount(args) * args.parts;
+  if (tasks == 1 || items >= 8 * tasks) return true;
+  const int64_t most = kernel::CeilDiv(items, tasks) * args.block_rows *
+                       std::min(args.block_columns, args.columns);
+  const int64_t all = args.parts * args.batches * args.rows * args.columns;
+  return most * tasks <= all + all / 16;
+}
+
 // Chooses the largest blocks that share out evenly among CPU tasks.
 void CutForTasks(int64_t tasks, MatmulArgs& args) {
   int64_t most_rows = kMaxBlockRows;
@@ -65,12 +75,12 @@ void CutForTasks(int64_t tasks, MatmulArgs& args) {
     args.block_columns =
         kernel::CeilDiv(args.columns, across * kMatmulColumnGranule) *
         kMatmulColumnGranule;
-    const int64_t items = BlockCount(args) * args.parts;
-    if (items % tasks == 0 || items >= 4 * tasks ||
+    if (SharesEvenly(tasks, args) ||
         std::max(args.block_rows, args.block_columns) <= kSmallSide) {
       return;
     }
-    ++(args.block_rows > args.block_columns ? down : across);
+    // Fewer rows mean more packing.
+    ++(args.block_rows > 2 * args.block_columns ? down : across);
   }
 }
 

@@ -30,6 +30,10 @@ using MatmulFactor =
     Choose<kFastDotPairs && kSame<typename C::Product, BFloat16>, BFloat16,
            MatmulTotal<C>>;
 
+// Whether the epilogue does nothing.
+template <typename C>
+constexpr bool kKeepsProduct = requires { requires C::Epilogue::kSteps == 0; };
+
 // Computes blocks of the output, with one task's buffers.
 template <typename C, typename Factor>
 class BlockMultiplier {
@@ -86,41 +90,37 @@ class BlockMultiplier {
   SJ_INLINE void AddStretch(const Block& block, Interval stretch) {
     const bool is_last = stretch.end == block.positions.end;
     const int64_t left_pitch = args_.tensors[kMatmulLeft].row;
-    const Left* const left =
-        block.item.template Element<kMatmulLeft, Left>(0, 0);
-    const Left* const run = RunOf(left, stretch);
-    const bool in_place =
-        kSame<Left, Factor> && run != nullptr && stretch.size() % kStep == 0;
+    const Left* left =
+        block.item.template Element<kMatmulLeft, Left>(block.rows.begin, 0);
+    const Strip<Left> source = StripAt(left, stretch);
 
     Product product;
-    product.strip = strip_;
-    product.strip_pitch = in_place ? left_pitch : kStretch<Total>;
     product.length = PaddedLength<Factor>(stretch.size());
     product.columns = block.columns.size();
-    product.totals = totals_;
-    product.totals_pitch = args_.block_columns;
     product.adds = stretch.begin != block.positions.begin;
+    const bool reads_in_place = ChooseStrip(source, product);
+    const bool sums_in_place = ChooseTotals(block, product);
     product.result_count = 0;
-    if (is_last) PrefetchResults(block, product, EpilogueInputs<C>());
+    if (is_last || sums_in_place)
+      PrefetchResults(block, product, EpilogueInputs<C>());
     if (args_.packed != nullptr) {
       UsePacked(block, stretch, product);
     } else {
       Pack(block, stretch, product);
-      PrefetchLeft(block, run, product);
+      PrefetchLeft(source, stretch.size(), product);
     }
 
     for (int64_t top = block.rows.begin; top < block.rows.end;) {
       const Interval rows = {top, top + StripHeight(block.rows.end - top)};
-      if (in_place) {
-        product.strip = reinterpret_cast<const Factor*>(run) + top * left_pitch;
-      } else {
-        PackLeft<C>(args_, left + top * left_pitch, rows.size(), stretch,
-                    strip_, kStretch<Total>);
+      if (!reads_in_place) {
+        PackLeft<C>(args_, left, rows.size(), stretch, strip_, kStretch<Total>);
       }
       MultiplyStrip(rows.size(), product);
-      if (is_last) Store(block, rows, product.totals);
+      if (is_last && !sums_in_place) Store(block, rows, product.totals);
+      left += rows.size() * left_pitch;
+      if (reads_in_place) product.strip.data += rows.size() * left_pitch;
       // The totals of a lone stretch need not outlast their strip.
-      if (product.adds || !is_last) {
+      if (sums_in_place || product.adds || !is_last) {
         product.totals += rows.size() * product.totals_pitch;
       }
       product.MovePrefetches(rows.size());
@@ -128,14 +128,47 @@ class BlockMultiplier {
     }
   }
 
-  // Where a stretch of the row at `left` begins, or null if it is not
-  // contiguous.
-  SJ_INLINE const Left* RunOf(const Left* left, Interval stretch) const {
+  // A stretch of the rows at `left`. It has no data if they are not in runs.
+  SJ_INLINE Strip<Left> StripAt(const Left* left, Interval stretch) const {
     const Matrices& strides = args_.tensors[kMatmulLeft];
-    if (strides.column != 1 || stretch.size() == 0) return nullptr;
-    const int64_t first = stretch.begin % args_.depth;
-    if (first + stretch.size() > args_.depth) return nullptr;
-    return left + stretch.begin / args_.depth * strides.term + first;
+    const int64_t depth = args_.depth;
+    if (strides.column != 1 || stretch.size() == 0) return {};
+    const int64_t first = stretch.begin % depth;
+    return {.data = left + stretch.begin / depth * strides.term + first,
+            .pitch = strides.row,
+            .first_run = Min(depth - first, stretch.size()),
+            .run = depth,
+            .gap = strides.term - depth};
+  }
+
+  // Returns whether the tiles read `source` itself, and not a packed copy.
+  SJ_INLINE bool ChooseStrip(const Strip<Left>& source,
+                             Product& product) const {
+    if constexpr (kSame<Left, Factor>) {
+      if (source.data != nullptr && source.run % kStep == 0) {
+        product.strip = source;
+        return true;
+      }
+    }
+    product.strip = {strip_, kStretch<Total>, product.length};
+    return false;
+  }
+
+  // Returns whether the tiles write the output itself, and not a buffer.
+  SJ_INLINE bool ChooseTotals(const Block& block, Product& product) const {
+    if constexpr (kSame<typename C::Output, Total> && kKeepsProduct<C>) {
+      const Matrices& strides = args_.tensors[kMatmulOutput];
+      if (strides.column == 1 && product.columns % kWidth == 0 &&
+          args_.parts == 1) {
+        product.totals =
+            block.item.Output(block.rows.begin, block.columns.begin);
+        product.totals_pitch = strides.row;
+        return true;
+      }
+    }
+    product.totals = totals_;
+    product.totals_pitch = args_.block_columns;
+    return false;
   }
 
   SJ_INLINE void Pack(const Block& block, Interval stretch, Product& product) {
@@ -170,21 +203,25 @@ class BlockMultiplier {
         .step = product.StepToCover(share * StripHeight(block.rows.size()))};
   }
 
-  // Each strip prefetches the next one, a few rows for each panel.
-  SJ_INLINE void PrefetchLeft(const Block& block, const Left* run,
-                              Product& product) const {
+  // Each strip prefetches the next one: for each panel a few rows or, if it has
+  // several runs, one of those.
+  static SJ_INLINE void PrefetchLeft(const Strip<Left>& source, int64_t length,
+                                     Product& product) {
     product.ahead = {.address = reinterpret_cast<uint64_t>(product.panels)};
-    if (run == nullptr) return;
+    if (source.data == nullptr) return;
     constexpr int64_t kBytes = sizeof(Left);
-    const int64_t pitch = args_.tensors[kMatmulLeft].row * kBytes;
+    const int64_t pitch = source.pitch * kBytes;
+    const bool by_runs = source.first_run < length;
     const int64_t rows =
-        CeilDiv<int64_t>(kStripRows, CeilDiv<int64_t>(product.columns, kWidth));
+        by_runs ? kStripRows
+                : CeilDiv<int64_t>(kStripRows,
+                                   CeilDiv<int64_t>(product.columns, kWidth));
     product.ahead = {
-        .address = reinterpret_cast<uint64_t>(run) +
-                   (block.rows.begin + kStripRows) * pitch,
+        .address = reinterpret_cast<uint64_t>(source.data) + kStripRows * pitch,
         .row_step = pitch,
-        .panel_step = rows * pitch,
-        .step = product.StepToCover(rows * product.length * kBytes)};
+        .panel_step =
+            by_runs ? (source.run + source.gap) * kBytes : rows * pitch,
+        .step = product.StepToCover(rows * Min(source.run, length) * kBytes)};
   }
 
   template <int... kInput>

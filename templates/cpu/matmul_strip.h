@@ -47,6 +47,17 @@ struct ResultRows {
   int64_t column_step;
 };
 
+// Rows of the left factor. The positions of each lie in contiguous runs, one
+// for each term. Distances are in elements.
+template <typename T>
+struct Strip {
+  const T* data;
+  int64_t pitch;
+  int64_t first_run;
+  int64_t run;  // The length of the others, though the last may be cut short.
+  int64_t gap;  // From the end of a run to the start of the next.
+};
+
 // The product of a strip and a stretch of panels.
 template <typename Factor, typename Total>
 struct StripProduct {
@@ -67,8 +78,7 @@ struct StripProduct {
     }
   }
 
-  const Factor* strip;
-  int64_t strip_pitch;
+  Strip<Factor> strip;
   const Factor* panels;
   int64_t panel_length;  // The positions from one panel to the next.
   int64_t length;
@@ -81,17 +91,40 @@ struct StripProduct {
   ResultRows results[kMatmulMaxTensors - kMatmulOutput];
 };
 
+// Adds the product of a strip and a panel over `length` positions, and moves
+// `ahead` on by a step for each prefetch.
+template <int kStep, typename Tile, typename Factor>
+SJ_INLINE void AddRun(Tile& tile, const Factor* strip, int64_t pitch,
+                      const Factor* panel, int64_t length, uint64_t& ahead,
+                      int64_t ahead_step) {
+  constexpr int kWidth = kStepBytes / kStep / sizeof(Factor);
+  int64_t k = 0;
+  for (; k + kRoundSteps * kStep <= length; k += kRoundSteps * kStep) {
+#pragma unroll
+    for (int i = 0; i < kRoundPrefetches; ++i, ahead += ahead_step) {
+      Prefetch(ahead);
+    }
+    // Among the steps, these would make the compiler spill the sums.
+    const char* const round = reinterpret_cast<const char*>(panel + k * kWidth);
+#pragma unroll
+    for (int i = 0; i < kRoundSteps * kStepBytes; i += kLineBytes) {
+      __builtin_prefetch(round + kPanelLead * kStepBytes + i);
+    }
+#pragma unroll
+    for (int i = 0; i < kRoundSteps * kStep; i += kStep) {
+      tile.AddStep(strip + k + i, pitch, panel + (k + i) * kWidth);
+    }
+  }
+  for (; k < length; k += kStep) {
+    tile.AddStep(strip + k, pitch, panel + k * kWidth);
+  }
+}
+
 template <int kRows, typename Factor, typename Total>
 SJ_OUTLINE void MultiplyRows(const StripProduct<Factor, Total>& p) {
   constexpr int kWidth = kTileColumns<Total>;
-  constexpr int kStep = StripProduct<Factor, Total>::kStep;
-  const int64_t pitch = p.strip_pitch;
-  const int64_t length = p.length;
-  Ahead ahead = p.ahead;
-  for (int64_t j = 0; j < p.columns; j += kWidth) {
-    const Factor* panel = p.panels + j * p.panel_length;
-    uint64_t address = ahead.address;
-    ahead.address += ahead.panel_step;
+  uint64_t share = p.ahead.address;
+  for (int64_t j = 0; j < p.columns; j += kWidth, share += p.ahead.panel_step) {
     for (int r = 0; r < p.result_count; ++r) {
       const ResultRows& rows = p.results[r];
 #pragma unroll
@@ -100,26 +133,16 @@ SJ_OUTLINE void MultiplyRows(const StripProduct<Factor, Total>& p) {
       }
     }
     RegisterTile<Total, kRows> tile;
-    int64_t k = 0;
-    for (; k + kRoundSteps * kStep <= length; k += kRoundSteps * kStep) {
-#pragma unroll
-      for (int i = 0; i < kRoundPrefetches; ++i, address += ahead.step) {
-        Prefetch(address);
-      }
-      // Among the steps, these would make the compiler spill the sums.
-      const char* const round =
-          reinterpret_cast<const char*>(panel + k * kWidth);
-#pragma unroll
-      for (int i = 0; i < kRoundSteps * kStepBytes; i += kLineBytes) {
-        __builtin_prefetch(round + kPanelLead * kStepBytes + i);
-      }
-#pragma unroll
-      for (int i = 0; i < kRoundSteps * kStep; i += kStep) {
-        tile.AddStep(p.strip + k + i, pitch, panel + (k + i) * kWidth);
-      }
-    }
-    for (; k < length; k += kStep) {
-      tile.AddStep(p.strip + k, pitch, panel + k * kWidth);
+    uint64_t ahead = share;
+    const Factor* strip = p.strip.data;
+    const Factor* panel = p.panels + j * p.panel_length;
+    int64_t run = p.strip.first_run;
+    for (int64_t left = p.length; left > 0; run = Min(p.strip.run, left)) {
+      AddRun<StripProduct<Factor, Total>::kStep>(
+          tile, strip, p.strip.pitch, panel, run, ahead, p.ahead.step);
+      strip += run + p.strip.gap;
+      panel += run * kWidth;
+      left -= run;
     }
     if (p.adds) tile.Add(p.totals + j, p.totals_pitch);
     tile.Store(p.totals + j, p.totals_pitch);

@@ -157,6 +157,7 @@ TEST(Addbmm, CrossesTheEdgesOfBlocks) {
   for (const ProductSizes sizes : {ProductSizes{1, 541, 2, 3},
                                    {2, 2, 1, 530},
                                    {3, 5, 101, 18},
+                                   {11, 7, 101, 70},
                                    {2, 131, 33, 259}}) {
     ExpectEager(RandomAddbmm(random, kF32, sizes), {Layout::kPadded});
   }

@@ -148,6 +148,7 @@ TEST(Matmul, CrossesTheEdgesOfBlocks) {
   for (const auto& [input, other] : FactorShapes{{{3, 181, 2}, {2, 3}},
                                                  {{2, 2, 1}, {2, 1, 270}},
                                                  {{7, 1031}, {1031, 67}},
+                                                 {{13, 1031}, {1031, 96}},
                                                  {{3, 67, 33}, {3, 33, 131}}}) {
     ExpectEager(RandomMatmul(random, kF32, input, other),
                 {Layout::kContiguous});

@@ -99,7 +99,8 @@ TEST_F(PairedMatmul, SumsOddAndEvenLengths) {
     for (float& x : numbers) x = static_cast<float>(random.Between(-9, 9));
     return numbers;
   };
-  std::vector<Sizes> all = {{3, 7, 5, 33}, {1, 9, 1031, 70}, {3, 2, 343, 16}};
+  std::vector<Sizes> all = {
+      {3, 7, 5, 33}, {1, 9, 1031, 70}, {3, 2, 343, 16}, {5, 7, 206, 20}};
   for (int64_t n = 1; n <= 18; ++n) all.push_back({1, n, 19 - n, 2 * n + 1});
   for (const Sizes n : all) {
     const Floats left = draw(n.terms * n.rows * n.depth);

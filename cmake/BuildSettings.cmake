@@ -26,6 +26,7 @@ endif()
 if(SHAPEJIT_SANITIZE)
   add_compile_options(-fsanitize=${SHAPEJIT_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${SHAPEJIT_SANITIZE})
+  add_compile_definitions(SJ_SANITIZED)
 endif()
 
 # The build folder has the layout of an installation, so that the library finds

@@ -81,6 +81,7 @@ class Jit {
                                     absl::string_view purpose);
 
   JitStats stats() const;
+  const Logger& logger() const { return options_.logger; }
 
  private:
   struct Job;

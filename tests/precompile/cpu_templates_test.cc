@@ -14,7 +14,7 @@ namespace {
 
 void ExpectEveryKernelCompiles(const std::string& triple,
                                const std::string& processor, int elf_machine) {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef SJ_SANITIZED
   GTEST_SKIP() << "the time goes on the compiler, which is never sanitized";
 #endif
   Target host = TargetNamed("cpu");

@@ -14,13 +14,7 @@ int64_t AllocationCount() { return allocation_count; }
 
 }  // namespace sj
 
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define SJ_SANITIZED_HEAP
-#endif
-#endif
-
-#if defined(SJ_SANITIZED_HEAP) || defined(__SANITIZE_ADDRESS__)
+#ifdef SJ_SANITIZED
 
 // The sanitizer keeps its own operator new, and reports each allocation here.
 extern "C" __attribute__((visibility("default"))) void __sanitizer_malloc_hook(

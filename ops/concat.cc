@@ -41,18 +41,6 @@ absl::Status Infer(const Call& call, Inference& inference) {
   return inference.AddOutput(std::move(result));
 }
 
-// Copies with any strides, and converts on the way.
-MapKernel MakeConverter(Lowering& lowering, DType from, DType to) {
-  if (from == to) from = to = IntegerOfSameSize(to);
-  return {lowering,
-          {lowering.Template("map.h"), {"Map"}},
-          {.header = "common/functors.h", .name = "Identity"},
-          {{.type = {.dtype = from}, .strided = true}},
-          to,
-          to,
-          {.type = {.dtype = to}, .strided = true}};
-}
-
 // Copies each tensor into its slice of the output.
 class Concat {
  public:
@@ -63,8 +51,7 @@ class Concat {
       inputs_.push_back(tensor);
       const DType from = tensor.type.dtype;
       if (converters_.contains(from)) continue;
-      converters_.emplace(from,
-                          MakeConverter(lowering, from, output_.type.dtype));
+      converters_.emplace(from, Copier(lowering, from, output_.type.dtype));
     }
   }
 
@@ -77,8 +64,8 @@ class Concat {
       const TensorView& input = launch[operand];
       slice.sizes = input.sizes;
       slice.count = input.count;
-      SJ_RETURN_IF_ERROR(converters_.at(operand.type.dtype)
-                             .Run(launch, {&input, 1}, slice, nullptr));
+      SJ_RETURN_IF_ERROR(
+          converters_.at(operand.type.dtype).Run(launch, input, slice));
       slice.data += input.sizes[dim_] * strides[dim_] * SizeOf(slice.dtype);
     }
     return absl::OkStatus();
@@ -88,7 +75,7 @@ class Concat {
   std::vector<Operand> inputs_;
   Operand output_;
   int dim_;
-  std::map<DType, MapKernel> converters_;  // By the dtype that they read.
+  std::map<DType, Copier> converters_;  // By the dtype that they read.
 };
 
 std::vector<Op> Define() {

@@ -88,17 +88,16 @@ void BuildMapNest(absl::Span<const TensorView> inputs, const TensorView& output,
             LoopOrder::kFirstOperand, nest);
 }
 
-MapKernel MakeCopyKernel(Lowering& lowering, DType dtype) {
+MapKernel MakeCopyKernel(Lowering& lowering, DType from, DType to) {
   // One kernel moves all dtypes of a size, in all layouts.
-  const DType bits = IntegerOfSameSize(dtype);
-  const Operand any = {.type = {.dtype = bits}, .strided = true};
+  if (from == to) from = to = IntegerOfSameSize(to);
   return {lowering,
           {lowering.Template("map.h"), {"Map"}},
           {"common/functors.h", "Identity"},
-          {any},
-          bits,
-          bits,
-          any};
+          {{.type = {.dtype = from}, .strided = true}},
+          to,
+          to,
+          {.type = {.dtype = to}, .strided = true}};
 }
 
 MapKernel MakeChainKernel(Lowering& lowering, const Expression& chain) {
@@ -220,7 +219,7 @@ void Map::AllowInPlace(Lowering& lowering) const {
   return Run(launch, {views.data(), count}, nullptr);
 }
 
-Copier::Copier(Lowering& lowering, DType dtype)
-    : kernel_(MakeCopyKernel(lowering, dtype)) {}
+Copier::Copier(Lowering& lowering, DType from, DType to)
+    : kernel_(MakeCopyKernel(lowering, from, to)) {}
 
 }  // namespace sj

@@ -76,10 +76,11 @@ class Map {
 // What lets one kernel move the elements of all dtypes of a size.
 DType IntegerOfSameSize(DType dtype);
 
-// Copies between tensors of one dtype, with any strides.
+// Copies between tensors with any strides, and converts on the way.
 class Copier {
  public:
-  Copier(Lowering& lowering, DType dtype);
+  Copier(Lowering& lowering, DType from, DType to);
+  Copier(Lowering& lowering, DType dtype) : Copier(lowering, dtype, dtype) {}
 
   // `from` broadcasts to the shape of `to`, and they do not overlap. A GPU
   // copies nothing if `skip` points to anything but 0.

@@ -149,18 +149,26 @@ Dim Position(const Call& call, absl::string_view name, const Dim& size,
   return given + IsPositive(given * -1) * size;
 }
 
+// How many positions from `low` up to `high` lie within the dim. In this form
+// the size mostly appears once, so that slices of slices stay simple.
+Dim CountWithin(const Dim& low, const Dim& high, const Dim& size) {
+  Dim span = high - low;
+  if (span.overflowed()) span = high.offset() > low.offset() ? high : 0;
+  return Max(Min(Min(span, high), Min(size - low, size)), 0);
+}
+
 Stretch StretchOf(const Call& call) {
   const int dim = WrapAxis(call.Int("dim"), InputType(call).rank());
   const Dim& size = InputType(call).shape[dim];
   const int64_t step = std::max(call.Int("step"), -kUnbounded);
+  const Dim start = Position(call, "start", size, step > 0 ? 0 : size - 1);
+  const Dim end = Position(call, "end", size, step > 0 ? size : -1);
   if (step > 0) {
-    const Dim first = Max(Position(call, "start", size, 0), 0);
-    const Dim end = Min(Position(call, "end", size, size), size);
-    return {dim, step, first, CeilDiv(Max(end - first, 0), step)};
+    return {dim, step, Max(start, 0),
+            CeilDiv(CountWithin(start, end, size), step)};
   }
-  const Dim first = Min(Position(call, "start", size, size), size - 1);
-  const Dim end = Max(Position(call, "end", size, -1), -1);
-  return {dim, step, first, CeilDiv(Max(first - end, 0), -step)};
+  return {dim, step, Min(start, size - 1),
+          CeilDiv(CountWithin(end + 1, start + 1, size), -step)};
 }
 
 absl::Status InferSlice(const Call& call, Inference& inference) {
@@ -260,9 +268,8 @@ std::vector<Op> Define() {
   const std::string symbolic =
       " In a program it may be a text over the named dims, as in ";
   const std::string is_view =
-      " The dtype is the input's. Within a program it is a view; an output of "
-      "a "
-      "program or of an eager call is a copy.";
+      " The dtype is the input's. Within a program the result is a view, but "
+      "an output of a program or of an eager call is a copy.";
   const auto position = [&](const char* name, const std::string& doc) {
     return Param{.name = name,
                  .kind = Param::Kind::kDims,
@@ -272,14 +279,15 @@ std::vector<Op> Define() {
   return {
       {.name = "reshape",
        .summary = "The input's elements, in row-major order, in another shape.",
-       .params = {input,
-                  {.name = "shape",
-                   .kind = Param::Kind::kDims,
-                   .doc = "One size may be -1, for what the others leave." +
-                          symbolic + "\"b*n,12,-1\"."}},
+       .params =
+           {input,
+            {.name = "shape",
+             .kind = Param::Kind::kDims,
+             .doc = "One size may be -1, for what the others leave, if each "
+                    "named one among those is a factor of the input's dims." +
+                    symbolic + "\"b*n,12,-1\"."}},
        .result = "That shape, which must hold as many elements." + is_view +
-                 " So is a result that merges dims of a tensor that may be "
-                 "strided.",
+                 " Merging dims of a tensor that may be strided copies too.",
        .example = {{"i32:[1,2,3,4]", "shape=2,-1"}, "i32:[[1,2],[3,4]]"},
        .infer = InferReshape,
        .lower = LowerCopy,

@@ -31,29 +31,17 @@ void DescribeGuards(const Schedule& schedule, std::string& text) {
   absl::StrAppend(&text, "guards:", lines.empty() ? " none" : lines, "\n");
 }
 
-std::string LargestOf(const std::set<Dim, FormLess>& sizes) {
-  // The formulas for operators' scratch memory would tell a reader nothing.
-  constexpr size_t kLongestShown = 60;
-  std::set<std::string> shown;
-  for (const Dim& size : sizes) {
-    const std::string text = size.ToString();
-    shown.insert(text.size() <= kLongestShown ? text : "a long formula");
-  }
-  const std::string list = absl::StrJoin(shown, ", ");
-  return shown.size() == 1 ? list : absl::StrCat("max(", list, ")");
-}
-
 void DescribeMemory(const Schedule& schedule, std::string& text) {
   const WorkspaceLayout& workspace = schedule.workspace;
   if (workspace.regions.empty()) {
     text += "workspace: none\n";
   } else {
-    absl::StrAppend(&text, "workspace: buffers ", workspace.offsets.size(),
-                    ", regions ", workspace.regions.size(),
-                    ", of these bytes:\n");
+    absl::StrAppend(
+        &text,
+        "workspace: a line for each region, with what takes turns in it\n");
   }
-  for (const std::set<Dim, FormLess>& sizes : workspace.regions) {
-    absl::StrAppend(&text, "  ", LargestOf(sizes), "\n");
+  for (const std::set<std::string>& labels : workspace.regions) {
+    absl::StrAppend(&text, "  ", absl::StrJoin(labels, ", "), "\n");
   }
   int64_t held_bytes = 0;
   for (const Schedule::Held& held : schedule.held) {

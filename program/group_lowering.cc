@@ -49,7 +49,7 @@ std::string NamesOf(absl::Span<const Program::Node* const> nodes) {
 
 }  // namespace
 
-Call Inform(const Program::Node& node, OperandOf operand_of) {
+Call CallWithLayouts(const Program::Node& node, OperandOf operand_of) {
   Call call = node.call;
   for (const Operand& input : node.call.inputs()) {
     const Operand known = operand_of(node.inputs[input.index]);
@@ -61,7 +61,8 @@ Call Inform(const Program::Node& node, OperandOf operand_of) {
 
 absl::StatusOr<LoweredGroup> Lower(const Group& group, OperandOf operand_of,
                                    const LoweringOptions& options) {
-  LoweredGroup lowered;
+  LoweredGroup lowered = {.is_fused = !group.prologue.empty() ||
+                                      !group.epilogue.empty()};
   Joined joined;
   Expression start;
   std::map<ValueId, Expression::Term> known;
@@ -89,7 +90,7 @@ absl::StatusOr<LoweredGroup> Lower(const Group& group, OperandOf operand_of,
   if (group.main == nullptr) {
     lowered.launcher = Map(lowering, lowering.Epilogue());
   } else {
-    const Call call = Inform(*group.main, operand_of);
+    const Call call = CallWithLayouts(*group.main, operand_of);
     SJ_ASSIGN_OR_RETURN(lowered.launcher, call.op().lower(call, lowering));
   }
   lowered.needs = std::move(lowering).TakeNeeds();

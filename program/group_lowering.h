@@ -20,6 +20,7 @@ struct LoweredGroup {
   std::vector<ValueId> inputs;
   // The one among those that a prologue computes, and no memory holds.
   std::optional<ValueId> computed;
+  bool is_fused = false;
   Launcher launcher;
   Needs needs;
 };
@@ -27,8 +28,8 @@ struct LoweredGroup {
 // Says what is known of a value, in an Operand whose index is not set.
 using OperandOf = absl::FunctionRef<Operand(ValueId)>;
 
-// The node's call, knowing that much of its tensors.
-Call Inform(const Program::Node& node, OperandOf operand_of);
+// The node's call, with its tensors marked as strided or constant.
+Call CallWithLayouts(const Program::Node& node, OperandOf operand_of);
 
 absl::StatusOr<LoweredGroup> Lower(const Group& group, OperandOf operand_of,
                                    const LoweringOptions& options);

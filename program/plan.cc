@@ -33,8 +33,25 @@ absl::StatusOr<int64_t> WorkspaceBytes(const Schedule& schedule,
                                        const Frame& frame) {
   const int64_t bytes = frame[schedule.workspace.bytes];
   if (bytes != kOverflow) return bytes;
-  return Error(kShapeError, "the size of the workspace for ",
+  return Error(kShapeError,
+               "the size of the workspace for the plan that ends in ",
                schedule.steps.back().description, " overflows 64 bits");
+}
+
+// Where each part begins, and the last ends. One block is large enough for huge
+// pages where its parts are not.
+absl::StatusOr<std::vector<int64_t>> LayOut(
+    absl::Span<const Schedule::Held> parts) {
+  std::vector<int64_t> offsets = {0};
+  for (const Schedule::Held& held : parts) {
+    const int64_t bytes = held.read_by_runs ? held.bytes : 0;
+    if (bytes > kUnbounded / 2 - offsets.back()) {
+      return Error(kMemoryError, "the constants are too large");
+    }
+    offsets.push_back(offsets.back() +
+                      kernel::CeilDiv(bytes, kAlignment) * kAlignment);
+  }
+  return offsets;
 }
 
 }  // namespace
@@ -81,8 +98,9 @@ class Plan::Execution {
     return absl::OkStatus();
   }
 
-  // In place of Run, for a plan whose constants are still the caller's.
-  absl::Status Prepare() {
+  // In place of Run, with other addresses for Schedule::held.
+  absl::Status Prepare(absl::Span<std::byte* const> held) {
+    held_ = held.data();
     frame_.BindNothing();
     for (const Schedule::Step& step : schedule_.steps) {
       if (step.alias && step.alias->is_constant) {
@@ -169,7 +187,7 @@ class Plan::Execution {
            AreSameElements(view, views_[i]))) {
         continue;
       }
-      if (!arguments_.eager) {
+      if (!arguments_.eager && !input.read_fused) {
         return Error(kValueError, output.name, " overlaps ", input.name,
                      " in a way that needs a copy, which a plan does not make");
       }
@@ -253,7 +271,7 @@ class Plan::Execution {
               .count = frame_[temporary.count],
               .rank = temporary.rank,
               .dtype = temporary.dtype};
-      if (temporary.home == kHeld) view.data = plan_.held_[temporary.index];
+      if (temporary.home == kHeld) view.data = held_[temporary.index];
       if (temporary.home == kWorkspace) {
         view.data =
             workspace_ + frame_[schedule_.workspace.offsets[temporary.index]];
@@ -272,6 +290,7 @@ class Plan::Execution {
   const Schedule& schedule_;
   const RunArguments& arguments_;
   Stream& stream_;
+  std::byte* const* held_ = plan_.held_.data();
   std::byte* workspace_ = nullptr;
   std::vector<Stream::Loan> loans_;
   std::forward_list<DimArray> made_strides_;
@@ -282,11 +301,14 @@ class Plan::Execution {
 absl::StatusOr<Plan> Plan::Prepare(const Program& program, Device& device,
                                    Jit& jit, const PlanOptions& options) {
   absl::StatusOr<Plan> plan = Load(program, device, jit, options);
-  if (plan.status().code() == kCacheMissError &&
-      program.nodes().size() + program.constants().size() > 1) {
+  const bool may_have_fused =
+      program.nodes().size() > 1 || !program.constants().empty();
+  if (plan.status().code() == kCacheMissError && may_have_fused) {
     PlanOptions apart = options;
     apart.fuse = false;
     if (auto unfused = Load(program, device, jit, apart); unfused.ok()) {
+      jit.logger().Write(LogLevel::kWarning,
+                         "a plan will run unfused: ", plan.status().message());
       plan = std::move(unfused);
     }
   }
@@ -320,41 +342,31 @@ absl::StatusOr<Plan> Plan::Load(const Program& program, Device& device,
 
 absl::Status Plan::HoldConstants() {
   if (schedule_.held.empty()) return absl::OkStatus();
-  Stream& stream = device_->default_stream();
-  // One block, which is large enough for huge pages where its parts are not.
-  std::vector<int64_t> offsets = {0};
-  for (const Schedule::Held& held : schedule_.held) {
-    const int64_t bytes = held.read_by_runs ? held.bytes : 0;
-    const int64_t room = kUnbounded / 2 - offsets.back();
-    if (bytes > room) return Error(kMemoryError, "the constants are too large");
-    offsets.push_back(offsets.back() +
-                      kernel::CeilDiv(bytes, kAlignment) * kAlignment);
-  }
+  SJ_ASSIGN_OR_RETURN(const std::vector<int64_t> offsets,
+                      LayOut(schedule_.held));
   SJ_ASSIGN_OR_RETURN(held_memory_, device_->Allocate(offsets.back()));
+  // The wait is on a stream of its own, or it would take the faults of others.
+  SJ_ASSIGN_OR_RETURN(const auto stream, device_->CreateStream());
+  // Packing reads the caller's data, so as not to copy it twice.
+  std::vector<std::byte*> for_packing;
   for (const Schedule::Held& held : schedule_.held) {
     if (held.is_constant && held.data == nullptr && held.bytes > 0) {
       return Error(kValueError, "constant ", held_.size(), " has no data");
     }
-    // Packing reads the caller's data, so as not to copy it twice.
-    held_.push_back(held.is_constant
-                        ? const_cast<std::byte*>(held.data)
-                        : held_memory_.data() + offsets[held_.size()]);
+    std::byte* const place = held_memory_.data() + offsets[held_.size()];
+    held_.push_back(place);
+    for_packing.push_back(held.is_constant ? const_cast<std::byte*>(held.data)
+                                           : place);
+    if (held.is_constant && held.read_by_runs && held.bytes > 0) {
+      SJ_RETURN_IF_ERROR(stream->Copy(place, held.data, held.bytes));
+    }
   }
   const auto no_output = [](int, const TensorView&) -> absl::StatusOr<void*> {
     return nullptr;
   };
   const RunArguments none = {.allocate_output = no_output};
-  SJ_RETURN_IF_ERROR(Execution(*this, none, stream).Prepare());
-
-  // The wait is on a stream of its own, or it would take the faults of others.
-  SJ_ASSIGN_OR_RETURN(const auto copies, device_->CreateStream());
-  for (size_t i = 0; i < held_.size(); ++i) {
-    const Schedule::Held& held = schedule_.held[i];
-    held_[i] = held_memory_.data() + offsets[i];
-    if (!held.is_constant || !held.read_by_runs || held.bytes == 0) continue;
-    SJ_RETURN_IF_ERROR(copies->Copy(held_[i], held.data, held.bytes));
-  }
-  return copies->Synchronize({}).status();
+  SJ_RETURN_IF_ERROR(Execution(*this, none, *stream).Prepare(for_packing));
+  return stream->Synchronize({}).status();
 }
 
 // Flattened, because the many small checks cost more to call than to do.

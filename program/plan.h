@@ -67,7 +67,7 @@ class Plan {
   // depend on data comes before the first write.
   //
   // Unless the run is eager or has_measured_size(), this neither allocates nor
-  // waits for the device.
+  // waits for the device. See Schedule::Input::read_fused for an exception.
   absl::Status Run(const RunArguments& arguments) const;
 
   // What Run would need for inputs of these shapes. Their data is not looked

@@ -66,7 +66,7 @@ absl::Status Program::AddOutput(ValueId value) {
   SJ_RETURN_IF_ERROR(CheckValue(value));
   if (!possible_outputs_.contains(value)) {
     return Error(
-        kValueError, "value ", value,
+        kValueError, "output ", outputs_.size(),
         " is an input, a constant or already an output; each output must be a "
         "different result of an operator");
   }

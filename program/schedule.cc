@@ -193,9 +193,10 @@ class Scheduler {
   }
 
   // Memory for a tensor from this step on.
-  std::pair<Home, int> Reserve(const TensorType& type) {
+  std::pair<Home, int> Reserve(const TensorType& type, std::string label) {
     if (StageOf(type.shape) > 0) return {Home::kBorrowed, 0};
-    return {Home::kWorkspace, workspace_.Add(type.Bytes(), current_step())};
+    return {Home::kWorkspace,
+            workspace_.Add(type.Bytes(), current_step(), std::move(label))};
   }
 
   // A constant, or what a prologue computes, gets a view for this step alone.
@@ -235,6 +236,7 @@ class Scheduler {
       if (view < 0 || view >= std::ssize(schedule_.inputs)) continue;
       schedule_.inputs[view].last_reader = current_step();
       schedule_.inputs[view].in_place = allowed;
+      schedule_.inputs[view].read_fused = lowered.is_fused;
     }
     return replaceable;
   }
@@ -252,7 +254,7 @@ class Scheduler {
         return {value.home, value.index};
       }
     }
-    return Reserve(type);
+    return Reserve(type, type.ToString());
   }
 
   void ConnectOutput(ValueId id, const std::vector<ValueId>& replaceable,
@@ -278,7 +280,7 @@ class Scheduler {
       schedule_.held.push_back(
           {.bytes = memory.type.Bytes().offset(), .read_by_runs = true});
     } else {
-      place = Reserve(memory.type);
+      place = Reserve(memory.type, "scratch of " + step.op->name);
     }
     ending_views_.push_back(
         AddTemporary(memory.type, place.first, place.second, step));
@@ -348,7 +350,8 @@ class Scheduler {
     };
     std::optional<View> view;
     if (op.view && !IsBoundary(values_[last.outputs.front()].view)) {
-      view = op.view(Inform(last, operand_of), last.inferred.outputs.front());
+      view = op.view(CallWithLayouts(last, operand_of),
+                     last.inferred.outputs.front());
     }
     if (view) {
       MakeAlias(last, *view, step);

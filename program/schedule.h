@@ -49,6 +49,10 @@ struct Schedule {
     int last_reader = -1;  // A step.
     // Whether that step's output may be the very same elements.
     bool in_place = false;
+    // Whether that step is fused. Apart, its operators might have read the
+    // input before any wrote the output, so an overlap costs a copy and no
+    // error.
+    bool read_fused = false;
   };
 
   struct Output : Tensor {

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "runtime/device.h"
 
@@ -28,8 +29,8 @@ int64_t TypicalValue(const Dim& dim) {
 
 }  // namespace
 
-int WorkspacePlanner::Add(const Dim& bytes, int step) {
-  lives_.push_back({bytes, TypicalValue(bytes), step, step});
+int WorkspacePlanner::Add(const Dim& bytes, int step, std::string label) {
+  lives_.push_back({bytes, TypicalValue(bytes), step, step, std::move(label)});
   return static_cast<int>(lives_.size()) - 1;
 }
 
@@ -67,16 +68,18 @@ WorkspaceLayout WorkspacePlanner::Finish(Tape& tape) const {
   if (lives_.empty()) return layout;
   const std::vector<size_t> regions = ChooseRegions();
   layout.regions.resize(std::ranges::max(regions) + 1);
+  std::vector<Tape::Slot> sizes(layout.regions.size(), layout.bytes);
+  std::set<std::pair<size_t, Tape::Slot>> counted;
   for (size_t buffer = 0; buffer < lives_.size(); ++buffer) {
-    layout.regions[regions[buffer]].insert(lives_[buffer].bytes);
+    const Life& life = lives_[buffer];
+    layout.regions[regions[buffer]].insert(life.label);
+    const Tape::Slot bytes =
+        tape.Add(CeilDiv(life.bytes, kAlignment) * kAlignment);
+    if (counted.emplace(regions[buffer], bytes).second)
+      sizes[regions[buffer]] = tape.AddMax(sizes[regions[buffer]], bytes);
   }
   std::vector<Tape::Slot> starts;
-  for (const std::set<Dim, FormLess>& sizes : layout.regions) {
-    Tape::Slot largest = tape.Add(Dim(0));
-    for (const Dim& bytes : sizes) {
-      largest = tape.AddMax(largest,
-                            tape.Add(CeilDiv(bytes, kAlignment) * kAlignment));
-    }
+  for (const Tape::Slot largest : sizes) {
     starts.push_back(layout.bytes);
     layout.bytes = tape.AddSum(layout.bytes, largest);
   }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "shape/dim.h"
@@ -14,8 +15,8 @@ namespace sj {
 struct WorkspaceLayout {
   std::vector<Tape::Slot> offsets;  // For each buffer.
   Tape::Slot bytes = 0;
-  // For each region, the sizes in bytes of the buffers that take turns in it.
-  std::vector<std::set<Dim, FormLess>> regions;
+  // For each region, the labels of the buffers that take turns in it.
+  std::vector<std::set<std::string>> regions;
 };
 
 // Buffers whose lives do not meet share a region, which is as large as the
@@ -24,7 +25,7 @@ struct WorkspaceLayout {
 class WorkspacePlanner {
  public:
   // Returns the buffer's number. It is in use from `step` on.
-  int Add(const Dim& bytes, int step);
+  int Add(const Dim& bytes, int step, std::string label);
   void KeepUntil(int buffer, int step) { lives_[buffer].last = step; }
 
   WorkspaceLayout Finish(Tape& tape) const;
@@ -35,6 +36,7 @@ class WorkspacePlanner {
     int64_t typical_bytes;
     int first;
     int last;
+    std::string label;
   };
 
   // The region of each buffer. They are numbered from 0, without gaps.

@@ -371,7 +371,8 @@ SJ_CHECKED sj_error* sj_plan_get_sizes(
  *
  * If `outputs` is NULL, all are allocated. An output may be the very same
  * elements as an input where the operator works in place; overlap that would
- * need a copy is refused. A run that fails for its data may have written
+ * need a copy is refused, unless the input's last reader is a fused kernel: the
+ * run then allocates the copy. A run that fails for its data may have written
  * the outputs of earlier operators. `options` may be NULL. */
 SJ_CHECKED sj_error* sj_plan_run(const sj_plan* plan, const sj_tensor* inputs,
                                  size_t input_count, const sj_tensor* outputs,

@@ -83,6 +83,7 @@ void AddTracing(nb::module_& module) {
   nb::class_<Program>(module, "Program")
       .def(nb::new_([] { return std::make_shared<Program>(); }))
       .def("add_input", &Program::AddInput)
+      .def("trace", &Program::Trace)
       .def("guards", &Program::Guards);
 
   nb::class_<Function>(module, "Function", "What jit returns.")

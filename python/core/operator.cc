@@ -17,6 +17,7 @@ struct Parameter {
   std::string name;
   bool is_required = false;
   bool is_dtype = false;
+  bool is_dims = false;
   bool takes_tensors = false;
 };
 
@@ -54,6 +55,7 @@ Operator::Operator(const nb::dict& schema, const char* doc)
     parameters_.push_back({.name = nb::cast<const char*>(param["name"]),
                            .is_required = !param.contains("default"),
                            .is_dtype = kind == "dtype",
+                           .is_dims = kind == "dims",
                            .takes_tensors = kind.starts_with("tensor")});
     if (!nb::cast<bool>(param["keyword_only"])) ++positional_count_;
   }
@@ -69,6 +71,7 @@ nb::object Operator::Call(PyObject* const* args, size_t count,
 
   const size_t own = parameters_.size() - 2;
   Arguments arguments(run, own);
+  bool names_dims = false;
   for (size_t i = 0; i < own; ++i) {
     const Parameter& parameter = parameters_[i];
     const Role role = {name_.c_str(), parameter.name.c_str()};
@@ -78,13 +81,17 @@ nb::object Operator::Call(PyObject* const* args, size_t count,
       arguments.AddDType(bound[i], role);
     } else {
       arguments.Add(bound[i], role, i < count && parameter.takes_tensors);
+      names_dims |= parameter.is_dims && nb::isinstance<nb::str>(bound[i]);
     }
   }
   const nb::handle out = bound[own] != nullptr ? bound[own] : Py_None;
   const nb::handle where = bound.back() != nullptr ? bound.back() : Py_None;
 
   const std::span<const sj_arg> list = arguments.get();
-  if (Program* const program = arguments.program()) {
+  Program* program = arguments.program();
+  // Even of an array, a part that a named dim bounds is known only in a run.
+  if (program == nullptr && names_dims) program = Program::Traced();
+  if (program != nullptr) {
     if (!out.is_none() || !where.is_none()) {
       Raise(SJ_ERROR_TYPE, name_ + ": a traced call takes no out or device");
     }

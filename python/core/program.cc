@@ -6,6 +6,8 @@
 namespace sj::python {
 namespace {
 
+thread_local Program* traced = nullptr;
+
 // Appends the elements that dims `dim` and beyond lead to from `first`.
 void AppendElements(const sj_tensor& tensor, int dim, const std::byte* first,
                     std::vector<std::byte>& elements) {
@@ -35,6 +37,16 @@ Program::Program() {
   handle_.reset(created);
 }
 
+Program* Program::Traced() { return traced; }
+
+nb::object Program::Trace(const nb::callable& function,
+                          const nb::list& inputs) {
+  const auto restore = [outer = traced](Program* /*inner*/) { traced = outer; };
+  const std::unique_ptr<Program, decltype(restore)> scope(traced = this,
+                                                          restore);
+  return function(*inputs);
+}
+
 Value Program::AddInput(const char* type) {
   sj_value id = 0;
   Check(sj_program_add_input(Unsealed(), type, &id));
@@ -45,8 +57,8 @@ nb::object Program::AddCall(const char* op, std::span<const sj_arg> args,
                             size_t result_count) {
   std::vector<sj_value> ids(result_count);
   Lists lists;
-  const std::span<const sj_arg> traced = WithConstants(op, args, lists);
-  Check(sj_program_add_call(Unsealed(), op, traced.data(), traced.size(),
+  const std::span<const sj_arg> given = WithConstants(op, args, lists);
+  Check(sj_program_add_call(Unsealed(), op, given.data(), given.size(),
                             ids.data(), ids.size()));
   if (result_count == 1) return nb::cast(ToValue(ids.front()));
   nb::list results;

@@ -31,6 +31,11 @@ class Program : public std::enable_shared_from_this<Program> {
 
   const sj_program* get() const { return handle_.get(); }
 
+  // The program that this thread is tracing, or null.
+  static Program* Traced();
+  // Calls function(*inputs), with this as the program that is being traced.
+  nb::object Trace(const nb::callable& function, const nb::list& inputs);
+
   Value AddInput(const char* type);
   // Returns the one result, or a tuple of them. Arrays become constants.
   nb::object AddCall(const char* op, std::span<const sj_arg> args,

@@ -416,7 +416,7 @@ def erf(
     out: _Array | None = None,
     device: object = None,
 ) -> _Array:
-    r"""The error function, within 7 ulps.
+    r"""The error function, within 5 ulps.
 
     - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
 
@@ -469,8 +469,8 @@ def expand(
     - `shape`: integers, or a text of dims such as "n,2*m". -1 keeps a size of the
       input. In a program it may be a text over the named dims, as in "b,-1".
 
-    Result: That shape. The dtype is the input's. Within a program it is a view; an
-    output of a program or of an eager call is a copy.
+    Result: That shape. The dtype is the input's. Within a program the result is a
+    view, but an output of a program or of an eager call is a copy.
 
         $ shapejit run expand 'i32:[1,2]' shape=2,-1
         i32:[[1,2],[1,2]]
@@ -613,7 +613,7 @@ def gelu(
     out: _Array | None = None,
     device: object = None,
 ) -> _Array:
-    r"""input * (1 + erf(input / sqrt(2))) / 2, within 4 ulps of input. For -inf it is
+    r"""input * (1 + erf(input / sqrt(2))) / 2, within 2 ulps of input. For -inf it is
     NaN.
 
     - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
@@ -1341,12 +1341,13 @@ def reshape(
 
     - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
     - `shape`: integers, or a text of dims such as "n,2*m". One size may be -1, for
-      what the others leave. In a program it may be a text over the named dims, as
-      in "b*n,12,-1".
+      what the others leave, if each named one among those is a factor of the
+      input's dims. In a program it may be a text over the named dims, as in
+      "b*n,12,-1".
 
     Result: That shape, which must hold as many elements. The dtype is the input's.
-    Within a program it is a view; an output of a program or of an eager call is a
-    copy. So is a result that merges dims of a tensor that may be strided.
+    Within a program the result is a view, but an output of a program or of an eager
+    call is a copy. Merging dims of a tensor that may be strided copies too.
 
         $ shapejit run reshape 'i32:[1,2,3,4]' shape=2,-1
         i32:[[1,2],[3,4]]
@@ -1521,8 +1522,8 @@ def slice(
     - `step`: an integer. Not 0. It may be negative.
 
     Result: The input's shape, with that dim shortened. The dtype is the input's.
-    Within a program it is a view; an output of a program or of an eager call is a
-    copy.
+    Within a program the result is a view, but an output of a program or of an eager
+    call is a copy.
 
         $ shapejit run slice 'i32:[1,2,3,4]' dim=0 start=1 step=2
         i32:[2,4]
@@ -1704,7 +1705,8 @@ def transpose(
       the input. By default they are reversed.
 
     Result: The input's sizes, in that order. The dtype is the input's. Within a
-    program it is a view; an output of a program or of an eager call is a copy.
+    program the result is a view, but an output of a program or of an eager call is
+    a copy.
 
         $ shapejit run transpose 'i32:[[1,2],[3,4]]'
         i32:[[1,3],[2,4]]

@@ -90,7 +90,7 @@ def jit(
     >>> count_digits = jit(lambda x: bincount(fmod(x, 10), length=10), "i64[n]")
     """
     program = _core.Program()
-    results = function(*(_add_input(program, text) for text in types))
+    results = program.trace(function, [_add_input(program, text) for text in types])
     name = str(getattr(function, "__name__", "the function"))
     return _core.Function(name, program, results, device)
 

@@ -1,15 +1,14 @@
 // What the code for a chain of elementwise operators is made of. That for
-// relu(a * 2 + b) is a member of a Config such as:
+// exp(a + b) is a member of a Config such as:
 //
 //   struct Prologue : Fused {
 //     using Inputs = List<float, Half>;
 //     using Result = float;
-//     static constexpr int kSteps = 3;
+//     static constexpr int kSteps = 2;
 //     static SJ_INLINE Result Apply(float x0, Half x1) {
-//       const auto v0 = Step<Times, float, float>::Apply(x0,
-//       Literal<float>(..)); const auto v1 = Step<Plus, float,
-//       float>::Apply(v0, x1); const auto v2 = Step<Relu, float,
-//       float>::Apply(v1); return v2;
+//       const auto v0 = Step<Sum, float, float>::Apply(x0, x1);
+//       const auto v1 = Step<Exponential, float, float>::Apply(v0);
+//       return v1;
 //     }
 //   };
 //

@@ -104,8 +104,10 @@ TEST(Slice, FollowsPython) {
   Random random(3);
   const Array input = random.Integers(kF32, {2, 5}, -99, 99);
   for (const int64_t step : Shape{1, 2, -1, -3, INT64_MAX, INT64_MIN}) {
-    for (const int64_t start : Shape{INT64_MIN, -6, -2, 0, 1, 5, INT64_MAX}) {
-      for (const int64_t end : Shape{INT64_MIN, -5, -1, 0, 3, 9, INT64_MAX}) {
+    for (const int64_t start :
+         Shape{INT64_MIN, -6, -2, 0, 1, 5, INT64_MAX - 1, INT64_MAX}) {
+      for (const int64_t end :
+           Shape{INT64_MIN, 1 - INT64_MAX, -5, -1, 0, 3, 9, INT64_MAX}) {
         SCOPED_TRACE(testing::Message() << start << ":" << end << ":" << step);
         ExpectEager(Sliced(input, start, end, step), {Layout::kReversed});
       }

@@ -1,6 +1,7 @@
 // Which nodes share a step, and what the steps need. That the results are the
 // same is tested on every device, in tests/ops.
 
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -90,6 +91,23 @@ TEST_F(FusionTest, AnOutputMayStillReplaceAnInputThatWasReadBeforeIt) {
   EXPECT_THAT(out, ElementsAre(2));
 }
 
+TEST_F(FusionTest, AnOutputMayOverlapWhatOnlyFusionReadsLate) {
+  const ValueId early = Apply("fmod", {Input("f32[n]")}, {{"other", 10.0}});
+  const Plan plan = Prepare(Apply("fmod", {early}, {{"other", 4.0}}));
+  Floats x = {17, 25, 36, 0};
+  SJ_EXPECT_OK(RunPlan(plan, {View(x, {3})}, {View(x, {3}, {}, 1)}));
+  EXPECT_THAT(x, ElementsAre(17, 3, 1, 2));
+}
+
+TEST_F(FusionTest, AWindowOfAWindowHasTheSameSize) {
+  ValueId window = Input("f32[n]");
+  for (int i = 0; i < 50; ++i) {
+    window = Apply("slice", {window},
+                   {{"dim", int64_t{0}}, {"start", int64_t{-90}}});
+  }
+  EXPECT_EQ(program_.type(window).ToString(), "f32[-max(-90,-n)]");
+}
+
 TEST_F(FusionTest, ViewsTakeNoKernelAndNoMemory) {
   const ValueId heads = Apply("reshape", {Input("f32[b,s,8]")},
                               {{"shape", std::string("b,s,2,-1")}});
@@ -128,18 +146,20 @@ TEST_F(FusionTest, AViewKeepsItsSourceFromBeingReplaced) {
 }
 
 TEST_F(FusionTest, APlanHoldsItsConstantsPackedAndOnce) {
-  Floats weights = {1, 2, 3, 4, 5, 6};
-  Floats bias = {10, 20};
-  const ValueId turned = Apply("transpose", {Constant(weights, {2, 3})});
+  constexpr int64_t kColumns = 64;
+  Floats weights(kColumns * 3);
+  std::iota(weights.begin(), weights.end(), 0.0F);
+  Floats bias(kColumns, 10);
+  const ValueId turned = Apply("transpose", {Constant(weights, {kColumns, 3})});
+  const ValueId product = Apply("matmul", {Input("f32[n,3]"), turned});
   const Plan plan =
-      Prepare(Apply("add", {Apply("matmul", {Input("f32[n,3]"), turned}),
-                            Constant(bias, {2})}));
+      Prepare(Apply("add", {product, Constant(bias, {kColumns})}));
   std::ranges::fill(weights, 0);
   std::ranges::fill(bias, 0);
-  Floats out(2);
-  SJ_EXPECT_OK(
-      RunPlan(plan, {View(Floats{1, 0, 2}, {1, 3})}, {View(out, {1, 2})}));
-  EXPECT_THAT(out, ElementsAre(17, 36));
+  Floats out(kColumns);
+  SJ_EXPECT_OK(RunPlan(plan, {View(Floats{1, 0, 2}, {1, 3})},
+                       {View(out, {1, kColumns})}));
+  for (int j = 0; j < kColumns; ++j) EXPECT_EQ(out[j], 9 * j + 14);
   EXPECT_THAT(Describe(plan.schedule()), HasSubstr("packed once"));
   EXPECT_FALSE(plan.schedule().held.front().read_by_runs);
 }
@@ -179,7 +199,7 @@ TEST_F(FusionTest, ADescriptionHasKernelsGuardsAndWorkspace) {
           HasSubstr("0: add(input f32[n], other f32[4]) -> exp\n    kernel "
                     "cpu/map.h"),
           HasSubstr("guards:\n  add: input dim 0 (n) and other dim 0 (4)"),
-          HasSubstr("regions 1, of these bytes:\n  16\n")));
+          HasSubstr("takes turns in it\n  f32[4]\n")));
 }
 
 }  // namespace

@@ -78,6 +78,14 @@ def test_arrays_become_constants():
     assert "constants: 24 bytes" in function.describe()
 
 
+def test_a_named_dim_slices_an_array():
+    table = np.arange(12, dtype="f4")
+    function = sj.jit(lambda x: sj.add(x, sj.slice(table, 0, 0, "n")), "f32[n]")
+    assert function(np.ones(3, "f4")).tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match="no input has a dim named n"):
+        sj.slice(table, 0, 0, "n")
+
+
 def test_out_may_give_some_results(twice):
     out = torch.zeros(1)
     first, second = twice(torch.tensor([9.0]), out=(None, out))

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import time
 from contextlib import closing
 
 from tqdm import tqdm
@@ -13,6 +14,7 @@ from ._plots import plot_speedups
 from ._race import Race, Result, StartUp, time_start_up
 from ._report import describe_machine, number, print_table, rate, write_json
 from ._rows import ROWS
+from ._timing import seconds_used_by_others
 
 
 def run(options: argparse.Namespace) -> None:
@@ -27,8 +29,8 @@ def run(options: argparse.Namespace) -> None:
     jobs = [(row, False) for row in rows if {"base", "threads", "tenfold"} & {*parts}]
     jobs += [(row, True) for row in rows if "odd" in parts]
 
-    machine = f"{describe_machine([device])}; {device}, {threads} threads"
-    print(machine, flush=True)
+    machine = f"{describe_machine([device])}; {device}, {threads} threads."
+    start, used = time.monotonic(), seconds_used_by_others()
     base: list[Result] = []
     odd: list[Result] = []
     race = Race(options.peers, device, threads, options.rounds, options.seconds)
@@ -49,6 +51,11 @@ def run(options: argparse.Namespace) -> None:
         for peer in starters
         if "startup" in parts
     }
+    seconds = time.monotonic() - start
+    others = max(seconds_used_by_others() - used, 0) / seconds
+    machine += (
+        f"\nIt took {seconds:.0f} s, while other work kept {others:.2f} cores busy."
+    )
 
     verdicts = [
         *_targets.against_peers(base, on_gpu, ""),
@@ -60,6 +67,7 @@ def run(options: argparse.Namespace) -> None:
     if "compile" in start_up:
         verdicts += _targets.at_start_up(start_up["shapejit"], start_up["compile"])
 
+    print(machine)
     print_table([_peer_cells(result) for result in base])
     if odd:
         print("\nWith every size a fifth smaller, and odd:")

@@ -2,8 +2,8 @@
 
 import multiprocessing
 import os
-import statistics
 import tempfile
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 # A row on a GPU is scaled up to about this size.
 _GPU_BYTES = 256 << 20
-# A peer this many times slower than the best of the others is timed only once.
+# A peer this many times slower than the best, and than a turn, gets only one.
 _HOPELESS = 3
 
 
@@ -37,12 +37,25 @@ def _environment(threads: int) -> dict[str, str]:
     }
 
 
+def _end_with_parent() -> None:
+    """Or a command that is killed would leave gigabytes behind."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 class Process:
     """A Python process, which starts at the first call."""
 
     def __init__(self, threads: int, **environment: str) -> None:
         self._environment = _environment(threads) | environment
-        self._executor = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self._executor = ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn"), _end_with_parent
+        )
 
     def start(self, function: Callable[..., T], *args: Any) -> Future[T]:
         with mock.patch.dict(os.environ, self._environment):
@@ -155,7 +168,8 @@ class Race:
         def is_hopeless(key: str) -> bool:
             if key not in peers or not all(times[peer] for peer in peers):
                 return False
-            return times[key][0] > _HOPELESS * min(min(times[peer]) for peer in peers)
+            best = min(min(times[peer]) for peer in peers)
+            return times[key][0] > _HOPELESS * max(best, self._seconds)
 
         for _ in range(self._rounds):
             for key, process in runners.items():
@@ -164,7 +178,7 @@ class Race:
                     times[key].append(process.start(*turn).result())
         for process in set(runners.values()):
             process.start(_runner.forget).result()
-        return {key: statistics.median(values) for key, values in times.items()}
+        return {key: min(values) for key, values in times.items()}
 
 
 @dataclass(frozen=True)

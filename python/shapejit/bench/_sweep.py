@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import statistics
 import tempfile
 import time
 from collections import defaultdict
@@ -110,7 +109,7 @@ def _take_turns(
         for name, work in works.items():
             wait_until_idle()
             times[name].append(time_calls(work, options.seconds, device))
-    return {name: statistics.median(values) for name, values in times.items()}
+    return {name: min(values) for name, values in times.items()}
 
 
 def _cells(point: Point) -> dict[str, str]:

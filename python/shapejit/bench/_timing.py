@@ -4,6 +4,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
 
@@ -48,6 +49,12 @@ def wait_until_idle() -> None:
         time.sleep(nap)
         if time.process_time() - before < nap / 4:
             return
+
+
+def seconds_used_by_others() -> float:
+    """Processor time so far, less that of this process and its ended children."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
 
 
 def restart(**environment: str) -> None:

@@ -73,7 +73,7 @@ class CpuScatter {
 
  private:
   enum : uint8_t { kCheck, kUpdate, kClear, kFinish };
-  static constexpr int64_t kMaxPartialCells = 1 << 14;
+  static constexpr int64_t kMaxPartialCells = 1 << 16;
 
   absl::Status Check(Launch& launch, const ScatterGeometry& geometry) const {
     kernel::ScatterCheckArgs args;
@@ -120,18 +120,17 @@ class CpuScatter {
           std::min({tasks, nest.sizes[loop], bytes / kMinShareBytes});
       if (shares >= threads) return shares;
     }
-    if (whole_rows) {
-      // Every task reads all the indices, so this pays only for larger jobs.
-      constexpr int64_t kMinElements = 1 << 19;
-      args.sharing = CpuScatterArgs::Sharing::kAxis;
-      return nest.count >= kMinElements ? threads : 1;
-    }
+    // Rows are so quick that sharing them pays only for larger jobs.
+    constexpr int64_t kMinRowElements = 1 << 19;
+    if (whole_rows && nest.count < kMinRowElements) return 1;
     const int64_t cells = geometry.output().count;
     // Partials are dense, so the nest must be for dense cells.
     const bool dense = always_staged_ || geometry.output().contiguous();
     if (!can_stage_ || !dense || cells > kMaxPartialCells ||
         4 * cells * threads > nest.count) {
-      return 1;
+      if (!whole_rows) return 1;
+      args.sharing = CpuScatterArgs::Sharing::kAxis;
+      return threads;
     }
     args.sharing = CpuScatterArgs::Sharing::kPartials;
     args.shared_loop = static_cast<int32_t>(

@@ -1,4 +1,4 @@
-"""Outputs too large for a CPU's caches are written round them, in whole lines."""
+"""The paths that a CPU takes only for large jobs, such as stores round its caches."""
 
 import numpy as np
 import pytest
@@ -33,3 +33,17 @@ def test_upsampling(size):
     check(
         a[..., sources.astype(int)], lambda out: sj.upsample_nearest(a, size, out=out)
     )
+
+
+@pytest.mark.parametrize("cells", [101, 20_011], ids=["partial sums", "shared axis"])
+def test_scattering_rows(cells):
+    src = RANDOM.integers(-99, 99, (40_001, 19), np.int32)
+    rows = RANDOM.integers(-cells, cells, len(src))
+    index = np.broadcast_to(rows[:, None], src.shape)
+    start = RANDOM.integers(-99, 99, (cells, 19), np.int32)
+    expected = start.copy()
+    np.add.at(expected, rows, src)
+    check(expected, lambda out: sj.scatter_reduce(start, 0, index, src, "sum", out=out))
+    rows[30_000] = cells
+    with pytest.raises(IndexError, match=str(cells)):
+        sj.scatter_reduce(start, 0, index, src, "sum")

@@ -1,5 +1,6 @@
 """What runs in a peer's process: it checks calls, keeps them, and times them."""
 
+import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -104,7 +105,7 @@ def forget() -> None:
 
 
 def time_first_calls(peer: str, device: str) -> tuple[float, float]:
-    """Seconds until a new process has its first operator, and then one more."""
+    """Seconds until a new process has its first operator, and each of the next."""
     where = array_device(device)
     x, y = torch.arange(1000.0, device=where), torch.full((1000,), 7.0, device=where)
 
@@ -123,4 +124,5 @@ def time_first_calls(peer: str, device: str) -> tuple[float, float]:
             raise WrongResultError(f"{peer} gives a wrong result for {op}")
         return seconds
 
-    return first_call("logical_and"), first_call("fmod")
+    first = first_call("logical_and")
+    return first, statistics.median(map(first_call, ("fmod", "eq", "logical_or")))

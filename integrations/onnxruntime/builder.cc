@@ -61,8 +61,8 @@ Operand Builder::Call(const std::string& op, const std::vector<Arg>& args) {
   const Value value = program_.Call(op, args);
   sj_type type{};
   const char* text = nullptr;
-  detail::Check(sj_program_get_type(
-      program_.get(), static_cast<sj_value>(value), &type, &text));
+  ThrowIfError(sj_program_get_type(program_.get(), static_cast<sj_value>(value),
+                                   &type, &text));
   possible_outputs_.insert(value);
   return {type.dtype, DimsOf(text), value};
 }

@@ -5,6 +5,7 @@
 #define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_ERRORS_H_
 
 #include <exception>
+#include <memory>
 #include <stdexcept>
 #include <string>
 
@@ -21,6 +22,13 @@ class Unsupported : public std::runtime_error {
 
 inline void Need(bool condition, const std::string& reason_if_not) {
   if (!condition) throw Unsupported(reason_if_not);
+}
+
+// For the functions of the C API that the C++ one does not wrap.
+inline void ThrowIfError(sj_error* error) {
+  const std::unique_ptr<sj_error, void (*)(sj_error*)> owner(error,
+                                                             sj_error_destroy);
+  if (owner) throw Error(sj_error_get_code(error), sj_error_get_message(error));
 }
 
 // Every call from ONNX Runtime that can throw goes through this.

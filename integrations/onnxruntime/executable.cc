@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <variant>
 
 #include "integrations/onnxruntime/errors.h"
@@ -46,6 +47,18 @@ Tensor ComputeInput(const Device& device, const ComputedInput& input,
   input.fill(bindings, {static_cast<int64_t*>(tensor.data()),
                         tensor.bytes() / sizeof(int64_t)});
   return tensor;
+}
+
+// The workspace's bytes and the outputs' types, from one pass over the sizes.
+std::pair<size_t, std::vector<sj_type>> NeedsOf(
+    const Plan& plan, const std::vector<TensorView>& inputs) {
+  std::vector<sj_tensor> tensors(inputs.size());
+  std::ranges::transform(inputs, tensors.begin(), &TensorView::c_tensor);
+  size_t bytes = 0;
+  std::vector<sj_type> types(sj_plan_get_output_count(plan.get()));
+  ThrowIfError(sj_plan_get_sizes(plan.get(), tensors.data(), tensors.size(),
+                                 &bytes, types.data(), types.size()));
+  return {bytes, std::move(types)};
 }
 
 }  // namespace
@@ -97,18 +110,19 @@ void Executable::Run(OrtKernelContext* context) const {
     if (!check.holds(bindings)) throw Error(SJ_ERROR_SHAPE, check.message);
   }
 
+  const auto [workspace_bytes, types] = NeedsOf(plan_, inputs);
   std::vector<TensorView> outputs;
-  for (const sj_type& type : plan_.OutputTypes(inputs)) {
+  for (const sj_type& type : types) {
     Ort::UnownedValue value =
         node.GetOutput(outputs.size(), type.shape, type.ndim);
+    // The memory has this dtype, so the plan refuses it if its own differs.
     const DType declared =
         DTypeFromOnnx(value.GetTensorTypeAndShapeInfo().GetElementType());
     outputs.emplace_back(value.GetTensorMutableRawData(), declared,
                          std::span(type.shape, type.ndim));
   }
-  const size_t bytes = plan_.WorkspaceBytes(inputs);
-  host_->Run(context, bytes, [&](void* workspace) {
-    plan_.RunInto(inputs, outputs, workspace, bytes);
+  host_->Run(context, workspace_bytes, [&](const Tensor& workspace) {
+    plan_.RunInto(inputs, outputs, workspace.data(), workspace.bytes());
   });
 }
 

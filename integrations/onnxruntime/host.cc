@@ -52,10 +52,10 @@ Host::Host(int num_threads)
                        .parallel_for = BorrowedThreads::ParallelFor})) {}
 
 void Host::Run(const OrtKernelContext* context, size_t workspace_bytes,
-               const std::function<void(void* workspace)>& run) {
+               const std::function<void(const Tensor& workspace)>& run) {
   Tensor workspace = TakeWorkspace(workspace_bytes);
   BorrowedThreads threads(context);
-  run(workspace.data());
+  run(workspace);
   threads.ThrowIfFailed();
   const std::scoped_lock lock(mutex_);
   idle_workspaces_.push_back(std::move(workspace));

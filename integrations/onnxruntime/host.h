@@ -23,7 +23,7 @@ class Host {
   // Calls `run` with a workspace that no other run is using. The kernels that
   // it launches use the intra-op threads of the session that `context` is in.
   void Run(const OrtKernelContext* context, size_t workspace_bytes,
-           const std::function<void(void* workspace)>& run);
+           const std::function<void(const Tensor& workspace)>& run);
 
  private:
   Tensor TakeWorkspace(size_t bytes);

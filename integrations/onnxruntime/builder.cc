@@ -22,7 +22,26 @@ const Operand& Builder::Find(const std::string& name) {
   return operands_.at(name);
 }
 
+const Operand& Builder::FindWide(const std::string& name) {
+  const Operand& x = Find(name);
+  if (x.dtype != kF16) return x;
+  const auto [entry, is_new] = widened_.try_emplace(name);
+  Operand& wide = entry->second;
+  if (!is_new) return wide;
+  if (x.unrounded) return wide = {kF32, x.shape, x.unrounded};
+  if (!x.constant) return wide = Cast(x, kF32);
+  const auto data = std::make_shared<std::vector<float>>(x.constant->count());
+  for (size_t i = 0; i < data->size(); ++i) {
+    (*data)[i] = static_cast<float>(x.constant->Number(i));
+  }
+  return wide = Literal({kF32, x.constant->shape, data->data(), data});
+}
+
 void Builder::Define(const std::string& name, Operand operand) {
+  if (operand.dtype == kF32 && graph_->IsF16(name)) {
+    operand = {
+        .dtype = kF16, .shape = operand.shape, .unrounded = operand.value};
+  }
   operands_.insert_or_assign(name, std::move(operand));
 }
 
@@ -91,6 +110,9 @@ Operand Builder::Computed(ComputedInput input) {
 
 Operand Builder::Materialize(Operand operand) {
   if (operand.value) return operand;
+  if (operand.unrounded) {
+    return Cast({kF32, operand.shape, operand.unrounded}, kF16);
+  }
   const Sizes& elements = *operand.elements;
   const auto fill = [elements](const Bindings& run, std::span<int64_t> out) {
     std::ranges::transform(elements, out.begin(),

@@ -27,11 +27,13 @@ struct Operand {
 
   DType dtype;
   Sizes shape;
-  // Shape arithmetic has none, until Builder::Materialize gives it one.
+  // Shape arithmetic and an unrounded result get one from Builder::Materialize.
   std::optional<Value> value;
   std::optional<Constant> constant;
   // All the elements, if they are few and follow from the inputs' sizes.
   std::optional<Sizes> elements;
+  // For an f16 result of arithmetic or a cast, the f32 that it is rounded from.
+  std::optional<Value> unrounded;
 };
 
 // The most elements that an Operand lists.
@@ -71,6 +73,9 @@ class Builder {
 
   // A name that was not defined here is a constant, or becomes an input.
   const Operand& Find(const std::string& name);
+  // The same, but f16 is widened to f32.
+  const Operand& FindWide(const std::string& name);
+  // An f32 operand may stand for an f16 value.
   void Define(const std::string& name, Operand operand);
 
   Operand Call(const std::string& op, const std::vector<Arg>& args);
@@ -106,6 +111,7 @@ class Builder {
   Program program_;
   Prologue prologue_;
   std::map<std::string, Operand> operands_;
+  std::map<std::string, Operand> widened_;
   std::map<std::string, Size> named_symbols_;
   int symbol_count_ = 0;
   std::map<std::string, Size> clamped_;

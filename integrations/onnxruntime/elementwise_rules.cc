@@ -87,7 +87,12 @@ Results ClipRule(const Site& site) {
 
 Results CastRule(const Site& site) {
   const DType dtype = DTypeFromOnnx(site.node.Int("to", 0));
-  return {site.builder.Cast(site.Tensor(0), dtype)};
+  // Not widened, so that a cast to f16 and back does round.
+  Builder& builder = site.builder;
+  const Operand& x = builder.Find(site.node.inputs[0]);
+  // Like a result of arithmetic, an f32 is rounded only once that is needed.
+  if (x.dtype == dtype || (x.dtype == kF32 && dtype == kF16)) return {x};
+  return {builder.Cast(builder.Materialize(x), dtype)};
 }
 
 Results IsNanRule(const Site& site) {

@@ -161,6 +161,13 @@ DeclaredType Graph::TypeOf(const std::string& name) const {
   return type;
 }
 
+bool Graph::IsF16(const std::string& name) const {
+  const Ort::ConstTypeInfo info = values_.at(name).TypeInfo();
+  return info && info.GetONNXType() == ONNX_TYPE_TENSOR &&
+         info.GetTensorTypeAndShapeInfo().GetElementType() ==
+             ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16;
+}
+
 std::vector<std::string> NamesOf(
     const std::vector<Ort::ConstValueInfo>& values) {
   std::vector<std::string> names;

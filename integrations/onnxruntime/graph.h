@@ -91,6 +91,7 @@ class Graph {
   // These two throw Unsupported for a type that shapejit does not have.
   std::optional<Constant> FindConstant(const std::string& name) const;
   DeclaredType TypeOf(const std::string& name) const;
+  bool IsF16(const std::string& name) const;
 
  private:
   std::vector<std::string> Register(

@@ -12,10 +12,16 @@ namespace {
 const Rule& RuleFor(const Node& node) {
   static const std::map<std::string, Rule> rules = [] {
     std::map<std::string, Rule> all;
-    for (const auto family :
-         {ElementwiseRules, IndexRules, LayoutRules, ReductionRules}) {
-      for (const Rule& rule : family()) all.emplace(rule.op, rule);
-    }
+    const auto add = [&](std::vector<Rule> family, bool computes) {
+      for (Rule& rule : family) {
+        rule.widens = computes;
+        all.emplace(rule.op, rule);
+      }
+    };
+    add(ElementwiseRules(), true);
+    add(ReductionRules(), true);
+    add(IndexRules(), false);
+    add(LayoutRules(), false);
     return all;
   }();
   const auto found = rules.find(node.op);
@@ -36,7 +42,7 @@ Arg ScalarArg(const Constant& x) {
 
 void Translate(const Node& node, Builder& builder) {
   const Rule& rule = RuleFor(node);
-  const Site site(node, builder);
+  const Site site(node, builder, rule.widens);
   const std::optional<Operand> folded = Fold(site);
   Results results = folded ? Results{*folded} : rule.apply(site);
   for (size_t i = results.size(); i < node.outputs.size(); ++i) {
@@ -57,7 +63,8 @@ bool Site::Wants(size_t output) const {
 
 const Operand& Site::Input(size_t index) const {
   Need(Has(index), "input " + std::to_string(index) + " is missing");
-  return builder.Find(node.inputs[index]);
+  const std::string& name = node.inputs[index];
+  return widens_ ? builder.FindWide(name) : builder.Find(name);
 }
 
 Operand Site::Tensor(size_t index) const {

@@ -24,7 +24,8 @@ void Translate(const Node& node, Builder& builder);
 // not what they ask for.
 class Site {
  public:
-  Site(const Node& source, Builder& target) : node(source), builder(target) {}
+  Site(const Node& source, Builder& target, bool widens = false)
+      : node(source), builder(target), widens_(widens) {}
 
   size_t input_count() const { return node.inputs.size(); }
   bool Has(size_t input) const;
@@ -52,6 +53,9 @@ class Site {
 
   const Node& node;
   Builder& builder;
+
+ private:
+  bool widens_;
 };
 
 // Counts a negative axis from the end.
@@ -66,6 +70,9 @@ struct Rule {
   int first_version;
   int last_version;
   std::function<Results(const Site&)> apply;
+  // Whether it sees f16 inputs as f32. The CPU provider does not round to f16
+  // between nodes that compute, and models have come to rely on that.
+  bool widens = false;
 };
 
 std::vector<Rule> ElementwiseRules();

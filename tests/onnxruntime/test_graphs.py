@@ -160,6 +160,18 @@ def test_a_constant_of_one_element_keeps_its_rank_and_dtype():
     compare(model, {"c": np.array([True, False]), "x": np.array([1.0, 2.0])})
 
 
+def test_f16_is_rounded_where_the_cpu_provider_rounds_it():
+    model = parse("""(float16[n] x, float[n] z) => (float16[] a, float16[] b, float[] c)
+        <int64 k = {1}> {
+        one = Cast<to=10>(k)  sum = Add(x, one)  a = Sub(sum, one)
+        narrow = Cast<to=10>(z)  b = Sub(narrow, one)
+        again = Cast<to=10>(z)  c = Cast<to=1>(again) }""")
+    small = np.float16([2**-13])
+    feed = {"x": small, "z": 1 + small.astype(np.float32)}
+    results = compare(model, feed).run(None, feed)
+    assert_same(results, [small, small, np.float32([1])], atol=0)
+
+
 NORM = """(float[n, 4, 4] x) => (float[] y {outputs})
     <float two = {{2}}, float{eps_shape} eps = {{0.25}}, float[4] w = {{1, 2, 3, 4}},
      float[4, 1] column = {{4, 3, 2, 1}}> {{

@@ -92,23 +92,33 @@ def with_constants(model, feed, names):
 def check(model, feed, expected, case):
     """Returns whether the plug-in ran every node."""
 
-    def passes_in(session):
-        assert_same(run(session, feed), expected, case.rtol, case.atol)
+    def assert_close(actual, wanted):
+        assert_same(actual, wanted, case.rtol, case.atol)
 
-    session = None
+    session = actual = theirs = None
     try:
         session = with_plugin(model, optimise=False, threads=1)
         if partitions(session):
-            passes_in(session)
+            actual = run(session, feed)
+            assert_close(actual, expected)
         return not unclaimed(session)
     except Exception as error:
-        # Unless the plug-in had every node, the fault may be ONNX Runtime's own.
-        if session is None or unclaimed(session):
-            try:
-                passes_in(without_plugin(model, optimise=False, threads=1))
-            except Exception:
+        failure = AssertionError(f"{case.name}, given {list(feed)}")
+        all_ours = session is not None and not unclaimed(session)
+        if all_ours and len(model.graph.node) == 1:
+            raise failure from error
+        # The fault may be ONNX Runtime's own. Or a function may expand to nodes
+        # that cannot reach its result, and then the two providers must agree.
+        try:
+            theirs = run(without_plugin(model, optimise=False, threads=1), feed)
+            assert_close(theirs, expected)
+        except Exception:
+            if not all_ours:
                 return False
-        raise AssertionError(f"{case.name}, given {list(feed)}") from error
+            if actual is not None and theirs is not None:
+                assert_close(actual, theirs)
+                return True
+        raise failure from error
 
 
 def check_case(case):
@@ -132,13 +142,13 @@ def test_a_documented_operator_is_claimed_and_right(operator):
     assert sum(map(check_case, cases_by_operator()[operator])) > 0
 
 
-def test_graphs_and_other_operators_are_right_where_claimed():
-    """This has the functions of ONNX, which expand to nodes that are claimed."""
-    documented = documented_operators()
-    cases = [
-        case
-        for operator, cases in cases_by_operator().items()
-        if operator not in documented
-        for case in cases
-    ]
-    assert sum(map(check_case, cases)) > 0
+def test_other_operators_are_right_where_they_expand_to_claimed_nodes():
+    groups = cases_by_operator()
+    others = sorted(groups.keys() - {None, *documented_operators()})
+    assert sum(check_case(case) for name in others for case in groups[name]) > 0
+
+
+def test_graphs_are_right_where_claimed(request):
+    """Most spell out a function of ONNX, with one change from their neighbours."""
+    step = 1 if request.config.getoption("--all-graphs") else 7
+    assert sum(map(check_case, cases_by_operator()[None][::step])) > 0

@@ -86,9 +86,10 @@ Results ClipRule(const Site& site) {
 }
 
 Results CastRule(const Site& site) {
-  const DType dtype = DTypeFromOnnx(site.node.Int("to", 0));
-  // Not widened, so that a cast to f16 and back does round.
   Builder& builder = site.builder;
+  const DType dtype = site.Has(1) ? builder.Find(site.node.inputs[1]).dtype
+                                  : DTypeFromOnnx(site.node.Int("to", 0));
+  // Not widened, so that a cast to f16 and back does round.
   const Operand& x = builder.Find(site.node.inputs[0]);
   // Like a result of arithmetic, an f32 is rounded only once that is needed.
   if (x.dtype == dtype || (x.dtype == kF32 && dtype == kF16)) return {x};
@@ -131,6 +132,7 @@ std::vector<Rule> ElementwiseRules() {
       {"And", 7, 7, SameAs("logical_and")},
       {"BitwiseAnd", 18, 18, SameAs("bitwise_and")},
       {"Cast", 6, 28, CastRule},
+      {"CastLike", 15, 25, CastRule},
       {"Clip", 11, 13, ClipRule},
       {"Div", 7, 14, DivRule},
       {"Equal", 7, 19, SameAs("eq")},

@@ -70,11 +70,12 @@ Size FoldQuotient(const Sizes& x) {
 }
 
 Size FoldArithmetic(const std::string& op, const Sizes& x) {
-  Need(x.size() == (op == "Neg" ? 1 : 2), "too many inputs");
+  Need(x.size() == (op == "Neg" || op == "Not" ? 1 : 2), "too many inputs");
   if (op == "Neg") return 0 - x[0];
+  if (op == "Not") return 1 - x[0];
   if (op == "Add") return x[0] + x[1];
   if (op == "Sub") return x[0] - x[1];
-  if (op == "Mul") return x[0] * x[1];
+  if (op == "Mul" || op == "And") return x[0] * x[1];
   if (op == "Div") return FoldQuotient(x);
   if (op == "Mod") return x[0] - FoldQuotient(x) * x[1];
   return op == "Max" ? Max(x[0], x[1]) : x[0] + x[1] - Max(x[0], x[1]);
@@ -182,6 +183,7 @@ void CheckFits(const Site& site, const Operand& x) {
 std::optional<Operand> Fold(const Site& site) {
   static const std::map<std::string, Operand (*)(const Site&)> folds = {
       {"Add", FoldElementwise},
+      {"And", FoldElementwise},
       {"Cast", FoldCast},
       {"Concat", FoldConcat},
       {"ConstantOfShape", FoldConstantOfShape},
@@ -193,6 +195,7 @@ std::optional<Operand> Fold(const Site& site) {
       {"Mod", FoldElementwise},
       {"Mul", FoldElementwise},
       {"Neg", FoldElementwise},
+      {"Not", FoldElementwise},
       {"Reshape", FoldReshape},
       {"Slice", FoldSlice},
       {"Squeeze", FoldSqueeze},

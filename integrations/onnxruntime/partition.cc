@@ -44,7 +44,7 @@ std::vector<Partition> FindPartitions(
         continue;
       }
       try {
-        Need(node->source.GetEpName().empty(), "another provider has it");
+        Need(node->source.GetEpName().empty(), "it already has a provider");
         Translate(*node, builder);
         partition.push_back(node);
         inside.insert(outputs.begin(), outputs.end());

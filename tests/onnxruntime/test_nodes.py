@@ -93,7 +93,9 @@ def check(model, feed, expected, case):
     """Returns whether the plug-in ran every node."""
 
     def assert_close(actual, wanted):
-        assert_same(actual, wanted, case.rtol, case.atol)
+        # The package's own runner allows bf16 this much.
+        rtol = max(case.rtol, 2**-6) if is_bf16(wanted[0]) else case.rtol
+        assert_same(actual, wanted, rtol, case.atol)
 
     session = actual = theirs = None
     try:

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -51,6 +53,17 @@ absl::Status File::Close() {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::filesystem::path> FollowLinks(std::filesystem::path path) {
+  constexpr int kMaxLinks = 40;  // As in Linux.
+  for (int links = 0; links <= kMaxLinks; ++links) {
+    std::error_code no_link;
+    const auto target = std::filesystem::read_symlink(path, no_link);
+    if (no_link) return path;
+    path = path.parent_path() / target;
+  }
+  return Error(kFileError, "its symbolic links form a loop");
+}
+
 absl::StatusOr<PendingFile> PendingFile::Create(int folder, std::string path,
                                                 mode_t mode) {
   // From the kernel, because a generator's state is shared with forks.
@@ -92,8 +105,31 @@ PendingFile::~PendingFile() {
   if (!temporary_.empty()) unlinkat(folder_, temporary_.c_str(), 0);
 }
 
+absl::Status PendingFile::SetMode(mode_t mode) const {
+  // EPERM is from a file system that keeps no modes.
+  if (fchmod(file_.descriptor(), mode) != 0 && errno != EPERM) {
+    return SystemError(kFileError, "cannot set the permissions");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status PendingFile::Write(absl::string_view bytes) const {
+  // To write past this limit would end the host with SIGXFSZ.
+  const rlim_t size = lseek(file_.descriptor(), 0, SEEK_CUR) + bytes.size();
+  if (rlimit limit = {};
+      getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+    return Error(kFileError,
+                 "cannot write: this process may write files of only ",
+                 limit.rlim_cur, " bytes (ulimit -f)");
+  }
   return file_.Write(bytes);
+}
+
+absl::Status PendingFile::Sync() const {
+  if (TEMP_FAILURE_RETRY(fsync(file_.descriptor())) != 0) {
+    return SystemError(kFileError, "cannot write");
+  }
+  return absl::OkStatus();
 }
 
 absl::Status PendingFile::Publish() {

@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
 #include <string>
 #include <utility>
 
@@ -39,6 +40,10 @@ class File {
   int descriptor_;
 };
 
+// The file that opening `path` would reach or create, so that replacing it
+// leaves a link to it in place.
+absl::StatusOr<std::filesystem::path> FollowLinks(std::filesystem::path path);
+
 // A file that is written under a random name and takes its real one in a
 // single step. If that step is never reached, nothing is left behind.
 class PendingFile {
@@ -56,7 +61,11 @@ class PendingFile {
   PendingFile& operator=(PendingFile&&) = delete;
   ~PendingFile();
 
+  // Unlike the mode that it was created with, this ignores the umask.
+  absl::Status SetMode(mode_t mode) const;
   absl::Status Write(absl::string_view bytes) const;
+  // Without this, a power cut may leave neither the old file nor the new.
+  absl::Status Sync() const;
   absl::Status Publish();
 
  private:

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -86,12 +85,6 @@ absl::StatusOr<std::optional<Entry>> ReadEntry(const File& folder,
 // No fsync: an entry torn by a power cut fails its checksum and is replaced.
 absl::Status WriteEntry(const File& folder, const Digest& key,
                         absl::string_view encoded) {
-  // To write past this limit would end the host with SIGXFSZ.
-  if (rlimit limit = {};
-      getrlimit(RLIMIT_FSIZE, &limit) == 0 && encoded.size() > limit.rlim_cur) {
-    return Error(kFileError, "this process may write files of only ",
-                 limit.rlim_cur, " bytes (ulimit -f)");
-  }
   SJ_ASSIGN_OR_RETURN(
       PendingFile file,
       PendingFile::Create(folder.descriptor(), EntryName(key), 0644));

@@ -26,7 +26,7 @@ void FuzzManifest(const std::string& text) {
       KernelsFor(*program, coverage, *ParseTarget(target)).IgnoreError();
     }
     const auto longer =
-        AddEntries(text, {WriteManifestEntry(*program, coverage)});
+        EntryAdder().Add(text, {WriteManifestEntry(*program, coverage)});
     Require(longer.ok() && Manifest::Parse(*longer).ok(),
             "recording would spoil the manifest");
   }

@@ -8,7 +8,7 @@
 namespace sj {
 
 Digest ThisRelease() {
-  std::vector<absl::string_view> fields = {kKernelAbi};
+  std::vector<absl::string_view> fields = {SJ_VERSION, kKernelAbi};
   for (const Template& header : EmbeddedTemplates()) {
     fields.insert(fields.end(), {header.path, header.digest});
   }
@@ -40,8 +40,8 @@ absl::Status Bundles::Add(const std::filesystem::path& path, std::string name) {
                       bundle.ReadIndex(ThisRelease()));
   if (!index) {
     return Error(kFileError,
-                 "it is from another version of shapejit, with other "
-                 "templates; `shapejit precompile OLD -o NEW` rebuilds it");
+                 "it is from another version of shapejit; "
+                 "`shapejit precompile OLD -o NEW` rebuilds it");
   }
   SJ_ASSIGN_OR_RETURN(const std::vector<Target> targets, TargetsOf(bundle));
   usable_.push_back(

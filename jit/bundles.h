@@ -24,7 +24,8 @@ namespace sj {
 // own text does not show, or the compilers' options change what they compute.
 inline constexpr absl::string_view kKernelAbi = "1";
 
-// The BundleContents::release of this library: its templates and kKernelAbi.
+// The BundleContents::release of this library: its version, templates and
+// kKernelAbi.
 Digest ThisRelease();
 
 // A kernel's key in a bundle. It leaves out the compiler, which the host that

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "jit/embedded_templates.h"
 #include "jit/toolchain.h"
+#include "runtime/cpu/object_linker.h"
 
 namespace sj {
 namespace {
@@ -21,6 +22,7 @@ std::string DescribeKernel(const KernelSpec& spec, const Target& target,
 
 // All that decides one binary's bytes.
 struct Jit::Job {
+  Backend backend;
   Toolchain toolchain;
   std::string stub;
   std::vector<const Template*> templates;
@@ -72,7 +74,8 @@ JitStats Jit::stats() const {
 absl::StatusOr<Jit::Job> Jit::MakeJob(const KernelSpec& spec,
                                       const Target& target,
                                       absl::string_view purpose) {
-  Job job = {.stub = spec.Stub(),
+  Job job = {.backend = target.backend,
+             .stub = spec.Stub(),
              .description = DescribeKernel(spec, target, purpose),
              .labels = {.description = std::string(purpose),
                         .target = target.ToString(),
@@ -104,12 +107,10 @@ absl::StatusOr<std::shared_ptr<const Module>> Jit::LoadExactly(
   const Digest key = KeyOfStub(spec.Stub());
   State& state = state_.Get();
   bool was_loaded = true;
-  const auto load = [&]() -> absl::StatusOr<std::shared_ptr<const Module>> {
+  auto module = state.modules.Get({&device, key}, [&] {
     was_loaded = false;
-    SJ_ASSIGN_OR_RETURN(const Binary binary, Fetch(spec, key, device, purpose));
-    return device.Load(*binary, spec.Symbols());
-  };
-  auto module = state.modules.Get({&device, key}, load);
+    return LoadAnew(spec, key, device, purpose);
+  });
   if (!module.ok()) {
     return Annotate(DescribeKernel(spec, device.info().target, purpose),
                     module.status());
@@ -122,35 +123,50 @@ absl::StatusOr<std::shared_ptr<const Module>> Jit::LoadExactly(
   return module;
 }
 
-absl::StatusOr<Jit::Binary> Jit::Fetch(const KernelSpec& spec,
-                                       const Digest& key, const Device& device,
-                                       absl::string_view purpose) {
+absl::StatusOr<std::shared_ptr<const Module>> Jit::LoadAnew(
+    const KernelSpec& spec, const Digest& key, Device& device,
+    absl::string_view purpose) {
   const Target& target = device.info().target;
   SJ_ASSIGN_OR_RETURN(
       const auto sources, state_.Get().sources.Get(&device, [&] {
         return std::make_shared<const Sources>(SourcesFor(target));
       }));
-  auto bundled = bundles_.Find(sources->bundles, key);
+  const auto bundled = bundles_.Find(sources->bundles, key);
+  absl::Status trouble = bundled.status();
   if (bundled.ok() && bundled->has_value()) {
-    ++bundle_hits_;
-    options_.logger.Write(LogLevel::kInfo, "loaded ",
-                          DescribeKernel(spec, target, purpose), " from ",
-                          (*bundled)->origin);
-    return std::make_shared<const std::string>(std::move((*bundled)->binary));
+    const auto& [binary, origin] = **bundled;
+    auto module = device.Load(binary, spec.Symbols());
+    if (module.ok()) {
+      ++bundle_hits_;
+      options_.logger.Write(LogLevel::kInfo, "loaded ",
+                            DescribeKernel(spec, target, purpose), " from ",
+                            origin);
+      return module;
+    }
+    trouble = Annotate(origin, module.status());
+    if (!options_.allow_compile || trouble.code() == kMemoryError)
+      return trouble;
   }
-  if (!bundled.ok() && !warned_of_bundle_.exchange(true)) {
-    options_.logger.Write(LogLevel::kWarning, bundled.status().message());
+  if (!trouble.ok() && !warned_of_bundle_.exchange(true)) {
+    options_.logger.Write(LogLevel::kWarning, trouble.message());
   }
+  SJ_ASSIGN_OR_RETURN(const Binary binary,
+                      FetchUnbundled(spec, target, purpose, *sources, trouble));
+  return device.Load(*binary, spec.Symbols());
+}
 
+absl::StatusOr<Jit::Binary> Jit::FetchUnbundled(
+    const KernelSpec& spec, const Target& target, absl::string_view purpose,
+    const Sources& sources, const absl::Status& bundle_trouble) {
   absl::StatusOr<Binary> binary = FetchForTarget(spec, target, purpose);
   if (binary.ok() || options_.allow_compile) return binary;
-  for (const Target& portable : sources->portable_targets) {
+  for (const Target& portable : sources.portable_targets) {
     if (auto other = FetchForTarget(spec, portable, purpose); other.ok()) {
       return other;
     }
   }
-  std::vector<std::string> reasons = sources->bundles.reasons;
-  if (!bundled.ok()) reasons = {std::string(bundled.status().message())};
+  std::vector<std::string> reasons = sources.bundles.reasons;
+  if (!bundle_trouble.ok()) reasons = {std::string(bundle_trouble.message())};
   // Any other error is that of a compiler that is not installed.
   reasons.emplace_back(binary.status().code() == kCacheMissError
                            ? binary.status().message()
@@ -225,6 +241,9 @@ absl::StatusOr<std::string> Jit::Compile(const Job& job,
   if (reply.binary.empty()) {
     return Error(kCompileError, reply.identity, " produced no binary:\n",
                  reply.log);
+  }
+  if (job.backend == Backend::kCpu || job.backend == Backend::kSim) {
+    SJ_RETURN_IF_ERROR(ObjectLinker::CheckCalls(reply.binary));
   }
   ++compiles_;
   compile_seconds_ += time.count();

@@ -107,8 +107,15 @@ class Jit {
   Sources SourcesFor(const Target& target) const;
   absl::StatusOr<std::shared_ptr<const Module>> LoadExactly(
       const KernelSpec& spec, Device& device, absl::string_view purpose);
-  absl::StatusOr<Binary> Fetch(const KernelSpec& spec, const Digest& key,
-                               const Device& device, absl::string_view purpose);
+  absl::StatusOr<std::shared_ptr<const Module>> LoadAnew(
+      const KernelSpec& spec, const Digest& key, Device& device,
+      absl::string_view purpose);
+  // A miss says of each source why the kernel is not there.
+  absl::StatusOr<Binary> FetchUnbundled(const KernelSpec& spec,
+                                        const Target& target,
+                                        absl::string_view purpose,
+                                        const Sources& sources,
+                                        const absl::Status& bundle_trouble);
   // Through memory and the disk cache.
   absl::StatusOr<Binary> FetchForTarget(const KernelSpec& spec,
                                         const Target& target,

@@ -1,7 +1,11 @@
 #include "ops/reference.h"
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
 namespace sj {
@@ -34,11 +38,20 @@ std::string DescribeParam(const Param& param) {
   return Wrap(absl::StrCat(text, ". ", param.doc), "  ");
 }
 
+// As a shell must be given it.
+std::string ShellWord(const std::string& word) {
+  const bool plain = std::ranges::all_of(word, [](unsigned char c) {
+    return absl::ascii_isalnum(c) ||
+           absl::StrContains("+,-./:=_", static_cast<char>(c));
+  });
+  if (plain && !word.empty()) return word;
+  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", R"('\'')"}}), "'");
+}
+
 std::string DescribeExample(const Op& op) {
   std::string text = "    $ shapejit run " + op.name;
   for (const std::string& word : op.example.arguments) {
-    const char* quote = absl::StrContains(word, '[') ? "'" : "";
-    absl::StrAppend(&text, " ", quote, word, quote);
+    absl::StrAppend(&text, " ", ShellWord(word));
   }
   for (const absl::string_view line : absl::StrSplit(op.example.output, '\n')) {
     absl::StrAppend(&text, "\n    ", line);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <nlohmann/json.hpp>
 #include <type_traits>
 #include <variant>
@@ -53,8 +54,34 @@ std::string WriteArgument(const Argument& argument) {
       argument);
 }
 
+// How an entry shows the arguments that are not tensors.
+using ShowArgument = Argument (*)(const Param&, const Argument&);
+
+Argument ShowExactly(const Param& /*param*/, const Argument& argument) {
+  return argument;
+}
+
+Argument ShowOutline(const Param& param, const Argument& argument) {
+  const bool names_dims =
+      param.name == "axis" || param.name == "dim" || param.name == "dims";
+  if (names_dims || param.kind == Param::Kind::kBool) return argument;
+  return std::visit(
+      []<typename T>(const T& value) -> Argument {
+        if constexpr (std::is_arithmetic_v<T>) {
+          return T();
+        } else if constexpr (std::is_same_v<T, std::vector<int64_t>> ||
+                             std::is_same_v<T, std::vector<double>>) {
+          return T(value.size());
+        } else {
+          return value;
+        }
+      },
+      argument);
+}
+
 // The members op, inputs and attrs. `labels` stand for the program's values.
-JsonTexts WriteCall(const Program::Node& node, const JsonTexts& labels) {
+JsonTexts WriteCall(const Program::Node& node, const JsonTexts& labels,
+                    ShowArgument show) {
   JsonTexts inputs;
   size_t needed_inputs = 0;  // The rest are defaults.
   JsonTexts attributes;
@@ -65,9 +92,10 @@ JsonTexts WriteCall(const Program::Node& node, const JsonTexts& labels) {
       needed_inputs = inputs.size();
     }
     if (!tensors.empty()) continue;
-    const std::string value = WriteArgument(node.call[param.name]);
-    const bool needed =
-        !param.fallback || WriteArgument(*param.fallback) != value;
+    const Argument& argument = node.call[param.name];
+    const std::string value = WriteArgument(show(param, argument));
+    const bool needed = !param.fallback || WriteArgument(*param.fallback) !=
+                                               WriteArgument(argument);
     if (param.TakesTensor()) {
       inputs.push_back(value);
       if (needed) needed_inputs = inputs.size();
@@ -96,13 +124,13 @@ bool DependsOnOutDType(const Program::Node& node) {
          inferred->outputs.front().dtype != *node.call.out_dtype();
 }
 
-JsonTexts WriteOperator(const Program& program) {
+JsonTexts WriteOperator(const Program& program, ShowArgument show) {
   JsonTexts types(program.value_count());
   for (const ValueId input : program.inputs()) {
     types[input] = AsJson(program.type(input).ToString());
   }
   const Program::Node& node = program.nodes().front();
-  JsonTexts members = WriteCall(node, types);
+  JsonTexts members = WriteCall(node, types, show);
   if (DependsOnOutDType(node)) {
     members.push_back(
         JsonMember("out", AsJson(std::string(NameOf(*node.call.out_dtype())))));
@@ -110,7 +138,7 @@ JsonTexts WriteOperator(const Program& program) {
   return members;
 }
 
-JsonTexts WriteProgram(const Program& program) {
+JsonTexts WriteProgram(const Program& program, ShowArgument show) {
   JsonTexts names(program.value_count());
   const auto declare = [&](ValueId value, const char* prefix, JsonTexts& list) {
     const std::string name = absl::StrCat(prefix, list.size());
@@ -134,7 +162,7 @@ JsonTexts WriteProgram(const Program& program) {
     for (const ValueId result : node.outputs) {
       names[result] = AsJson(absl::StrCat("v", results++));
     }
-    JsonTexts members = WriteCall(node, names);
+    JsonTexts members = WriteCall(node, names, show);
     members.push_back(JsonMember("outputs", list_names(node.outputs)));
     nodes.push_back("\n     " + JsonObject(members));
   }
@@ -148,13 +176,22 @@ JsonTexts WriteProgram(const Program& program) {
   return members;
 }
 
+std::string WriteEntryText(const Program& program, Coverage coverage,
+                           ShowArgument show) {
+  JsonTexts members = coverage.eager ? WriteOperator(program, show)
+                                     : WriteProgram(program, show);
+  if (coverage.strided) members.push_back(JsonMember("strided", "true"));
+  return JsonObject(members, coverage.eager ? ", " : ",\n   ");
+}
+
 }  // namespace
 
 std::string WriteManifestEntry(const Program& program, Coverage coverage) {
-  JsonTexts members =
-      coverage.eager ? WriteOperator(program) : WriteProgram(program);
-  if (coverage.strided) members.push_back(JsonMember("strided", "true"));
-  return JsonObject(members, coverage.eager ? ", " : ",\n   ");
+  return WriteEntryText(program, coverage, ShowExactly);
+}
+
+std::string OutlineManifestEntry(const Program& program, Coverage coverage) {
+  return WriteEntryText(program, coverage, ShowOutline);
 }
 
 }  // namespace sj

@@ -12,6 +12,10 @@ namespace sj {
 // an eager call, and otherwise one for each node.
 std::string WriteManifestEntry(const Program& program, Coverage coverage);
 
+// The same with zeros for its scalars, sizes and positions, of which a process
+// may meet any number. Their kinds and the lengths of lists remain.
+std::string OutlineManifestEntry(const Program& program, Coverage coverage);
+
 }  // namespace sj
 
 #endif  // SHAPEJIT_PROGRAM_ENTRY_WRITER_H_

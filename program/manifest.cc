@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -46,6 +45,11 @@ absl::StatusOr<nlohmann::json> ParseKernels(absl::string_view text) {
   return absl::StatusOr<nlohmann::json>(absl::in_place, std::move(kernels));
 }
 
+// Ignores spacing and the order of keys. Unlike ==, it tells 2 from 2.0.
+Digest DigestOfJson(const nlohmann::json& value) {
+  return Digest::Of({value.dump()});
+}
+
 }  // namespace
 
 absl::StatusOr<Manifest> Manifest::Parse(absl::string_view text) {
@@ -56,11 +60,6 @@ absl::StatusOr<Manifest> Manifest::Parse(absl::string_view text) {
         entry, absl::StrCat("kernels[", manifest.entries.size(), "]")));
   }
   return manifest;
-}
-
-absl::StatusOr<Manifest> Manifest::Read(const std::string& path) {
-  SJ_ASSIGN_OR_RETURN(const std::string text, ReadManifestText(path));
-  return Parse(text);
 }
 
 absl::StatusOr<std::string> ReadManifestText(const File& file) {
@@ -80,26 +79,32 @@ absl::StatusOr<std::string> ReadManifestText(const std::string& path) {
   return ReadManifestText(file);
 }
 
-absl::StatusOr<std::string> AddEntries(absl::string_view text,
-                                       absl::Span<const std::string> entries) {
+absl::StatusOr<std::string> EntryAdder::Add(
+    absl::string_view text, absl::Span<const std::string> entries) {
   const std::string empty = absl::StrCat(R"({"version": )", Manifest::kVersion,
                                          R"(, "kernels": [)", "\n]}\n");
   if (text.empty()) text = empty;
-  SJ_ASSIGN_OR_RETURN(nlohmann::json kernels, ParseKernels(text));
+  if (std::exchange(text_, {}) != text) {
+    SJ_ASSIGN_OR_RETURN(const nlohmann::json kernels, ParseKernels(text));
+    known_.clear();
+    for (const nlohmann::json& entry : kernels)
+      known_.insert(DigestOfJson(entry));
+    count_ = kernels.size();
+  }
   // The only other key holds a number, so the last bracket ends the list.
   const absl::string_view head =
       absl::StripTrailingAsciiWhitespace(text.substr(0, text.rfind(']')));
   std::string result(head);
   for (const std::string& entry : entries) {
     SJ_ASSIGN_OR_RETURN(
-        nlohmann::json parsed,
+        const nlohmann::json parsed,
         ParseStrictJson(entry, Manifest::kMaxDepth, Manifest::kMaxEntries));
-    if (std::count(kernels.begin(), kernels.end(), parsed) != 0) continue;
-    absl::StrAppend(&result, kernels.empty() ? "" : ",", "\n  ", entry);
-    kernels.push_back(std::move(parsed));
+    if (!known_.insert(DigestOfJson(parsed)).second) continue;
+    absl::StrAppend(&result, count_++ == 0 ? "" : ",", "\n  ", entry);
   }
   absl::StrAppend(&result, text.substr(head.size()));
-  SJ_RETURN_IF_ERROR(CheckManifestSize(result.size(), kernels.size()));
+  SJ_RETURN_IF_ERROR(CheckManifestSize(result.size(), count_));
+  text_ = result;
   return result;
 }
 

@@ -4,11 +4,13 @@
 #define SHAPEJIT_PROGRAM_MANIFEST_H_
 
 #include <cstddef>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/status.h"
 #include "program/program.h"
@@ -36,7 +38,6 @@ struct Manifest {
   };
 
   static absl::StatusOr<Manifest> Parse(absl::string_view text);
-  static absl::StatusOr<Manifest> Read(const std::string& path);
 
   std::vector<Entry> entries;
 };
@@ -45,10 +46,20 @@ struct Manifest {
 absl::StatusOr<std::string> ReadManifestText(const File& file);
 absl::StatusOr<std::string> ReadManifestText(const std::string& path);
 
-// The manifest `text`, unchanged but for those of `entries` that it lacks. An
-// empty text counts as a manifest of no entries.
-absl::StatusOr<std::string> AddEntries(absl::string_view text,
-                                       absl::Span<const std::string> entries);
+// Adds entries to manifests. It remembers the last that it returned, and does
+// not parse that again.
+class EntryAdder {
+ public:
+  // The manifest `text`, unchanged but for those of `entries` that it lacks. An
+  // empty text counts as a manifest of no entries.
+  absl::StatusOr<std::string> Add(absl::string_view text,
+                                  absl::Span<const std::string> entries);
+
+ private:
+  std::string text_;  // What the other members describe, unless it is empty.
+  std::set<Digest> known_;
+  size_t count_ = 0;
+};
 
 }  // namespace sj
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <variant>
 
+#include "absl/strings/str_join.h"
 #include "jit/bundles.h"
 #include "jit/toolchain.h"
 #include "program/eager.h"
@@ -101,11 +102,7 @@ class Precompiler {
     }
     CompileAll();
     if (options_.bundle == nullptr) CheckNoneEvicted();
-    for (const Request& request : requests_) {
-      absl::Status first;
-      for (const size_t task : request.tasks) first.Update(tasks_[task].result);
-      if (!first.ok()) failures_.push_back(Annotate(request.place, first));
-    }
+    ReportRequests();
     return std::move(failures_);
   }
 
@@ -120,6 +117,7 @@ class Precompiler {
   // What one entry needs on one target.
   struct Request {
     absl::string_view place;
+    size_t target;
     std::vector<size_t> tasks;
   };
 
@@ -139,7 +137,7 @@ class Precompiler {
             absl::StrCat(place, " on ", target.ToString()), kernels.status()));
         continue;
       }
-      Request& request = requests_.emplace_back(Request{place});
+      Request& request = requests_.emplace_back(Request{place, index});
       for (NeededKernel& kernel : *kernels) {
         const Digest key = KeyOfStub(kernel.spec.Stub());
         const auto [found, is_new] = task_of_key.emplace(key, tasks_.size());
@@ -172,6 +170,38 @@ class Precompiler {
     const std::lock_guard lock(mutex_);
     options_.bundle->binaries[task.name] = std::move(binary);
     return absl::OkStatus();
+  }
+
+  // Entries that get the same log from one compiler, as all do for a target
+  // that it does not know, share one report.
+  void ReportRequests() {
+    struct Report {
+      absl::Status failure;
+      std::vector<absl::string_view> places;
+    };
+    std::vector<Report> reports;
+    std::map<std::pair<size_t, std::string>, size_t> report_of_log;
+    for (const Request& request : requests_) {
+      absl::Status first;
+      for (const size_t task : request.tasks) first.Update(tasks_[task].result);
+      if (first.ok()) continue;
+      // A log follows the line that names the kernel. With none, this is all.
+      const std::string log(
+          first.message().substr(first.message().find('\n') + 1));
+      const auto [found, is_new] =
+          report_of_log.insert({{request.target, log}, reports.size()});
+      if (is_new) reports.push_back({first});
+      reports[found->second].places.push_back(request.place);
+    }
+    for (const auto& [failure, places] : reports) {
+      constexpr size_t kMaxShown = 8;
+      std::string where =
+          absl::StrJoin(absl::MakeSpan(places).subspan(0, kMaxShown), ", ");
+      if (places.size() > kMaxShown) {
+        absl::StrAppend(&where, " and ", places.size() - kMaxShown, " more");
+      }
+      failures_.push_back(Annotate(where, failure));
+    }
   }
 
   void CheckNoneEvicted() {

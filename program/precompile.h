@@ -39,7 +39,7 @@ struct PrecompileOptions {
 };
 
 // Compiles as much as it can. Returns the first failure of each entry on each
-// target, with its place.
+// target, with its place. Entries that fail alike share one.
 std::vector<absl::Status> Precompile(const Manifest& manifest,
                                      absl::Span<const Target> targets, Jit& jit,
                                      const PrecompileOptions& options);

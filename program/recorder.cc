@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_join.h"
 #include "absl/types/span.h"
 #include "base/file.h"
 #include "program/entry_writer.h"
@@ -17,9 +18,11 @@
 namespace sj {
 namespace {
 
-// Returns false if another writer has the file, or has just replaced it.
+// Returns false if another writer has the file, or has just replaced it. Given
+// no entries, it replaces the file all the same, as a trial.
 absl::StatusOr<bool> TryToAddToFile(const std::filesystem::path& path,
-                                    absl::Span<const std::string> entries) {
+                                    absl::Span<const std::string> entries,
+                                    EntryAdder& adder) {
   const File file(
       open(path.c_str(), O_RDWR | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666));
   struct stat opened = {};
@@ -39,24 +42,25 @@ absl::StatusOr<bool> TryToAddToFile(const std::filesystem::path& path,
   }
 
   SJ_ASSIGN_OR_RETURN(const std::string before, ReadManifestText(file));
-  const absl::StatusOr<std::string> after = AddEntries(before, entries);
+  const absl::StatusOr<std::string> after = adder.Add(before, entries);
   SJ_RETURN_IF_ERROR(Annotate("it is left as it is", after.status()));
-  if (*after == before) return true;
-  SJ_ASSIGN_OR_RETURN(
-      PendingFile replacement,
-      PendingFile::Create(AT_FDCWD, path, opened.st_mode & ACCESSPERMS));
+  if (*after == before && !entries.empty()) return true;
+  SJ_ASSIGN_OR_RETURN(PendingFile replacement,
+                      PendingFile::Create(AT_FDCWD, path, 0600));
+  SJ_RETURN_IF_ERROR(replacement.SetMode(opened.st_mode & ACCESSPERMS));
   SJ_RETURN_IF_ERROR(replacement.Write(*after));
+  SJ_RETURN_IF_ERROR(replacement.Sync());
   SJ_RETURN_IF_ERROR(replacement.Publish());
   return true;
 }
 
 absl::Status AddToFile(const std::filesystem::path& path,
-                       absl::Span<const std::string> entries,
+                       absl::Span<const std::string> entries, EntryAdder& adder,
                        std::chrono::milliseconds patience) {
   const std::string context = "cannot record to " + path.string();
   const auto deadline = std::chrono::steady_clock::now() + patience;
   for (;;) {
-    const absl::StatusOr<bool> added = TryToAddToFile(path, entries);
+    const absl::StatusOr<bool> added = TryToAddToFile(path, entries, adder);
     if (!added.ok() || *added) return Annotate(context, added.status());
     if (std::chrono::steady_clock::now() >= deadline) {
       return Error(kTimeoutError, context, ": another process keeps it locked");
@@ -65,39 +69,36 @@ absl::Status AddToFile(const std::filesystem::path& path,
   }
 }
 
-// The same for programs that differ only in values which change no kernel on
-// any backend. Else a loop over scalars would fill the manifest.
+// The same for programs that differ only in scalars, sizes or positions which
+// change no kernel on any backend. Else a loop over those would fill the
+// manifest. Any other difference counts, since a later release that rebuilds
+// the bundle may give it a kernel of its own.
 Digest DigestOfNeeds(const Program& program, Coverage coverage) {
-  std::string needs = absl::StrCat(coverage.eager ? "eager " : "",
-                                   coverage.strided ? "strided " : "");
-  for (const Program::Node& node : program.nodes()) {
-    absl::StrAppend(&needs, node.call.op().name, " ");
-  }
-  for (const ValueId input : program.inputs()) {
-    needs += program.type(input).ToString();
-  }
+  std::set<std::string> stubs;
   for (const char* name : {"cpu:generic", "cuda:sm_90", "hip:gfx90a"}) {
-    const auto kernels = KernelsFor(program, {}, *ParseTarget(name));
+    const auto kernels = KernelsFor(program, coverage, *ParseTarget(name));
     if (!kernels.ok()) continue;
     for (const NeededKernel& kernel : *kernels) {
-      needs += (coverage.eager ? kernel.spec.General() : kernel.spec).Stub();
+      stubs.insert(
+          (coverage.eager ? kernel.spec.General() : kernel.spec).Stub());
     }
   }
-  return Digest::Of({needs});
+  return Digest::Of(
+      {OutlineManifestEntry(program, coverage), absl::StrJoin(stubs, "")});
 }
 
 }  // namespace
 
 absl::StatusOr<std::filesystem::path> Recorder::Start(const std::string& path) {
-  // Absolute, in case the host changes its working directory later. A link is
-  // followed, so that it is not replaced.
+  const std::string context = "cannot record to " + path;
+  // Absolute, in case the host changes its working directory later.
   std::error_code error;
-  std::filesystem::path real = std::filesystem::absolute(path, error);
-  if (!error) real = std::filesystem::weakly_canonical(real, error);
-  if (error) {
-    return Error(kFileError, "cannot record to ", path, ": ", error.message());
-  }
-  absl::Status status = AddToFile(real, {}, /*patience=*/{});
+  const std::filesystem::path absolute = std::filesystem::absolute(path, error);
+  if (error) return Error(kFileError, context, ": ", error.message());
+  absl::StatusOr<std::filesystem::path> real = FollowLinks(absolute);
+  SJ_RETURN_IF_ERROR(Annotate(context, real.status()));
+  EntryAdder adder;
+  absl::Status status = AddToFile(*real, {}, adder, /*patience=*/{});
   // Whoever has the lock is recording too.
   if (status.ok() || status.code() == kTimeoutError) return real;
   return status;
@@ -106,9 +107,9 @@ absl::StatusOr<std::filesystem::path> Recorder::Start(const std::string& path) {
 Recorder::~Recorder() {
   if (path_.empty()) return;
   try {
-    const std::vector<std::string>& unwritten = state_.Get().unwritten;
-    if (!unwritten.empty())
-      AddToFile(path_, unwritten, patience_).IgnoreError();
+    State& state = state_.Get();
+    if (state.unwritten.empty()) return;
+    AddToFile(path_, state.unwritten, state.adder, patience_).IgnoreError();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // Out of memory. That these entries are unwritten has been reported.
   }
@@ -120,16 +121,18 @@ absl::Status Recorder::Note(const Program& program, Coverage coverage,
   if (!path_.empty() && (prepared.ok() || missed)) Record(program, coverage);
   if (!missed) return prepared;
 
+  // The manifest may have the entry already, and the bundle be at fault.
   constexpr size_t kMaxShownBytes = 4096;
   const std::string entry = WriteManifestEntry(program, coverage);
   if (entry.size() <= kMaxShownBytes) {
-    return Error(kCacheMissError, prepared.message(),
-                 "; add this entry to the manifest and precompile it:\n  ",
-                 entry);
+    return Error(
+        kCacheMissError, prepared.message(),
+        "; it needs this manifest entry, precompiled for this device:\n  ",
+        entry);
   }
   return Error(kCacheMissError, prepared.message(),
-               "; the manifest entry to add, of ", program.nodes().size(),
-               " nodes, is too long to show, but ",
+               "; the manifest entry that it needs, of ",
+               program.nodes().size(), " nodes, is too long to show, but ",
                path_.empty() ? "SHAPEJIT_RECORD=FILE writes it, even with "
                                "compiling off"
                              : "is being recorded in " + path_.string());
@@ -146,7 +149,7 @@ void Recorder::Record(const Program& program, Coverage coverage) {
   state.unwritten.push_back(WriteManifestEntry(program, coverage));
   // A writer that has been stopped is waited for only once.
   const absl::Status status =
-      AddToFile(path_, state.unwritten,
+      AddToFile(path_, state.unwritten, state.adder,
                 state.failing ? std::chrono::milliseconds() : patience_);
   if (status.ok()) state.unwritten.clear();
   const bool was_failing = std::exchange(state.failing, !status.ok());

@@ -40,8 +40,8 @@ class Recorder {
   ~Recorder();
 
   // Takes how preparing the program ended, and returns the same, but that a
-  // miss then names the entry to add. Trouble with the file costs one warning,
-  // and the entry is tried again with the next, and at the end.
+  // miss then names the entry that it needs. Trouble with the file costs one
+  // warning, and the entry is tried again with the next, and at the end.
   absl::Status Note(const Program& program, Coverage coverage,
                     const absl::Status& prepared);
 
@@ -50,6 +50,7 @@ class Recorder {
     std::mutex mutex;
     std::set<Digest> seen;
     std::vector<std::string> unwritten;
+    EntryAdder adder;
     bool failing = false;
   };
 

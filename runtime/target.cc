@@ -60,6 +60,19 @@ absl::StatusOr<FeatureSet> FeaturesOfProcessor(const std::string& name) {
 }
 #endif
 
+// Features for operating systems, cryptography and matrix tiles, which a
+// compiler uses only when the source names them. Virtual machines hide many.
+constexpr auto kUnusedFeatures = std::to_array<const char*>(
+    {"aes",      "amx-bf16",  "amx-complex", "amx-fp16", "amx-int8",
+     "amx-tile", "cldemote",  "clflushopt",  "clwb",     "clzero",
+     "enqcmd",   "fsgsbase",  "hreset",      "invpcid",  "kl",
+     "lwp",      "movdir64b", "movdiri",     "mwaitx",   "pconfig",
+     "pku",      "ptwrite",   "rdpid",       "rdpru",    "rdrnd",
+     "rdseed",   "rtm",       "serialize",   "sgx",      "sha",
+     "sha512",   "shstk",     "sm3",         "sm4",      "tsxldtrk",
+     "uintr",    "usermsr",   "vaes",        "waitpkg",  "wbnoinvd",
+     "widekl",   "xsave",     "xsavec",      "xsaveopt", "xsaves"});
+
 // All that code for the target may use. None are told apart on a GPU.
 absl::StatusOr<FeatureSet> FeaturesOf(const Target& target) {
   if (target.is_gpu()) return FeatureSet();
@@ -72,6 +85,7 @@ absl::StatusOr<FeatureSet> FeaturesOf(const Target& target) {
       features.erase(change.substr(1));
     }
   }
+  for (const char* unused : kUnusedFeatures) features.erase(unused);
   return features;
 }
 

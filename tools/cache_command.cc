@@ -120,19 +120,23 @@ absl::StatusOr<Report> List(const Cache& cache) {
     target_width = std::max<int>(target_width, std::ssize(item.entry.target));
   }
   Report report;
-  const auto add_row = [&](const std::string& time, const std::string& size,
-                           const std::string& target, const std::string& what) {
-    absl::StrAppendFormat(&report.text, "%-20s  %10s  %-*s  %s\n", time, size,
-                          target_width, target, what);
+  const auto add_row = [&](const std::string& key, const std::string& time,
+                           const std::string& size, const std::string& target,
+                           const std::string& what) {
+    absl::StrAppendFormat(&report.text, "%-8.8s  %-20s  %10s  %-*s  %s\n", key,
+                          time, size, target_width, target, what);
   };
-  if (!all.empty()) add_row("Last used", "Size", "Target", "Operator");
+  if (!all.empty())
+    add_row("Key", "Last used", "Size", "Target", "Operator [kernel]");
   Json entries = Json::array();
   int64_t bytes = 0;
   for (const Inspected& item : all) {
     const std::string state = StateOf(item);
-    add_row(Timestamp(item.file.last_used), SizeInWords(item.file.bytes),
-            item.entry.target,
-            state == "ok" ? item.entry.description : "(" + state + ")");
+    add_row(item.file.key.ToHex(), Timestamp(item.file.last_used),
+            SizeInWords(item.file.bytes), item.entry.target,
+            state == "ok" ? absl::StrCat(item.entry.description, " [",
+                                         item.entry.kernel, "]")
+                          : "(" + state + ")");
     entries.push_back(ToJson(item));
     bytes += item.file.bytes;
   }
@@ -224,7 +228,7 @@ int Run(Action action, bool as_json) {
     std::cerr << "shapejit: " << message << '\n';
     return exit_status;
   };
-  const absl::StatusOr<Settings> settings = Settings::Resolve({});
+  const absl::StatusOr<Settings> settings = Settings::Resolve({.record = ""});
   if (!settings.ok()) return fail(2, settings.status().message());
   const absl::StatusOr<Report> report = Act(action, settings->jit);
   if (!report.ok()) return fail(1, report.status().message());

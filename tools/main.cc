@@ -1,5 +1,7 @@
 // The shapejit command.
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <exception>
@@ -122,7 +124,12 @@ int Precompile(const Flags& flags) {
     if (!target.ok()) return Fail(kWrongCall, target.status().message());
     request.targets.push_back(*std::move(target));
   }
-  if (request.targets.empty() && !Bundle::IsAt(request.source)) {
+  if (request.bundle && request.bundle->empty()) {
+    return Fail(kWrongCall, "-o needs the name of a file");
+  }
+  // A file that cannot be read gets an error that says so, below.
+  if (request.targets.empty() && !Bundle::IsAt(request.source) &&
+      access(request.source.c_str(), R_OK) == 0) {
     return Fail(kWrongCall, "--target is required, since " +
                                 Quote(request.source) + " is not a bundle");
   }

@@ -236,17 +236,14 @@ absl::Status Write(const std::string& path, const HostArray& array) {
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   };
   // A file that is replaced keeps its permissions, and links to it hold.
-  const bool replaces = fs::exists(existing);
-  SJ_ASSIGN_OR_RETURN(
-      PendingFile file,
-      PendingFile::Create(
-          AT_FDCWD, replaces ? fs::canonical(path).string() : path,
-          replaces ? static_cast<mode_t>(existing.permissions()) : 0666));
+  const mode_t mode =
+      fs::exists(existing) ? static_cast<mode_t>(existing.permissions()) : 0666;
+  SJ_ASSIGN_OR_RETURN(const fs::path target, FollowLinks(path));
+  SJ_ASSIGN_OR_RETURN(PendingFile file,
+                      PendingFile::Create(AT_FDCWD, target, mode));
+  if (fs::exists(existing)) SJ_RETURN_IF_ERROR(file.SetMode(mode));
   SJ_RETURN_IF_ERROR(write_to(file));
-  SJ_RETURN_IF_ERROR(file.Publish());
-  // The umask may have taken some away.
-  if (replaces) fs::permissions(path, existing.permissions(), error);
-  return absl::OkStatus();
+  return file.Publish();
 }
 
 }  // namespace

@@ -50,13 +50,15 @@ absl::StatusOr<PendingFile> CreateBundleFile(const std::string& path) {
       std::filesystem::file_size(path, error) != 0) {
     return Error(kFileError, "it is not a bundle, and so is not replaced");
   }
-  return PendingFile::Create(AT_FDCWD, path, 0444);
+  SJ_ASSIGN_OR_RETURN(const std::filesystem::path target, FollowLinks(path));
+  return PendingFile::Create(AT_FDCWD, target, 0444);
 }
 
 absl::Status WriteBundle(const std::string& path,
                          const BundleContents& contents) {
   SJ_ASSIGN_OR_RETURN(PendingFile file, CreateBundleFile(path));
   SJ_RETURN_IF_ERROR(file.Write(EncodeBundle(contents)));
+  SJ_RETURN_IF_ERROR(file.Sync());
   return file.Publish();
 }
 

@@ -5,23 +5,29 @@
 #include <new>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "runtime/cpu/orc_session.h"
 
 namespace sj {
+namespace {
+
+// By default LLVM prints and aborts. This copy of it is ours alone.
+void MakeLlvmThrowBadAlloc() {
+  static constinit std::once_flag once;
+  std::call_once(once, [] {
+    llvm::install_bad_alloc_error_handler(
+        [](void*, const char*, bool) { throw std::bad_alloc(); });
+  });
+}
+
+}  // namespace
 
 // Shares an OrcSession between threads, and replaces one that runs out of
 // memory. The kernels of that one then stay loaded for good.
 class ObjectLinker::Session {
  public:
-  Session() {
-    // By default it prints and aborts. This copy of LLVM is ours alone.
-    static constinit std::once_flag once;
-    std::call_once(once, [] {
-      llvm::install_bad_alloc_error_handler(
-          [](void*, const char*, bool) { throw std::bad_alloc(); });
-    });
-  }
+  Session() { MakeLlvmThrowBadAlloc(); }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() {
@@ -87,6 +93,15 @@ class ObjectLinker::Session {
 
 ObjectLinker::ObjectLinker() = default;
 ObjectLinker::~ObjectLinker() = default;
+
+absl::Status ObjectLinker::CheckCalls(absl::string_view object) {
+  MakeLlvmThrowBadAlloc();
+  const std::vector<std::string> names = UnavailableSymbols(object);
+  if (names.empty()) return absl::OkStatus();
+  return Error(
+      kCompileError, "the kernel calls ", absl::StrJoin(names, ", "),
+      ", but kernels cannot call the C library or the compiler's runtime");
+}
 
 absl::StatusOr<std::unique_ptr<Module>> ObjectLinker::Link(
     absl::string_view object, absl::Span<const std::string> names) {

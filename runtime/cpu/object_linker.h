@@ -21,6 +21,10 @@ class ObjectLinker {
   ObjectLinker();
   ~ObjectLinker();
 
+  // A compile error if the object calls anything else. It may be for any
+  // processor.
+  static absl::Status CheckCalls(absl::string_view object);
+
   // Each kernel's handle is the address of the function of that name.
   absl::StatusOr<std::unique_ptr<Module>> Link(
       absl::string_view object, absl::Span<const std::string> names);

@@ -4,10 +4,12 @@
 #include <cstring>
 #include <utility>
 
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/ExecutionEngine/Orc/Core.h"
 #include "llvm/ExecutionEngine/Orc/ExecutorProcessControl.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
+#include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/MemoryBuffer.h"
 #if LLVM_VERSION_MAJOR >= 20
@@ -24,19 +26,25 @@ namespace orc = llvm::orc;
 
 // The calls that the optimiser makes up, and those that stand in for
 // instructions on older processors.
+llvm::StringMap<orc::ExecutorAddr> OutsideFunctions() {
+  const auto at = [](auto* function) {
+    return orc::ExecutorAddr::fromPtr(function);
+  };
+  return {{"memcpy", at(&memcpy)},
+          {"memmove", at(&memmove)},
+          {"memset", at(&memset)},
+          {"fmaf", at(&fmaf)},
+          {"truncf", at(&truncf)},
+          {"fma", at(static_cast<double (*)(double, double, double)>(&fma))},
+          {"trunc", at(static_cast<double (*)(double)>(&trunc))}};
+}
+
 orc::SymbolMap OutsideSymbols(orc::ExecutionSession& session) {
   orc::SymbolMap symbols;
-  const auto add = [&](llvm::StringRef name, auto* function) {
-    symbols[session.intern(name)] = {orc::ExecutorAddr::fromPtr(function),
-                                     llvm::JITSymbolFlags::Exported};
-  };
-  add("memcpy", &memcpy);
-  add("memmove", &memmove);
-  add("memset", &memset);
-  add("fmaf", &fmaf);
-  add("truncf", &truncf);
-  add("fma", static_cast<double (*)(double, double, double)>(&fma));
-  add("trunc", static_cast<double (*)(double)>(&trunc));
+  for (const auto& function : OutsideFunctions()) {
+    symbols[session.intern(function.getKey())] = {
+        function.getValue(), llvm::JITSymbolFlags::Exported};
+  }
   return symbols;
 }
 
@@ -61,6 +69,26 @@ llvm::Error Fill(orc::JITDylib& library, orc::ObjectLinkingLayer& layer,
 }
 
 }  // namespace
+
+std::vector<std::string> UnavailableSymbols(absl::string_view object) {
+  const auto file =
+      llvm::expectedToOptional(llvm::object::ObjectFile::createELFObjectFile(
+          {{object.data(), object.size()}, "kernel"}));
+  if (!file) return {};
+  const auto available = OutsideFunctions();
+  std::vector<std::string> names;
+  for (const llvm::object::SymbolRef& symbol : (*file)->symbols()) {
+    const auto flags = llvm::expectedToOptional(symbol.getFlags());
+    const auto name = llvm::expectedToOptional(symbol.getName());
+    // The linker defines the table.
+    if (flags && (*flags & llvm::object::SymbolRef::SF_Undefined) != 0 &&
+        name && !available.contains(*name) &&
+        *name != "_GLOBAL_OFFSET_TABLE_") {
+      names.push_back(name->str());
+    }
+  }
+  return names;
+}
 
 OrcSession::OrcSession() = default;
 

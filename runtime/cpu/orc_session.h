@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
@@ -15,6 +16,10 @@ class ObjectLinkingLayer;
 }  // namespace llvm::orc
 
 namespace sj {
+
+// What the object uses, and neither it nor an OrcSession defines. Nothing if it
+// is malformed, which linking reports.
+std::vector<std::string> UnavailableSymbols(absl::string_view object);
 
 // All use of LLVM's linker. Not thread-safe.
 //

@@ -72,7 +72,7 @@ TEST(Limits, SizeOfAManifest) {
        {folder / "sparse.json", std::string("/dev/zero")}) {
     WithSpareMegabytes(32 + 4 * (Manifest::kMaxBytes >> 20), [&] {
       ExpectRefusal(
-          Manifest::Read(path).status(),
+          Manifest::Parse(Must(ReadManifestText(path))).status(),
           absl::StrCat("larger than ", Manifest::kMaxBytes >> 20, " MiB"));
     });
   }

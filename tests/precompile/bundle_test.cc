@@ -155,6 +155,12 @@ TEST_F(BundleTest, TheBestTargetThatCanRunIsChosen) {
   EXPECT_EQ(ChosenOn("hip:gfx90a"), "hip:gfx90a");
 }
 
+TEST_F(BundleTest, FeaturesThatNoKernelUsesAreNotAskedFor) {
+  Use(Labelled({"cpu:znver3"}));
+  EXPECT_EQ(ChosenOn("cpu:znver3 -mwaitx -rdpru"), "cpu:znver3");
+  EXPECT_EQ(ChosenOn("cpu:znver3 -sse4a"), "none");
+}
+
 TEST_F(BundleTest, ADeviceOfAnOlderArchitectureRunsNothingNewer) {
   Use(Labelled({"cpu:x86-64-v2"}));
   const auto old = Must(OpenDevice("cpu:x86-64", {}));
@@ -211,6 +217,16 @@ TEST_F(BundleTest, AFileThatChangesWhileOpenReachesNoLoader) {
   SJ_EXPECT_ERROR(Load(jit), kCacheMissError, "checksum is wrong");
   fs::resize_file(path, 0);
   SJ_EXPECT_ERROR(Load(jit), kCacheMissError, "cut short");
+  EXPECT_THAT(warnings_, ElementsAre(HasSubstr(path)));
+}
+
+TEST_F(BundleTest, ABinaryThatDoesNotLoadIsCompiledAgainWithOneWarning) {
+  const std::string path = Use(Labelled({HostTarget().ToFullString()}));
+  options_.allow_compile = true;
+  options_.worker_folder = DefaultWorkerFolder();
+  Jit jit(options_);
+  SJ_EXPECT_OK(Load(jit));
+  EXPECT_EQ(jit.stats().bundle_hits, 0);
   EXPECT_THAT(warnings_, ElementsAre(HasSubstr(path)));
 }
 

@@ -47,6 +47,16 @@ expect 0 '2 compiled, 0 already' precompile good.json --target cpu
 expect 1 'good.json: kernels?0?: *cpu:abacus' \
   precompile good.json --target cpu --target cpu:abacus
 expect 1 'missing.json: cannot open' precompile missing.json --target cpu
+expect 1 'missing.bundle: cannot open' precompile missing.bundle -o new.bundle
+cat > sines.json << 'END'
+{"version": 1, "kernels": [
+  {"op": "elementwise", "inputs": ["f32[]"], "attrs": {"source": "__builtin_sinf(a)"}},
+  {"op": "elementwise", "inputs": ["f64[]"], "attrs": {"source": "__builtin_sin(a)"}}]}
+END
+expect 1 'kernels?0?: *calls sinf, but*kernels?1?: *calls sin, but' \
+  precompile sines.json --target cpu
+expect 1 'kernels?0?, kernels?1?: *abacus' precompile sines.json --target cpu:abacus
+[[ $(grep -c '^shapejit: ' output) == 1 ]]
 SHAPEJIT_CACHE_DIR=$folder/good.json/cache expect 1 'cache folder' \
   precompile good.json --target cpu
 size=$(cat cache/*.kernel | wc -c)
@@ -75,6 +85,9 @@ expect 1 'good.json: it is not a bundle' \
 cmp good.json copy.json
 expect 1 'no/x: cannot create' precompile good.json --target cpu -o no/x
 expect 0 'wrote c.bundle' precompile c.bundle --target "$portable" -o c.bundle
+ln -s elsewhere/d.bundle link
+expect 0 'wrote link' precompile c.bundle -o link
+cmp c.bundle elsewhere/d.bundle
 [[ -z $(find . -name '*.tmp') ]]
 
 # A copy of the program has no workers beside it.
@@ -92,6 +105,7 @@ SHAPEJIT=$shapejit script --quiet --return /dev/null < /dev/null > output \
 [[ $(< output) == *'#] 2/2 kernels'* ]]
 
 expect 2 '--target is required' precompile good.json
+expect 2 '-o needs' precompile good.json --target cpu -o ''
 expect 2 'manifest is required' precompile --target cpu
 expect 2 'unknown target' precompile good.json --target tpu
 expect 2 '--jobs' precompile good.json --target cpu -j 0

@@ -156,12 +156,16 @@ TEST(Manifest, PlacesMistakesInAProgram) {
 }
 
 TEST(Manifest, AddsOnlyNewEntriesAndKeepsTheRestOfTheText) {
-  const std::string one = Must(AddEntries("", {kFmod}));
+  EntryAdder adder;
+  const std::string one = Must(adder.Add("", {kFmod}));
   EXPECT_EQ(one, ManifestOf(absl::StrCat("\n  ", kFmod, "\n")) + "\n");
-  EXPECT_EQ(Must(AddEntries(one, {R"({"inputs":["f32[n]",2.5],"op":"fmod"})"})),
+  EXPECT_EQ(Must(adder.Add(one, {R"({"inputs":["f32[n]",2.5],"op":"fmod"})"})),
             one);
-  EXPECT_EQ(Must(AddEntries(R"({"kernels":[1 ] , "version":1})", {"2", "2"})),
+  EXPECT_EQ(Must(adder.Add(R"({"kernels":[1 ] , "version":1})", {"2", "2"})),
             "{\"kernels\":[1,\n  2 ] , \"version\":1}");
+  // What it remembers of another text plays no part.
+  EXPECT_EQ(Must(adder.Add(ManifestOf("2.0"), {"2", "2.0"})),
+            ManifestOf("2.0,\n  2"));
 }
 
 TEST(Manifest, ReadsAByteOrderMarkAndWindowsLineEnds) {
@@ -237,8 +241,9 @@ TEST(Manifest, EnforcesItsLimitsExactly) {
   padded.resize(Manifest::kMaxBytes, ' ');
   EXPECT_EQ(ErrorOfFile(padded), "");
   EXPECT_THAT(ErrorOfFile(padded + " "), HasSubstr("larger than 32 MiB"));
-  EXPECT_THAT(MessageOf(Manifest::Read("/dev/zero").status()),
-              HasSubstr("larger than 32 MiB"));
+  EXPECT_THAT(
+      MessageOf(Manifest::Parse(Must(ReadManifestText("/dev/zero"))).status()),
+      HasSubstr("larger than 32 MiB"));
 
   const auto nested = [](size_t depth) {
     return ManifestOf(std::string(depth - 2, '[') +

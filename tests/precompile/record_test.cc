@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -105,7 +106,7 @@ class Recording : public testing::Test {
   }
 
   size_t EntryCount() const {
-    const Manifest manifest = Must(Manifest::Read(manifest_));
+    const Manifest manifest = Must(Manifest::Parse(ReadFile(manifest_)));
     for (const Manifest::Entry& entry : manifest.entries) {
       Must(entry.program.status());
     }
@@ -138,7 +139,7 @@ TEST_F(Recording, TheEntryThatAMissNamesMendsIt) {
     WriteFile(manifest_, ManifestOf(""));
     Context before(Serving());
     const absl::Status miss = run(before, 3);
-    SJ_EXPECT_ERROR(miss, kCacheMissError, "add this entry");
+    SJ_EXPECT_ERROR(miss, kCacheMissError, "needs this manifest entry");
     const absl::string_view message = miss.message();
     WriteFile(manifest_, ManifestOf(message.substr(message.find('\n'))));
     Context after(Serving());
@@ -164,9 +165,11 @@ TEST_F(Recording, ALongProgramsMissIsShortAndItsEntryIsRecorded) {
                     record.empty() ? "SHAPEJIT_RECORD" : "manifest.json");
     EXPECT_LT(miss.message().size(), 2000);
   }
-  EXPECT_EQ(
-      Must(Manifest::Read(manifest_)).entries.at(0).program->nodes().size(),
-      300);
+  EXPECT_EQ(Must(Manifest::Parse(ReadFile(manifest_)))
+                .entries.at(0)
+                .program->nodes()
+                .size(),
+            300);
 }
 
 TEST_F(Recording, ValuesThatChangeNoKernelAddNoEntry) {
@@ -178,6 +181,61 @@ TEST_F(Recording, ValuesThatChangeNoKernelAddNoEntry) {
   }
   recorder.Note(ProgramOf(kChain), {}, Error(kCompileError)).IgnoreError();
   EXPECT_EQ(EntryCount(), 2);
+}
+
+TEST_F(Recording, CallsThatDifferInMoreThanAValueEachGetAnEntry) {
+  Recorder recorder(manifest_, {});
+  const auto adds = [&](const char* call) {
+    const size_t before = EntryCount();
+    const Manifest::Entry entry =
+        EntryOf(absl::StrCat(R"({"op": )", call, "}"));
+    Must(recorder.Note(Must(entry.program), entry.coverage, absl::OkStatus()));
+    return EntryCount() > before;
+  };
+  Must(Recorder::Start(manifest_));
+  for (const char* call :
+       {R"("mul", "inputs": ["i32[n]", 2])",
+        R"("mul", "inputs": ["i32[n]", 2.0])",
+        R"("mul", "inputs": ["i32[n]", 2], "strided": true)",
+        R"("sum", "inputs": ["f32[n,m]"])",
+        R"("sum", "inputs": ["f32[n,m]"], "attrs": {"dim": 0})",
+        R"("sum", "inputs": ["f32[n,m]"], "attrs": {"dim": 1})",
+        R"("reshape", "inputs": ["f32[n]"], "attrs": {"shape": [2, -1]})",
+        R"("reshape", "inputs": ["f32[n]"], "attrs": {"shape": [2, 2, -1]})",
+        R"("slice", "inputs": ["f32[n]"], "attrs": {"dim": 0, "start": 1})",
+        R"("one_hot", "inputs": ["i64[n]"], "attrs": {"num_classes": 3})"}) {
+    EXPECT_TRUE(adds(call)) << call;
+  }
+  for (const char* call :
+       {R"("mul", "inputs": ["i32[n]", 3.5])",
+        R"("reshape", "inputs": ["f32[n]"], "attrs": {"shape": [3, -1]})",
+        R"("slice", "inputs": ["f32[n]"], "attrs": {"dim": 0, "start": 7})",
+        R"("one_hot", "inputs": ["i64[n]"], "attrs": {"num_classes": 9})"}) {
+    EXPECT_FALSE(adds(call)) << call;
+  }
+}
+
+TEST_F(Recording, AFileThatCannotBeReplacedIsRefusedAtTheStart) {
+  WriteFile(manifest_, ManifestOf(kChain));
+  const pid_t child = StartChild([&] {
+    const rlimit limit = {0, 0};
+    ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &limit), 0);
+    SJ_EXPECT_ERROR(Recorder::Start(manifest_), kFileError, "ulimit -f");
+  });
+  EXPECT_EQ(ExitStatusOf(child), 0);
+  EXPECT_EQ(ReadFile(manifest_), ManifestOf(kChain));
+}
+
+TEST_F(Recording, CreatesTheTargetOfALinkAndKeepsItsMode) {
+  fs::create_symlink("manifest.json", folder_ / "link");
+  Recorder recorder(Must(Recorder::Start(folder_ / "link")), {});
+  fs::permissions(manifest_, fs::perms::all);
+  Must(recorder.Note(NumberedProgram(1), {}, absl::OkStatus()));
+  EXPECT_EQ(EntryCount(), 1);
+  EXPECT_TRUE(fs::is_symlink(folder_ / "link"));
+  EXPECT_EQ(fs::status(manifest_).permissions(), fs::perms::all);
+  fs::create_symlink("loop", folder_ / "loop");
+  SJ_EXPECT_ERROR(Recorder::Start(folder_ / "loop"), kFileError, "form a loop");
 }
 
 TEST_F(Recording, ProcessesAndThreadsLoseAndRepeatNothing) {

@@ -67,7 +67,7 @@ inline Program ProgramOf(absl::string_view entry) {
 inline Manifest EveryEntry() {
   Manifest all;
   for (const auto& file : fs::directory_iterator(SJ_EVERY_KERNEL)) {
-    Manifest manifest = Must(Manifest::Read(file.path()));
+    Manifest manifest = Must(Manifest::Parse(ReadFile(file.path())));
     for (Manifest::Entry& entry : manifest.entries) {
       entry.place = file.path().filename().string() + ": " + entry.place;
       Must(Annotate(entry.place, entry.program.status()));

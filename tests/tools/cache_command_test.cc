@@ -61,10 +61,12 @@ TEST_F(CacheCommandTest, ListShowsOperatorsTypesTargetsAndSizes) {
   WriteFile(folder_ / FileOf("old", 1), "old");
   Must(DiskCache(path_).Read(Digest::Of({"b"})));
   const std::string text = TextOf("list");
-  EXPECT_THAT(
-      text, testing::ContainsRegex("2\\.0 KiB  cuda:sm_90  c.input f32.n..\n.*"
-                                   "2\\.0 KiB  cuda:sm_90  b.input f32.n..\n"));
-  EXPECT_THAT(text, AllOf(HasSubstr("(damaged)"), HasSubstr("(older format)"),
+  EXPECT_THAT(text,
+              testing::ContainsRegex(
+                  "2\\.0 KiB  cuda:sm_90  c.input f32.n.. .gpu/map.h.\n.*"
+                  "2\\.0 KiB  cuda:sm_90  b.input f32.n.. .gpu/map.h.\n"));
+  EXPECT_THAT(text, AllOf(HasSubstr("\n" + FileOf("c").substr(0, 8) + "  "),
+                          HasSubstr("(damaged)"), HasSubstr("(older format)"),
                           HasSubstr("4 entries, 4.1 KiB of at most 1.0 GiB")));
   EXPECT_THAT(JsonOf("list"),
               AllOf(HasSubstr(R"("bytes":4199,"max_bytes":1073741824,)"),

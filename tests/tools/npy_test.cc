@@ -129,7 +129,7 @@ TEST_F(NpyTest, AFailedWriteLeavesTheOldFile) {
     const rlimit limit = {130, 130};
     setrlimit(RLIMIT_FSIZE, &limit);
     SJ_EXPECT_ERROR(WriteNpy(file_, Must(ParseLiteral("i64:[1,2]"))),
-                    kFileError, "File too large");
+                    kFileError, "ulimit -f");
   });
   EXPECT_EQ(ReadFile(file_), "old");
   EXPECT_THAT(folder_.Names(), ElementsAre("x.npy"));

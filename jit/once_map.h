@@ -28,10 +28,16 @@ class OnceMap {
   Result Get(const Key& key, absl::FunctionRef<Result()> make) {
     std::unique_lock lock(mutex_);
     if (const auto found = slots_.find(key); found != slots_.end()) {
-      found->second.last_use = ++uses_;
-      const std::shared_future<Result> future = found->second.result;
+      Slot& slot = found->second;
+      slot.last_use = ++uses_;
+      if (slot.made) return slot.result.get();
+      const std::shared_future<Result> future = slot.result;
+      ++slot.waiters;
       lock.unlock();
-      return future.get();
+      Result result = future.get();
+      lock.lock();
+      if (result.ok()) --slot.waiters;  // A failed slot is gone.
+      return result;
     }
     // Stands if `make` throws. All is allocated before the promise has a
     // future, since even breaking it would take memory.
@@ -60,7 +66,8 @@ class OnceMap {
     std::vector<typename Slots::iterator> idle;
     for (auto it = slots_.begin(); it != slots_.end(); ++it) {
       const Slot& slot = it->second;
-      if (slot.made && slot.result.get()->use_count() == 1) idle.push_back(it);
+      if (slot.made && slot.waiters == 0 && slot.result.get()->use_count() == 1)
+        idle.push_back(it);
     }
     if (idle.size() <= count) return;
     std::nth_element(
@@ -75,6 +82,7 @@ class OnceMap {
   struct Slot {
     std::shared_future<Result> result;
     uint64_t last_use = 0;
+    int waiters = 0;  // They count as holding the value.
     bool made = false;
   };
   using Slots = std::map<Key, Slot>;

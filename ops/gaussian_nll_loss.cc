@@ -184,8 +184,9 @@ std::vector<Op> Define() {
                   .fallback = std::string("mean"),
                   .doc = "The mean of no losses is NaN."}},
       .result = "The dtype that the tensors promote to. It is 0-d, or with "
-                "reduction none has "
-                "the shape that input and target broadcast to.",
+                "reduction none has the shape that input and target broadcast "
+                "to. On a CPU a sum takes the logarithm of a product of vars, "
+                "which adds an absolute error of under 2^-52 for each.",
       .errors =
           "A negative var is a value error, and leaves the output as it was.",
       .example = {{"f32:[1,4]", "f32:[0,1]", "1"}, "f32:2.5"},

@@ -49,8 +49,8 @@ TEST(EveryKernel, CompilesForAArch64) {
   ExpectEveryKernelCompiles("aarch64-linux-gnu", "-mcpu=generic", EM_AARCH64);
 }
 
-TEST(EveryKernel, CompilesForAvx512) {
-  ExpectEveryKernelCompiles("x86_64-linux-gnu", "-march=x86-64-v4", EM_X86_64);
+TEST(EveryKernel, CompilesForAvx512WithBf16DotProducts) {
+  ExpectEveryKernelCompiles("x86_64-linux-gnu", "-march=znver4", EM_X86_64);
 }
 
 }  // namespace

@@ -13,9 +13,10 @@
 namespace sj {
 
 // The distinct kernels that the manifests in kernels/ ask for, by their stubs.
-inline std::map<std::string, KernelSpec> EveryKernel(const Target& target) {
+inline std::map<std::string, KernelSpec> EveryKernel(
+    const Target& target, const Manifest& manifest = EveryEntry()) {
   std::map<std::string, KernelSpec> specs;
-  for (const auto& [place, program, coverage] : EveryEntry().entries) {
+  for (const auto& [place, program, coverage] : manifest.entries) {
     const auto kernels = Must(KernelsFor(*program, coverage, target));
     for (const NeededKernel& kernel : kernels) {
       specs.emplace(kernel.spec.Stub(), kernel.spec);

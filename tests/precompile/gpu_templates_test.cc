@@ -1,6 +1,7 @@
 // The GPU templates under the vendors' real compilers. Nothing is run.
 
 #include <map>
+#include <ostream>
 #include <regex>
 #include <set>
 #include <thread>
@@ -57,22 +58,42 @@ TEST(EveryKernel, ReachesEveryGpuTemplateAndEveryKernelInIt) {
   EXPECT_THAT(symbols, testing::ContainerEq(defined));
 }
 
-class EveryKernelOn : public testing::TestWithParam<const char*> {};
+// Elementwise kernels have no code that depends on the architecture, so those
+// of a vendor take turns at them. The tests of Sm90 compile them all.
+struct Architecture {
+  const char* target;
+  int turn;
+  int turns;
+
+  friend void PrintTo(const Architecture& architecture, std::ostream* out) {
+    *out << architecture.target;
+  }
+};
+
+class EveryKernelOn : public testing::TestWithParam<Architecture> {};
 
 TEST_P(EveryKernelOn, Compiles) {
-  const Target target = TargetNamed(GetParam());
+  const Target target = TargetNamed(GetParam().target);
   SJ_SKIP_WITHOUT_COMPILER(target);
+  Manifest manifest = EveryEntry();
+  int elementwise = 0;
+  std::erase_if(manifest.entries, [&](const Manifest::Entry& entry) {
+    const auto nodes = entry.program->nodes();
+    return nodes.size() == 1 && nodes.front().call.op().element &&
+           ++elementwise % GetParam().turns != GetParam().turn;
+  });
   Jit jit(Settings::Resolve({.allow_compile = true}).value().jit);
   const auto threads = static_cast<int>(std::thread::hardware_concurrency());
-  EXPECT_THAT(Precompile(EveryEntry(), {target}, jit, {threads}), IsEmpty());
+  EXPECT_THAT(Precompile(manifest, {target}, jit, {threads}), IsEmpty());
   EXPECT_EQ(jit.stats().compiles + jit.stats().disk_hits,
-            EveryKernel(target).size());
+            EveryKernel(target, manifest).size());
 }
 
 INSTANTIATE_TEST_SUITE_P(Vendors, EveryKernelOn,
-                         testing::Values("cuda:sm_80", "cuda:sm_90",
-                                         "cuda:sm_120", "hip:gfx90a",
-                                         "hip:gfx1030"));
+                         testing::Values(Architecture{"cuda:sm_80", 0, 2},
+                                         Architecture{"cuda:sm_120", 1, 2},
+                                         Architecture{"hip:gfx90a", 0, 2},
+                                         Architecture{"hip:gfx1030", 1, 2}));
 
 TEST(Sm90, NoKernelSpillsOrHasAStackFrame) {
   const Target target = TargetNamed("cuda:sm_90");

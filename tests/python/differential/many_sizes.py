@@ -1,9 +1,4 @@
-"""Runs an operator at 2,000 sizes, and prints how many kernels that took.
-
-Usage: many_sizes.py OPERATOR DEVICE
-"""
-
-import sys
+"""Runs an operator at 2,000 sizes, and counts the kernels that it takes."""
 
 import numpy as np
 
@@ -66,7 +61,7 @@ def make_calls(ones):
     }
 
 
-def main(name, device):
+def count_kernels(name, device):
     def ones(shape, dtype="float32"):
         if not device.startswith(("cuda", "hip")):
             return np.ones(shape, dtype)
@@ -75,12 +70,15 @@ def main(name, device):
         where = device.replace("hip", "cuda")
         return torch.ones(shape, dtype=getattr(torch, dtype), device=where)
 
+    def loaded():
+        return sj.stats()["compiles"] + sj.stats()["disk_hits"]
+
+    # A change of settings drops the kernels in memory. Those on disk are counted.
+    sj.set_deterministic(True)
+    sj.set_deterministic(False)
+    before = loaded()
     arguments = make_calls(ones)[name]
     for n in range(1, SIZES + 1):
         getattr(sj, name)(*arguments(n), device=device)
     sj.synchronize(device)
-    print(sj.stats()["compiles"] + sj.stats()["disk_hits"])
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    return loaded() - before

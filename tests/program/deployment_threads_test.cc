@@ -19,8 +19,10 @@ TEST(Deployment, ThreadsRecordAndThreadsPrecompile) {
   Recorder recorder(Must(Recorder::Start(path)), {});
   OnThreads(4, [&](int thread) {
     Program program;
-    const ValueId input = Must(program.AddInput(thread < 2 ? "bool[n]" : "bool[]"));
-    Must(program.AddOutput(Must(program.AddCall("logical_not", {{"", TensorArgument{0}}}, {input}))[0]));
+    const ValueId input =
+        Must(program.AddInput(thread < 2 ? "bool[n]" : "bool[]"));
+    Must(program.AddOutput(Must(program.AddCall(
+        "logical_not", {{"", TensorArgument{0}}}, {input}))[0]));
     Must(recorder.Note(program, {}, absl::OkStatus()));
   });
   const Manifest manifest = Must(Manifest::Parse(ReadFile(path)));
@@ -28,7 +30,9 @@ TEST(Deployment, ThreadsRecordAndThreadsPrecompile) {
 
   Jit jit({});
   BundleContents bundle;
-  EXPECT_THAT(Precompile(manifest, {HostTarget()}, jit, {.threads = 4, .bundle = &bundle}), IsEmpty());
+  EXPECT_THAT(Precompile(manifest, {HostTarget()}, jit,
+                         {.threads = 4, .bundle = &bundle}),
+              IsEmpty());
   EXPECT_GT(bundle.binaries.size(), 1);
   EXPECT_EQ(bundle.binaries.size(), jit.stats().compiles);
 }

@@ -29,10 +29,13 @@ TEST(Reference, ListsExactlyTheDTypesThatRun) {
     for (size_t i = 0; i < example.tensors.size(); ++i) {
       const DTypeSet listed = ListedFor(op, example.tensors[i]);
       for (const DType dtype : kDTypes) {
-        // Tensors for which the same dtypes are listed may have to agree.
+        // Tensors for which the same dtypes are listed may have to agree. An
+        // elementwise operator may list bool only because it promotes.
+        const bool alone = op.element && dtype == DType::kBool;
         ParsedWords words = example;
         for (ParsedWords::Tensor& tensor : words.tensors) {
-          if (ListedFor(op, tensor).ToString() == listed.ToString())
+          if (alone ? &tensor == &words.tensors[i]
+                    : ListedFor(op, tensor).ToString() == listed.ToString())
             tensor.text = Retyped(tensor.text, dtype);
         }
         const absl::Status status =

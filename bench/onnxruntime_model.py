@@ -21,8 +21,6 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-import shapejit.onnxruntime
-
 BATCHES = (1, 8, 32)
 LENGTHS = (7, 16, 61, 128, 256)
 TURN_SECONDS = 0.1
@@ -41,6 +39,8 @@ def start(provider: str, model: str, threads: int) -> float:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     begin = time.perf_counter()
     if provider == "shapejit":
+        import shapejit.onnxruntime  # Here, so that the other worker does not pay.
+
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         session = shapejit.onnxruntime.session(model, options)
     else:
@@ -88,6 +88,7 @@ def new_worker() -> ProcessPoolExecutor:
 def compare(model: str, threads: int, rounds: int) -> None:
     with new_worker() as worker:
         cold = worker.submit(start, "shapejit", model, threads).result()
+        cold_peak = worker.submit(peak_megabytes).result()
     with new_worker() as theirs, new_worker() as ours:
 
         def on_both(function: Any, *arguments: Any) -> list[Any]:
@@ -104,9 +105,11 @@ def compare(model: str, threads: int, rounds: int) -> None:
         ]
         print(f"ONNX Runtime {onnxruntime.__version__}, {threads} threads.")
         print(f"{'':28}{'CPU':>10}{'shapejit':>10}{'ratio':>8}")
+        peaks = on_both(peak_megabytes)
         show("Start-up, cold cache (s)", [starts[0], cold])
+        show("  its peak memory (MiB)", [peaks[0], cold_peak])
         show("Start-up, warm cache (s)", starts)
-        show("Peak memory so far (MiB)", on_both(peak_megabytes))
+        show("  its peak memory (MiB)", peaks)
         ratios, errors = [], []
         for batch, length in itertools.product(BATCHES, LENGTHS):
             feed = tokens(batch, length)

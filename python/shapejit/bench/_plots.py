@@ -16,11 +16,12 @@ def _save(figure: Figure, path: Path) -> None:
 
 def plot_speedups(series: Mapping[str, Mapping[str, float]], path: Path) -> None:
     """Each series maps rows to their ratios."""
-    rows = len(next(iter(series.values())))
+    rows = max(1, *map(len, series.values()))
     figure = Figure((8, 1.2 + 0.2 * rows), layout="constrained")
     axes = figure.subplots()
     for (label, ratios), marker in zip(series.items(), "ox", strict=False):
-        axes.plot(list(ratios.values()), list(ratios), marker, label=label)
+        if ratios:
+            axes.plot(list(ratios.values()), list(ratios), marker, label=label)
     axes.axvline(1, color="black", linewidth=1)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")

@@ -37,7 +37,8 @@ absl::Status DiskCache::Write(const Digest& key, const Entry& entry) const {
   SJ_ASSIGN_OR_RETURN(const CacheFolder folder, CacheFolder::Create(folder_));
   SJ_RETURN_IF_ERROR(folder.Write(key, encoded));
   folder.MarkUsed(key);
-  if ((allowance_ -= bytes) >= 0) return absl::OkStatus();
+  const int64_t allowance = allowance_ -= bytes;
+  if (allowance >= 0) return absl::OkStatus();
 
   SJ_ASSIGN_OR_RETURN(const std::vector<CacheFile> files, folder.List());
   const int64_t found = EntryBytes(files);

@@ -12,26 +12,12 @@
 #include "base/status.h"
 #include "ops/argument.h"
 #include "ops/op.h"
+#include "ops/operand.h"
 #include "shape/guard.h"
 #include "shape/parser.h"
 #include "shape/tensor_type.h"
 
 namespace sj {
-
-// Something that a node's kernels read or write: an input, an output, scratch
-// memory, or a scalar, which acts as a 0-d tensor.
-struct Operand {
-  static constexpr int kScalar = -1;
-
-  int index = kScalar;  // Among the node's tensors.
-  TensorType type;
-  bool strided = false;  // If false, it is contiguous in every run.
-  uint64_t scalar = 0;   // As EncodeScalar gives it.
-  // Whether its shape and data are known when the plan is prepared.
-  bool constant = false;
-
-  bool is_scalar() const { return index == kScalar; }
-};
 
 // Joins the arguments that are named for an operator's list of tensors into
 // one. The command line and manifests pass a list's items one by one.

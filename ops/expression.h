@@ -11,7 +11,7 @@
 #include "absl/types/span.h"
 #include "base/dtype.h"
 #include "jit/kernel_spec.h"
-#include "ops/call.h"
+#include "ops/operand.h"
 #include "templates/common/nest.h"
 
 namespace sj {

@@ -14,6 +14,8 @@
 #include "base/dtype.h"
 #include "base/status.h"
 #include "ops/argument.h"
+#include "ops/expression.h"
+#include "ops/view.h"
 #include "shape/tensor_type.h"
 #include "templates/common/fault.h"
 
@@ -23,8 +25,6 @@ class Call;
 class Inference;
 class Launch;
 class Lowering;
-struct Element;
-struct View;
 
 struct Param {
   enum class Kind : uint8_t {

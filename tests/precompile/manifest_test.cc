@@ -113,8 +113,8 @@ TEST(Manifest, WritesWhatItRead) {
        R"({"op": "fmod", "inputs": ["i32[-1]", 2.0], "strided": true})",
        R"({"op": "one_hot", "inputs": ["i64[n]", 1, 7]})",
        R"({"op": "reshape", "inputs": ["u8[n,4]"], "attrs": {"shape": "2*n,2"}})",
-       R"({"op": "chunk_cat", "inputs": ["u8[n]", "u8[2*n]"], )"
-       R"("attrs": {"dim": 0, "num_chunks": 2}})"}) {
+       (R"({"op": "chunk_cat", "inputs": ["u8[n]", "u8[2*n]"], )"
+        R"("attrs": {"dim": 0, "num_chunks": 2}})")}) {
     EXPECT_EQ(Rewritten(entry), entry);
   }
   EXPECT_EQ(

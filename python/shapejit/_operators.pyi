@@ -131,6 +131,8 @@ def addbmm(
 ) -> _Array:
     r"""beta * input + alpha * (the sum over b of batch1[b] @ batch2[b]), as one
     contraction. f16 and bf16 are summed in f32 and rounded once. Integers wrap.
+    Where a CPU has AVX512_BF16, a bf16 product takes subnormal factors and sums as
+    0.
 
     - `input`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64). Broadcasts to [M,N].
     - `batch1`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64). Has the shape
@@ -374,7 +376,7 @@ def elementwise(
     that does not compile is a compile error, with the line and column in the
     source.
 
-        $ shapejit run elementwise 'f32:[3,5]' 'f32:[4,12]' source=sqrt(a*a+b*b)
+        $ shapejit run elementwise 'f32:[3,5]' 'f32:[4,12]' 'source=sqrt(a*a+b*b)'
         f32:[5,13]
 
     From Python:
@@ -566,7 +568,9 @@ def gaussian_nll_loss(
     - `reduction`: one of none, mean, sum. The mean of no losses is NaN.
 
     Result: The dtype that the tensors promote to. It is 0-d, or with reduction none
-    has the shape that input and target broadcast to.
+    has the shape that input and target broadcast to. On a CPU a sum takes the
+    logarithm of a product of vars, which adds an absolute error of under 2^-52 for
+    each.
 
     Errors: A negative var is a value error, and leaves the output as it was.
 
@@ -976,7 +980,8 @@ def matmul(
     device: object = None,
 ) -> _Array:
     r"""The matrix product input @ other, for each of a batch. f16 and bf16 are summed
-    in f32 and rounded once. Integers wrap.
+    in f32 and rounded once. Integers wrap. Where a CPU has AVX512_BF16, a bf16
+    product takes subnormal factors and sums as 0.
 
     - `input`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64). Has the shape
       [...,M,K], or [K] for one row.

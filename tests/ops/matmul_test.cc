@@ -233,7 +233,8 @@ void ExpectFusedAsEager(DType dtype, const std::string& last,
   Array bias = random.Fractions(dtype, {columns});
   const Array x = random.Fractions(dtype, x_shape);
   const Array other = random.Fractions(dtype, other_shape);
-  const auto compute = [&](auto& caller, auto input, auto w, auto b, auto y) {
+  const auto compute = [&](auto& caller, const auto& input, const auto& w,
+                           const auto& b, const auto& y) {
     const auto product = caller.Call("matmul", {input, w});
     const auto biased = caller.Call("add", {product, b});
     const auto activated = caller.Call("gelu", {biased});

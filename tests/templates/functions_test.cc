@@ -172,11 +172,12 @@ TYPED_TEST(Functions, Pow) {
 
 TYPED_TEST(Functions, PowIsExactWhereItCanBe) {
   using T = TypeParam;
-  for (T base = 2; base < 100; ++base) {
+  constexpr int64_t kExact = int64_t{1} << (std::numeric_limits<T>::digits - 1);
+  for (int64_t whole = 2; whole < 100; ++whole) {
+    const auto base = static_cast<T>(whole);
     T exponent = 1;
-    for (T power = base; power < 1 / std::numeric_limits<T>::epsilon();
-         power *= base) {
-      ASSERT_EQ(Pow(base, exponent++), power);
+    for (int64_t power = whole; power < kExact; power *= whole) {
+      ASSERT_EQ(Pow(base, exponent++), static_cast<T>(power));
     }
     ASSERT_EQ(Pow(base * base, T{0.5}), base);
   }

@@ -14,7 +14,7 @@ from shapejit.bench import __main__ as command
 from shapejit.bench import _equivalents, _runner, _targets
 from shapejit.bench._call import Call
 from shapejit.bench._race import Result
-from shapejit.bench._rows import ROWS, Draw, Row, Variant
+from shapejit.bench._rows import ROWS, Draw, Row, Variant, addbmm
 
 QUICK = ["--rounds=1", "--seconds=0.001", "--json=out.json", "--plot=out.svg"]
 
@@ -63,21 +63,62 @@ def test_the_peers_do_the_same_work(row):
             assert _runner.measure(peer, 0, "cpu") > 0
 
 
-def test_a_wrong_result_is_not_timed(monkeypatch):
+def test_a_wrong_peer_is_found_and_can_be_timed(monkeypatch):
     row = Row("fmod", lambda _: Call("fmod", torch.tensor([-1.0]), 3))
     monkeypatch.setitem(_equivalents.PEERS, "bad", lambda c: c.bind(torch.remainder))
     with pytest.raises(_runner.WrongResultError, match="bad gives a wrong result"):
         _runner.prepare_row("bad", "bad", row, Variant(), "cpu")
+    assert _runner.measure("bad", 0, "cpu") > 0
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda bias, left, right: torch.addbmm(
+            bias.float(), left.float(), right.float()
+        ),
+        lambda bias, left, right: torch.addbmm(bias, left, right, beta=0.5),
+    ],
+    ids=["dtype", "bias"],
+)
+def test_shapejit_has_less_leeway_than_a_peer(mistake, monkeypatch):
+    row = Row(
+        "addbmm", lambda draw: addbmm(draw, (1, 8, 4096, 8), torch.bfloat16), 2e-2
+    )
+    monkeypatch.setitem(_equivalents.PEERS, "lax", lambda call: call.bind(mistake))
+    monkeypatch.setattr(sj, "addbmm", mistake)
+    _runner.prepare_row("lax", "lax", row, Variant(), "cpu")
+    with pytest.raises(_runner.WrongResultError):
+        _runner.prepare_row("shapejit", "shapejit", row, Variant(), "cpu")
+
+
+def results_of(rows, peers):
+    """Each is four times faster than its peers."""
+    times = dict.fromkeys(peers, 4)
+    return [Result(row.name, _runner.Load(), 1, 1, times) for row in rows]
 
 
 def test_one_slow_row_misses_a_target():
-    results = [
-        Result(row, _runner.Load(), seconds=2, limit=1, peers={"a": best, "b": 99})
-        for row, best in (("quick", 64), ("slow", 1))
-    ]
-    mean, each = _targets.against_peers(results, on_gpu=False, sizes="")
-    assert (mean.measured, mean.met) == ("4.00x", True)
-    assert (each.measured, each.met) == ("1 of 2 rows; not slow (0.50)", False)
+    results = results_of(ROWS[:2], ["eager", "numpy"])
+    results[1].peers = {"eager": 0.25, "numpy": 99}
+    mean, each = _targets.against_peers(results, "cpu", sizes="")
+    assert mean.measured == "1.00x over 2 of 36 rows, against eager, numpy"
+    assert each.measured == f"1 of 2 rows; not {ROWS[1].name} (0.25)"
+    assert (mean.outcome, each.outcome) == ("partial", "missed")
+
+
+@pytest.mark.parametrize(
+    ("rows", "peers", "device", "outcome"),
+    [
+        (ROWS, _equivalents.PEERS, "cpu", "met"),
+        (ROWS[1:], _equivalents.PEERS, "cpu", "partial"),
+        (ROWS, ["eager", "compile", "addmm"], "cpu", "partial"),
+        (ROWS, ["eager", "compile", "addmm"], "cuda:0", "met"),
+    ],
+)
+def test_a_target_is_met_only_if_everything_ran(rows, peers, device, outcome):
+    verdicts = _targets.against_peers(results_of(rows, peers), device, sizes="")
+    assert [verdict.outcome for verdict in verdicts] == [outcome, outcome]
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,8 @@ def run(options: argparse.Namespace) -> None:
         names = "\n".join(row.name for row in ROWS)
         raise ValueError(f"no row matches {options.rows!r}; the rows are:\n{names}")
     device, threads, parts = options.device, options.threads, options.parts
-    on_gpu = array_device(device) != "cpu"
+    where = array_device(device)
+    on_gpu = where != "cpu"
     one_thread = "threads" in parts and threads > 1 and not on_gpu
     tenfold = "tenfold" in parts
     jobs = [(row, False) for row in rows if {"base", "threads", "tenfold"} & {*parts}]
@@ -58,10 +59,10 @@ def run(options: argparse.Namespace) -> None:
     )
 
     verdicts = [
-        *_targets.against_peers(base, on_gpu, ""),
-        *_targets.against_peers(odd, on_gpu, ", with odd sizes"),
+        *_targets.against_peers(base, where, ""),
+        *_targets.against_peers(odd, where, ", with odd sizes"),
         *([] if on_gpu else _targets.against_the_machine(base)),
-        *_targets.on_threads(base),
+        *(_targets.on_two_threads(base) if threads == 2 else []),
         *_targets.at_ten_times(base),
     ]
     if "compile" in start_up:
@@ -70,7 +71,7 @@ def run(options: argparse.Namespace) -> None:
     print(machine)
     print_table([_peer_cells(result) for result in base])
     if odd:
-        print("\nWith every size a fifth smaller, and odd:")
+        print("\nWith odd sizes, about a fifth smaller:")
         print_table([_peer_cells(result) for result in odd])
     if one_thread or tenfold:
         print_table([_scaling_cells(result) for result in base])
@@ -91,9 +92,8 @@ def _peer_cells(result: Result) -> dict[str, str]:
     cells = {"Row, µs": result.row, "shapejit": number(result.seconds * 1e6)}
     for peer in PEERS:
         seconds = result.peers.get(peer)
-        cells[peer] = (
-            "wrong" if peer in result.wrong else number(seconds and seconds * 1e6)
-        )
+        flag = "wrong, " if peer in result.wrong else ""
+        cells[peer] = flag + number(seconds and seconds * 1e6)
     return cells | {
         "Times faster": number(result.speedup()) if result.peers else "",
         "Rate": rate(result.load.traffic, result.load.flops, result.seconds),
@@ -126,6 +126,6 @@ def _start_up_cells(peer: str, times: StartUp) -> dict[str, str]:
 def _verdict_cells(verdict: _targets.Verdict) -> dict[str, str]:
     return {
         "Target": verdict.target,
-        "Verdict": "met" if verdict.met else "missed",
+        "Verdict": verdict.outcome,
         "Measured": verdict.measured,
     }

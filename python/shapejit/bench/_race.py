@@ -74,7 +74,8 @@ class Result:
     seconds: float
     limit: float  # What the job would take at the copy's bandwidth or at peak.
     peers: dict[str, float]
-    wrong: list[str] = field(default_factory=list)  # Peers that failed the check.
+    # Peers that failed the check. They count, or a wrong one would flatter us.
+    wrong: list[str] = field(default_factory=list)
     one_thread: float | None = None
     tenfold: "Result | None" = None
 
@@ -139,7 +140,6 @@ class Race:
                 future.result()
             except WrongResultError:
                 wrong.append(peer)
-                del runners[peer]
 
         times = self._take_turns(runners)
 
@@ -149,7 +149,7 @@ class Race:
             return Result(row.name, load, times[key], share * times[f"{key} limit"], {})
 
         main = result("shapejit")
-        main.peers = {peer: times[peer] for peer in theirs if peer in times}
+        main.peers = {peer: times[peer] for peer in theirs}
         main.wrong, main.one_thread = wrong, times.get("alone")
         main.tenfold = result("tenfold") if tenfold else None
         return main

@@ -15,7 +15,7 @@ M4 = 4 << 20
 
 @dataclass(frozen=True)
 class Variant:
-    odd: bool = False  # Whether each size is a fifth smaller, and odd.
+    odd: bool = False  # Whether sizes are about a fifth smaller, and odd.
     scale: int = 1  # Multiplies the work, through one size of each row.
 
 
@@ -154,7 +154,8 @@ def gaussian_nll_loss(draw: Draw, shape: tuple[int, ...]) -> Call:
 class Row:
     name: str
     make: Callable[[Draw], Call]
-    # The error allowed, as a share of the largest result. With 0 there is none.
+    # The error allowed a peer, as a share of the largest result. With 0 there is
+    # none, for shapejit either.
     tolerance: float = 0
 
 

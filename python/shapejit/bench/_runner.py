@@ -16,6 +16,9 @@ from ._call import Call, array_device, copy_to, size_in_bytes
 from ._rows import Draw, Row, Variant
 from ._timing import Work, time_calls, wait_until_idle
 
+# What shapejit's sums in f32 may lose, as a share of the largest result.
+_SUM_ERROR = 1e-5
+
 _prepared: dict[str, list[Work]] = {}
 
 
@@ -34,16 +37,26 @@ class Load:
 
 
 def prepare_row(key: str, peer: str, row: Row, variant: Variant, device: str) -> Load:
-    """Raises WrongResultError unless the peer's result is right."""
+    """Raises WrongResultError if the result is wrong. It can be timed even so."""
     call = row.make(Draw(variant))
     expected = _reference(call, exact=row.tolerance == 0)
     if (where := array_device(device)) != "cpu":
         call = call.map(partial(copy_to, where))
     work = call.eager(device) if peer == "shapejit" else _equivalents.PEERS[peer](call)
     result = work()
-    if not matches(_equivalents.to_host_tensor(result), expected, row.tolerance):
-        raise WrongResultError(f"{peer} gives a wrong result for {row.name}")
     _prepared[key] = [work]
+    actual = _equivalents.to_host_tensor(result)
+    if row.tolerance == 0:
+        is_right = _is_equal(actual, expected)
+    elif peer == "shapejit":
+        dtype = next(t.dtype for t in call.inputs() if t.is_floating_point())
+        is_right = actual.dtype == dtype and _is_close(
+            actual, expected, _SUM_ERROR, of_each=torch.finfo(dtype).eps / 2
+        )
+    else:
+        is_right = _is_close(actual, expected, row.tolerance)
+    if not is_right:
+        raise WrongResultError(f"{peer} gives a wrong result for {row.name}")
     if peer != "shapejit":
         return Load()
     sj.synchronize(device)
@@ -68,15 +81,22 @@ def _reference(call: Call, exact: bool) -> torch.Tensor:
     return result
 
 
-def matches(actual: torch.Tensor, expected: torch.Tensor, tolerance: float) -> bool:
-    if actual.shape != expected.shape:
-        return False
-    if tolerance == 0 and actual.dtype != expected.dtype:
-        return False
-    if tolerance == 0 and torch.equal(actual, expected):
-        return True
-    allowed = tolerance * float(expected.double().nan_to_num(0, 0, 0).abs().max())
-    return torch.allclose(actual.double(), expected.double(), 0, allowed, True)
+def _is_equal(actual: torch.Tensor, expected: torch.Tensor) -> bool:
+    # NaNs are equal only to the slower test.
+    return actual.dtype == expected.dtype and (
+        torch.equal(actual, expected) or _is_close(actual, expected, 0)
+    )
+
+
+def _is_close(
+    actual: torch.Tensor, expected: torch.Tensor, of_largest: float, of_each: float = 0
+) -> bool:
+    """An element may be off by a share of the largest one plus a share of itself."""
+    actual, expected = actual.double(), expected.double()
+    largest = float(expected.nan_to_num(0, 0, 0).abs().max())
+    return actual.shape == expected.shape and torch.allclose(
+        actual, expected, rtol=of_each, atol=of_largest * largest, equal_nan=True
+    )
 
 
 def prepare_limit(key: str, load: Load, device: str) -> Load:
@@ -120,7 +140,7 @@ def time_first_calls(peer: str, device: str) -> tuple[float, float]:
                 x, y
             ).cpu()
         seconds = time.perf_counter() - start
-        if not matches(result, expected, 0):
+        if not _is_equal(result, expected):
             raise WrongResultError(f"{peer} gives a wrong result for {op}")
         return seconds
 

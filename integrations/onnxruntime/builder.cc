@@ -67,8 +67,9 @@ Size Builder::SymbolFor(const std::string& dim_name) {
   const auto is_letter = [](char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
   };
-  // Exporters write "?" or "-1" for sizes that have nothing in common.
-  const bool named = std::ranges::any_of(dim_name, is_letter);
+  // Exporters write "?", "-1" or "None" for sizes that have nothing in common.
+  const bool named =
+      dim_name != "None" && std::ranges::any_of(dim_name, is_letter);
   std::string text = named ? dim_name.substr(0, kMaxSymbolBytes) : "dim";
   std::ranges::replace_if(text, std::not_fn(is_letter), '_');
   Size symbol = Size::OfDim(text + "_" + std::to_string(symbol_count_++));

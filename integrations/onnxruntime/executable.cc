@@ -18,7 +18,10 @@ std::string ShapeText(const std::vector<int64_t>& shape) {
 // Gives the input's symbols their values, and holds it to what was declared.
 void Bind(const PassedInput& input, const std::vector<int64_t>& shape,
           Bindings& bindings) {
-  std::string detail;
+  // ONNX Runtime checks the fixed sizes of the model's inputs, and no others.
+  std::string detail =
+      "; if that is out of date, clear the graph's value_info and give its "
+      "outputs' varying dims names in place of sizes";
   bool fits = shape.size() == input.shape.size();
   for (size_t i = 0; fits && i < shape.size(); ++i) {
     const Size& dim = input.shape[i];

@@ -15,6 +15,9 @@
 namespace shapejit::ort {
 namespace {
 
+// Sums of a size and a few constants up to this cannot overflow in a run.
+constexpr int64_t kMaxAddend = int64_t{1} << 48;
+
 int64_t Fixed(const Size& size) {
   Need(size.constant().has_value(), "not a constant");
   return *size.constant();
@@ -69,10 +72,20 @@ Size FoldQuotient(const Sizes& x) {
   return FloorDiv(x[0], Fixed(x[1]));
 }
 
+bool IsHuge(const Size& size) {
+  const int64_t value = size.constant().value_or(0);
+  return value < -kMaxAddend || value > kMaxAddend;
+}
+
 Size FoldArithmetic(const std::string& op, const Sizes& x) {
   Need(x.size() == (op == "Neg" || op == "Not" ? 1 : 2), "too many inputs");
   if (op == "Neg") return 0 - x[0];
   if (op == "Not") return 1 - x[0];
+  // Exporters write the largest integer for "no limit".
+  if (op == "Min" && x[0] == INT64_MAX) return x[1];
+  if (op == "Min" && x[1] == INT64_MAX) return x[0];
+  Need((x[0].constant() && x[1].constant()) || std::ranges::none_of(x, IsHuge),
+       "may overflow");
   if (op == "Add") return x[0] + x[1];
   if (op == "Sub") return x[0] - x[1];
   if (op == "Mul" || op == "And") return x[0] * x[1];

@@ -111,7 +111,8 @@ double Constant::Number(size_t index) const {
 }
 
 Graph::Graph(Ort::ConstGraph graph, std::set<std::string> model_inputs)
-    : model_inputs_(std::move(model_inputs)) {
+    : model_inputs_(std::move(model_inputs)),
+      outputs_(NamesOf(graph.GetOutputs())) {
   for (const Ort::ConstNode& source : graph.GetNodes()) {
     const std::string domain = source.GetDomain();
     Node& node = nodes_.emplace_back(Node{

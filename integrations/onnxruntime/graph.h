@@ -87,6 +87,7 @@ class Graph {
 
   // Each node follows those whose outputs it reads.
   const std::vector<Node>& nodes() const { return nodes_; }
+  const std::vector<std::string>& outputs() const { return outputs_; }
 
   // These two throw Unsupported for a type that shapejit does not have.
   std::optional<Constant> FindConstant(const std::string& name) const;
@@ -98,6 +99,7 @@ class Graph {
       const std::vector<Ort::ConstValueInfo>& values);
 
   std::set<std::string> model_inputs_;
+  std::vector<std::string> outputs_;
   std::vector<Node> nodes_;
   std::map<std::string, Ort::ConstValueInfo> values_;
 };

@@ -16,14 +16,18 @@ namespace {
 // The largest scale that a Resize is claimed for.
 constexpr double kMaxResizeScale = 64;
 
-// start, start + step, ... in `shape`, of which one dim is not 1.
+// start, start + step, ... in `shape`, of which one dim is not 1. It stays at
+// the limit of i64 once it reaches that, so comparisons with it remain right.
 Operand Sequence(const Site& site, const Sizes& shape, const Size& start,
                  int64_t step) {
   return site.builder.Computed(
       {shape, [start, step](const Bindings& run, std::span<int64_t> out) {
-         const int64_t first = start.Evaluate(run);
-         for (int64_t i = 0; i < std::ssize(out); ++i) {
-           out[i] = first + i * step;
+         int64_t next = start.Evaluate(run);
+         for (int64_t& element : out) {
+           element = next;
+           if (__builtin_add_overflow(element, step, &next)) {
+             next = step > 0 ? INT64_MAX : INT64_MIN;
+           }
          }
        }});
 }
@@ -68,6 +72,8 @@ Results OneHotRule(const Site& site) {
        "depth is not one positive number");
   const Operand values = site.Tensor(2);
   Need(values.shape == Sizes{2}, "values does not have two elements");
+  // `values` is [off, on], and one_hot reads the first element of each
+  // argument.
   const Operand on = site.Call("slice", {*values.value, 0, 1});
   Operand indices = site.Tensor(0);
   if (indices.dtype != kI32) indices = site.builder.Cast(indices, kI64);
@@ -100,8 +106,9 @@ std::vector<double> ResizeScales(const Site& site, const Operand& x) {
   std::vector<double> scales(sizes.size(), 0);
   for (size_t i = 0; i < std::min(sizes.size(), x.shape.size()); ++i) {
     for (int64_t scale = kMaxResizeScale; scale > 0; --scale) {
-      if (x.shape[i] * scale == sizes[i])
+      if (x.shape[i] * scale == sizes[i]) {
         scales[i] = static_cast<double>(scale);
+      }
     }
   }
   return scales;

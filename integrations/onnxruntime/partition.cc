@@ -14,10 +14,24 @@ namespace {
 
 constexpr size_t kMinTableBytes = size_t{1} << 20;
 
-bool ReadsAny(const Node& node, const std::set<std::string>& names) {
-  return std::ranges::any_of(node.inputs, [&](const std::string& name) {
+bool HasAny(const std::vector<std::string>& list,
+            const std::set<std::string>& names) {
+  return std::ranges::any_of(list, [&](const std::string& name) {
     return !name.empty() && names.contains(name);
   });
+}
+
+// Whether the model, or a node outside the partition, takes a result of it.
+bool HasOutputs(const Graph& graph, const Partition& partition) {
+  const std::set<const Node*> members(partition.begin(), partition.end());
+  std::set<std::string> results;
+  for (const Node* node : partition) {
+    results.insert(node->outputs.begin(), node->outputs.end());
+  }
+  return HasAny(graph.outputs(), results) ||
+         std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+           return !members.contains(&node) && HasAny(node.inputs, results);
+         });
 }
 
 }  // namespace
@@ -38,7 +52,7 @@ std::vector<Partition> FindPartitions(
     std::set<std::string> later;
     for (const Node* node : std::exchange(pending, {})) {
       const std::vector<std::string>& outputs = node->outputs;
-      if (ReadsAny(*node, later)) {
+      if (HasAny(node->inputs, later)) {
         later.insert(outputs.begin(), outputs.end());
         pending.push_back(node);
         continue;
@@ -50,11 +64,17 @@ std::vector<Partition> FindPartitions(
         inside.insert(outputs.begin(), outputs.end());
       } catch (const std::exception& reason) {
         refuse(*node, reason.what());
-        if (ReadsAny(*node, inside))
+        if (HasAny(node->inputs, inside)) {
           later.insert(outputs.begin(), outputs.end());
+        }
       }
     }
-    if (!partition.empty()) partitions.push_back(std::move(partition));
+    if (HasOutputs(graph, partition)) {
+      partitions.push_back(std::move(partition));
+    } else {
+      for (const Node* node : partition)
+        refuse(*node, "its result is not used");
+    }
   }
   return partitions;
 }

@@ -15,8 +15,8 @@ namespace shapejit::ort {
 // Nodes that become one program, in the graph's order.
 using Partition = std::vector<const Node*>;
 
-// No path leaves a partition and comes back to it. `refuse` is told of each
-// node that is in none, and why.
+// No path leaves a partition and comes back to it, and each has an output.
+// `refuse` is told of each node that is in none, and why.
 std::vector<Partition> FindPartitions(
     const Graph& graph,
     const std::function<void(const Node&, const std::string&)>& refuse);

@@ -2,6 +2,7 @@
 // and the norms.
 
 #include <algorithm>
+#include <cstdint>
 #include <numeric>
 #include <span>
 #include <string>
@@ -88,11 +89,12 @@ Results SoftmaxRule(const Site& site) {
       site.builder.Reshape(site.Call("softmax", {*rows.value, axis}), x.shape)};
 }
 
+enum class Norm : uint8_t { kLayer, kRms };
+
 // Normalises x from `axis` on. The inputs at `scale` and `shift` may be absent.
-Operand Normalize(const Site& site, const Operand& x, int64_t axis,
+Operand Normalize(const Site& site, Norm norm, const Operand& x, int64_t axis,
                   double epsilon, size_t scale, size_t shift) {
-  const bool centred = site.node.op.find("RMS") == std::string::npos &&
-                       site.node.op.find("Simplified") == std::string::npos;
+  const bool centred = norm == Norm::kLayer;
   const Sizes row(x.shape.begin() + axis, x.shape.end());
   const auto fits = [&](size_t index) {
     return !site.Has(index) || (site.Input(index).shape == row &&
@@ -117,15 +119,15 @@ Operand Normalize(const Site& site, const Operand& x, int64_t axis,
   return site.builder.Reshape(y, x.shape);
 }
 
+template <Norm kNorm>
 Results NormRule(const Site& site) {
   Need(site.node.Int("stash_type", 1) == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT,
        "stash_type is not float");
   const Operand x = site.Tensor(0);
   const int64_t axis = NormalAxis(site.node.Int("axis", -1), x.rank());
   const double epsilon = site.node.Float("epsilon", 1e-5F);
-  const Operand y = Normalize(site, x, axis, epsilon, 1, 2);
-  if (site.node.op != "LayerNormalization" ||
-      (!site.Wants(1) && !site.Wants(2))) {
+  const Operand y = Normalize(site, kNorm, x, axis, epsilon, 1, 2);
+  if (kNorm == Norm::kRms || (!site.Wants(1) && !site.Wants(2))) {
     return {y};
   }
   const auto row_mean = [&](const Operand& rows) {
@@ -140,17 +142,18 @@ Results NormRule(const Site& site) {
           site.Map("rsqrt", {site.Call("add", {*variance.value, epsilon})})};
 }
 
-// Its inputs are x, skip, scale, shift and bias, with no shift if simplified.
+// Its inputs are x, skip, scale, shift and bias, with no shift for RMS norm.
+template <Norm kNorm>
 Results SkipNormRule(const Site& site) {
   Need(!site.Wants(1) && !site.Wants(2), "it gives the mean or the variance");
-  const bool simplified = site.node.op.find("Simplified") != std::string::npos;
-  const size_t bias = simplified ? 3 : 4;
+  const bool has_shift = kNorm == Norm::kLayer;
+  const size_t bias = has_shift ? 4 : 3;
   Operand sum = site.Tensor(0);
   if (site.Has(bias)) sum = site.Map("add", {sum, site.Tensor(bias)});
   sum = site.Map("add", {sum, site.Tensor(1)});
-  const Operand y = Normalize(site, sum, NormalAxis(-1, sum.rank()),
+  const Operand y = Normalize(site, kNorm, sum, NormalAxis(-1, sum.rank()),
                               site.node.Float("epsilon", 1e-12F), 2,
-                              simplified ? site.input_count() : 3);
+                              has_shift ? 3 : site.input_count());
   return {y, {}, {}, sum};
 }
 
@@ -159,17 +162,19 @@ Results SkipNormRule(const Site& site) {
 std::vector<Rule> ReductionRules() {
   return {
       {"Gemm", 7, 13, MatMulRule},
-      {"LayerNormalization", 1, 17, NormRule},
+      {"LayerNormalization", 1, 17, NormRule<Norm::kLayer>},
       {"MatMul", 1, 13, MatMulRule},
-      {"RMSNormalization", 23, 23, NormRule},
+      {"RMSNormalization", 23, 23, NormRule<Norm::kRms>},
       {"ReduceMax", 1, 20, ReductionBy("max")},
       {"ReduceMean", 1, 18, ReductionBy("mean")},
       {"ReduceSum", 1, 13, ReductionBy("sum")},
-      {"SimplifiedLayerNormalization", 1, 1, NormRule},
+      {"SimplifiedLayerNormalization", 1, 1, NormRule<Norm::kRms>},
       {"Softmax", 1, 13, SoftmaxRule},
       {"com.microsoft.FusedMatMul", 1, 1, MatMulRule},
-      {"com.microsoft.SkipLayerNormalization", 1, 1, SkipNormRule},
-      {"com.microsoft.SkipSimplifiedLayerNormalization", 1, 1, SkipNormRule},
+      {"com.microsoft.SkipLayerNormalization", 1, 1,
+       SkipNormRule<Norm::kLayer>},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", 1, 1,
+       SkipNormRule<Norm::kRms>},
   };
 }
 

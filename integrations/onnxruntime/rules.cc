@@ -96,8 +96,9 @@ std::vector<double> Site::Numbers(size_t index) const {
   }
   Need(x.constant.has_value(), node.inputs[index] + " is not a constant");
   std::vector<double> numbers(x.constant->count());
-  for (size_t i = 0; i < numbers.size(); ++i)
+  for (size_t i = 0; i < numbers.size(); ++i) {
     numbers[i] = x.constant->Number(i);
+  }
   return numbers;
 }
 

@@ -9,6 +9,7 @@ from sessions import assert_same, partitions, unclaimed, with_plugin, without_pl
 import shapejit.onnxruntime
 
 VERBOSE, INFO = 0, 1
+INT64_MAX = 2**63 - 1
 
 
 def parse(graph, opset=18):
@@ -43,6 +44,9 @@ SHAPE_ARITHMETIC = {
     "from the end": "k = Neg(n)  y = Slice(x, k, m, one)",
     "may be negative": "k = Sub(n, two)  y = Slice(x, zero, k, one)",
     "least": "k = Min(n, m)  y = Slice(x, zero, k, one)",
+    "no limit": f"""
+        most = Constant<value_ints=[{INT64_MAX}]>()
+        k = Min(n, most)  y = Slice(x, zero, k, one)""",
     "backwards": "k = Neg(m)  y = Slice(x, minus, k, one, minus)",
     "keep": """
         s = Concat<axis=0>(n, minus, minus)
@@ -115,7 +119,41 @@ def test_subgraphs_are_left_and_may_read_claimed_values():
     compare(model, *feeds, left=["Abs", "Exp", "If"])
 
 
-@pytest.mark.parametrize("names", [("?", "?"), ("", ""), ("a b", "a-b"), ("max(", "é")])
+@pytest.mark.parametrize(
+    ("body", "left"),
+    [
+        ("y = Sin(x)  a = Relu(x)  b = Shape(a)", ["Relu", "Shape", "Sin"]),
+        ("a = Neg(x)  y = Sin(a)  b = Shape(y)", ["Shape", "Sin"]),
+        ("y = Neg(x)  a = Relu(x)", []),
+    ],
+)
+def test_results_may_be_unused(body, left):
+    model = parse(f"(float[n, m] x) => (float[n, m] y) {{ {body} }}")
+    compare(model, *MATRICES, left=left)
+
+
+@pytest.mark.parametrize("limit", [INT64_MAX, INT64_MAX - 1, -INT64_MAX])
+def test_sizes_compare_with_extreme_limits(limit):
+    model = parse(f"""(float[n, m] x) => (int64[2] a, int64[2] b, int64[2] c)
+        <int64[1] k = {{{limit}}}>
+        {{ shape = Shape(x)  a = Min(shape, k)  b = Min(k, shape)  c = Max(shape, k) }}
+        """)
+    compare(model, *MATRICES)
+
+
+@pytest.mark.parametrize("diagonal", [INT64_MAX, -INT64_MAX])
+def test_a_diagonal_may_be_far_outside_the_matrix(diagonal):
+    model = parse(f"""(float[n, m] x) => (float[] above, float[] below)
+        <int64 k = {{{diagonal}}}>
+        {{ above = Trilu(x, k)  below = Trilu<upper=0>(x, k) }}""")
+    x = floats(2, 3)
+    results = with_plugin(model, fallback=False).run(None, {"x": x})
+    assert_same(results, [x * (diagonal < 0), x * (diagonal > 0)])
+
+
+@pytest.mark.parametrize(
+    "names", [("?", "?"), ("", ""), ("None", "None"), ("a b", "a-b"), ("max(", "é")]
+)
 def test_dims_without_a_common_name_are_unrelated(names):
     model = parse("(float[a] x, float[b] z) => (float[] y) { y = Add(x, z) }")
     for value, name in zip(model.graph.input, names, strict=True):
@@ -133,6 +171,16 @@ def test_the_dim_names_of_inner_values_may_lie():
     model = parse("""(float[n] x) => (float[] y) <float[n] inner>
         { inner = Unique(x)  y = Concat<axis=0>(x, inner) }""")
     compare(model, {"x": np.float32([1, 1, 2])}, left=["Unique"])
+
+
+def test_a_stale_size_is_an_error_that_says_how_to_mend_the_model():
+    model = parse("""(float[n, 4] x) => (float[] y) <float[1, 4] inner>
+        { inner = Sin(x)  y = Neg(inner) }""")
+    feed = {"x": floats(3, 4)}
+    with pytest.raises(Exception, match=r"inner has the shape \[3,4\].* value_info"):
+        with_plugin(model).run(None, feed)
+    model.graph.ClearField("value_info")
+    compare(model, feed, left=["Sin"])
 
 
 def test_a_size_of_zero_never_reshapes_wrongly():

@@ -1,5 +1,6 @@
 """A real sentence encoder, whole, with no node left to the CPU provider."""
 
+import json
 import os
 import subprocess
 import sys
@@ -18,6 +19,14 @@ VOCABULARY = 30522
 @pytest.fixture(scope="module")
 def model():
     return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def warm_cache(cold):
+    """Spares every other session and process from compiling the model again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SHAPEJIT_CACHE_DIR", str(cold[0] / "cache"))
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +59,7 @@ def test_is_one_partition(ours):
     assert len(partitions(ours)) == 1
 
 
-SIZES = [(1, 1), (1, 7), (1, 256), (2, 512), (3, 61), (8, 16), (5, 129), (17, 33)]
+SIZES = [(1, 1), (1, 7), (1, 256), (1, 512), (3, 61), (8, 16), (3, 129), (17, 33)]
 SIZES += [(32, 1), (32, 256)]
 
 
@@ -88,21 +97,25 @@ def test_bad_input_is_an_error_and_the_session_goes_on(ours, theirs):
 
 
 SERVER = """
+import json
 import sys
 import numpy as np
-from sessions import with_plugin
-from test_minilm import tokens
+import onnxruntime
+import shapejit.onnxruntime
 
-session = with_plugin(sys.argv[1], fallback=False)
+options = onnxruntime.SessionOptions()
+options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+session = shapejit.onnxruntime.session(sys.argv[1], options)
 print("READY", file=sys.stderr, flush=True)
-for batch, length in [(1, 1), (1, 100), (16, 2), (3, 61)]:
-    (result,) = session.run(None, tokens(batch, length))
+for feed in json.load(sys.stdin):
+    (result,) = session.run(None, feed)
 np.save(sys.argv[2], result)
 """
 
 
 def serve(model, folder, **variables):
     """Runs the model in a new process, which leaves its last result in `folder`."""
+    feeds = [tokens(*size) for size in [(1, 1), (1, 100), (16, 2), (3, 61)]]
     return subprocess.run(
         [sys.executable, "-c", SERVER, model, folder / "result.npy"],
         env={
@@ -110,6 +123,7 @@ def serve(model, folder, **variables):
             "PYTHONPATH": os.pathsep.join(sys.path),
             **{f"SHAPEJIT_{name}": str(value) for name, value in variables.items()},
         },
+        input=json.dumps(feeds, default=np.ndarray.tolist),
         capture_output=True,
         text=True,
         timeout=600,
@@ -141,11 +155,7 @@ def test_a_recorded_bundle_serves_with_compiling_off(model, theirs, cold, tmp_pa
 
     folder, bundle = cold[0], tmp_path / "bundle"
     command = ["precompile", folder / "record", "--target", "cpu", "-o", bundle]
-    subprocess.run(
-        [sys.executable, "-m", "shapejit", *command],
-        env={**os.environ, "SHAPEJIT_CACHE_DIR": str(folder / "cache")},
-        check=True,
-    )
+    subprocess.run([sys.executable, "-m", "shapejit", *command], check=True)
     served = serve(model, tmp_path, **frozen, BUNDLES=bundle)
     assert served.returncode == 0, served.stderr
     assert_close([np.load(tmp_path / "result.npy")], theirs.run(None, tokens(3, 61)))

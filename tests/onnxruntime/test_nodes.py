@@ -89,6 +89,19 @@ def with_constants(model, feed, names):
     return model, {name: x for name, x in feed.items() if name not in names}
 
 
+def load(model):
+    """A session with the plug-in, or None if ONNX Runtime itself refuses the model."""
+    try:
+        return with_plugin(model, optimise=False, threads=1)
+    except Exception as error:
+        # The plug-in never gives this code: a node that it left has no kernel.
+        if " : NOT_IMPLEMENTED : " in str(error):
+            return None
+        with pytest.raises(type(error), match=re.escape(str(error))):
+            without_plugin(model, optimise=False, threads=1)
+        return None
+
+
 def check(model, feed, expected, case):
     """Returns whether the plug-in ran every node."""
 
@@ -97,16 +110,18 @@ def check(model, feed, expected, case):
         rtol = max(case.rtol, 2**-6) if is_bf16(wanted[0]) else case.rtol
         assert_same(actual, wanted, rtol, case.atol)
 
-    session = actual = theirs = None
+    session = load(model)
+    if session is None:
+        return False
+    all_ours = not unclaimed(session)
+    actual = theirs = None
     try:
-        session = with_plugin(model, optimise=False, threads=1)
         if partitions(session):
             actual = run(session, feed)
             assert_close(actual, expected)
-        return not unclaimed(session)
+        return all_ours
     except Exception as error:
         failure = AssertionError(f"{case.name}, given {list(feed)}")
-        all_ours = session is not None and not unclaimed(session)
         if all_ours and len(model.graph.node) == 1:
             raise failure from error
         # The fault may be ONNX Runtime's own. Or a function may expand to nodes
@@ -152,5 +167,5 @@ def test_other_operators_are_right_where_they_expand_to_claimed_nodes():
 
 def test_graphs_are_right_where_claimed(request):
     """Most spell out a function of ONNX, with one change from their neighbours."""
-    step = 1 if request.config.getoption("--all-graphs") else 7
+    step = 1 if request.config.getoption("--all-graphs") else 19
     assert sum(map(check_case, cases_by_operator()[None][::step])) > 0

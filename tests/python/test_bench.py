@@ -13,8 +13,9 @@ import shapejit as sj
 from shapejit.bench import __main__ as command
 from shapejit.bench import _equivalents, _runner, _targets
 from shapejit.bench._call import Call
-from shapejit.bench._race import Result
+from shapejit.bench._race import Result, gpu_growth
 from shapejit.bench._rows import ROWS, Draw, Row, Variant, addbmm
+from shapejit.bench._words import Case, make_call
 
 QUICK = ["--rounds=1", "--seconds=0.001", "--json=out.json", "--plot=out.svg"]
 
@@ -36,6 +37,27 @@ def test_a_sweep_measures_each_combination(tmp_path):
         2 * 5 * 8 * 4 + n * 8 * (8 + 4) for n in (3, 100)
     ]
     assert "m=5 n=100" in text
+
+
+def test_a_sweep_keeps_the_points_that_worked(tmp_path, monkeypatch):
+    with pytest.raises(subprocess.CalledProcessError):
+        bench(tmp_path, "sweep", "fmod", "f32[n]", "f32[3]", "--size=n=2,3")
+    report = json.loads((tmp_path / "out.json").read_text())
+    assert [point["case"]["sizes"] for point in report["points"]] == [{"n": 3}]
+    assert [failure.split(",")[0] for failure in report["failures"]] == ["n=2"]
+
+
+def test_sizes_are_filled_into_a_list():
+    case = Case({"m": 5}, "f32", "contiguous", "cpu", 1)
+    call = make_call("reshape", ["T[m]", "shape=[m,-1]"], case)
+    assert call.kwargs == {"shape": [5, -1]}
+
+
+def test_a_row_grows_to_fill_a_gpu():
+    assert gpu_growth(_runner.Load(traffic=1 << 20, footprint=2 << 20)) == 256
+    assert gpu_growth(_runner.Load(traffic=1 << 10, footprint=64 << 20)) == 16
+    _, left, right = addbmm(Draw(Variant(growth=9)), (2, 4, 5, 6)).args
+    assert (left.shape, right.shape) == ((2, 12, 5), (2, 5, 18))
 
 
 def test_the_peers_race_on_a_row(tmp_path):
@@ -128,6 +150,12 @@ def test_a_target_is_met_only_if_everything_ran(rows, peers, device, outcome):
         (["sweep", "fmod", "T[3]", "2", "--layout=wavy"], "'wavy' is not one of"),
         (["sweep", "fmod", "T[3]", "2", "--plot=a.txt"], "not an svg, png or pdf"),
         (["sweep", "fmod", "T[3]", "2", "--device=cuda:99"], "cuda:99"),
+        (["sweep", "fmod", "T[3]", "2", "out=T[3]"], "makes its own output"),
+        (["sweep", "fmod", "T[n]", "2", "--size=n=4", "--size=n=8"], "n twice"),
+        (["sweep", "fmod", "T[3]", "2", "--size=n=4"], "no argument uses --size n"),
+        (["sweep", "fmod", "f32[3]", "2", "--dtype=f16"], "no argument uses --dtype"),
+        (["sweep", "fmod", "u8[4]<1000", "2"], "too large for its dtype"),
+        (["peers", "--seconds=inf"], "not a length of time"),
         (["peers", "--rows=nothing"], "no row matches"),
         (["peers", "--json=/no/such/folder/a.json"], "cannot write"),
     ],

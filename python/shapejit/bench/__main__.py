@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import math
 import os
 import re
 import sys
@@ -40,6 +41,12 @@ def _count(word: str) -> int:
     return int(_matching(r"[1-9]\d*", "a positive whole number")(word))
 
 
+def _seconds(word: str) -> float:
+    if not 0 <= float(word) < math.inf:
+        raise argparse.ArgumentTypeError(f"{word!r} is not a length of time")
+    return float(word)
+
+
 def _size(text: str) -> tuple[str, list[int]]:
     check = _matching(r"[a-zA-Z_]\w*=\d+(,\d+)*", "like n=1024,65536")
     name, values = check(text).split("=")
@@ -76,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     add("op", type=_one_of(SCHEMAS))
     add("arguments", nargs="+", help="as in T[n,64], i64[n]<m, [T[n],T[m]] or dim=0")
     add("--size", type=_size, action="append", default=[], metavar="NAME=N,...")
-    add("--dtype", type=_list_of(_one_of(LONG_NAMES)), default="f32", help="for T")
+    add("--dtype", type=_list_of(_one_of(LONG_NAMES)), help="for T; f32 by default")
     layouts = _list_of(_one_of(_LAYOUTS))
     add("--layout", type=layouts, default=_LAYOUTS[0], help=", ".join(_LAYOUTS))
     add("--threads", type=_list_of(_count), default=[cores])
@@ -93,7 +100,7 @@ def _parser() -> argparse.ArgumentParser:
 
     for add in (sweep.add_argument, peers.add_argument):
         add("--rounds", type=_count, default=5, help="turns for each contender")
-        add("--seconds", type=float, default=0.02, help="the length of a turn")
+        add("--seconds", type=_seconds, default=0.02, help="the length of a turn")
         add("--json", type=_new_file, metavar="FILE")
         add("--plot", type=_new_plot, metavar="FILE")
     return parser

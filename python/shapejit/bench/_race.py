@@ -6,24 +6,25 @@ import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
-from unittest import mock
 
 from . import _equivalents, _runner
 from ._call import array_device
 from ._rows import Row, Variant
 from ._runner import Load, WrongResultError
+from ._timing import environment
 
 T = TypeVar("T")
 
-# A row on a GPU is scaled up to about this size.
-_GPU_BYTES = 256 << 20
+# A row on a GPU grows until it has about this much traffic, or arrays this large.
+_GPU_TRAFFIC = 256 << 20
+_GPU_FOOTPRINT = 1 << 30
 # A peer this many times slower than the best, and than a turn, gets only one.
 _HOPELESS = 3
 
 
-def _environment(threads: int) -> dict[str, str]:
+def _variables(threads: int) -> dict[str, str]:
     pools = "SHAPEJIT", "OMP", "OPENBLAS", "MKL"
     return {f"{pool}_NUM_THREADS": str(threads) for pool in pools} | {
         # Results come from a heap that never shrinks, in huge pages, so that page
@@ -48,17 +49,21 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def gpu_growth(load: Load) -> int:
+    return max(min(_GPU_TRAFFIC // load.traffic, _GPU_FOOTPRINT // load.footprint), 1)
+
+
 class Process:
     """A Python process, which starts at the first call."""
 
-    def __init__(self, threads: int, **environment: str) -> None:
-        self._environment = _environment(threads) | environment
+    def __init__(self, threads: int, **variables: str) -> None:
+        self._variables = _variables(threads) | variables
         self._executor = ProcessPoolExecutor(
             1, multiprocessing.get_context("spawn"), _end_with_parent
         )
 
     def start(self, function: Callable[..., T], *args: Any) -> Future[T]:
-        with mock.patch.dict(os.environ, self._environment):
+        with environment(**self._variables):
             return self._executor.submit(function, *args)
 
     def close(self) -> None:
@@ -103,7 +108,7 @@ class Race:
             process.close()
 
     def run(self, row: Row, *, odd: bool, one_thread: bool, tenfold: bool) -> Result:
-        variant = Variant(odd, self._scale(row, odd))
+        variant = Variant(odd, growth=self._growth(row, odd))
         where = array_device(self._device)
         runners: dict[str, Process] = {}
 
@@ -120,7 +125,7 @@ class Race:
         if one_thread:
             alone = enter_row("alone", self._alone, "shapejit", variant)
         if tenfold:
-            larger = Variant(odd, 10 * variant.scale)
+            larger = replace(variant, scale=10)
             ours["tenfold"] = enter_row("tenfold", self._ours, "shapejit", larger)
         theirs = {
             peer: enter_row(peer, self._theirs[peer], peer, variant)
@@ -154,12 +159,12 @@ class Race:
         main.tenfold = result("tenfold") if tenfold else None
         return main
 
-    def _scale(self, row: Row, odd: bool) -> int:
+    def _growth(self, row: Row, odd: bool) -> int:
         if array_device(self._device) == "cpu":
             return 1
         arguments = "shapejit", "shapejit", row, Variant(odd), self._device
         load = self._ours.start(_runner.prepare_row, *arguments).result()
-        return max(_GPU_BYTES // load.footprint, 1)
+        return gpu_growth(load)
 
     def _take_turns(self, runners: dict[str, Process]) -> dict[str, float]:
         times: dict[str, list[float]] = {key: [] for key in runners}

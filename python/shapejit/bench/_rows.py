@@ -1,5 +1,6 @@
 """The calls on which shapejit is held against its peers."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,7 @@ M4 = 4 << 20
 class Variant:
     odd: bool = False  # Whether sizes are about a fifth smaller, and odd.
     scale: int = 1  # Multiplies the work, through one size of each row.
+    growth: int = 1  # The same, to fill a GPU: so a product grows in its result.
 
 
 class Draw:
@@ -31,7 +33,14 @@ class Draw:
 
     def shape(self, first: int, *others: int) -> tuple[int, ...]:
         """Its first size is the one that scales."""
-        return (self.size(first) * self._variant.scale, *map(self.size, others))
+        factor = self._variant.scale * self._variant.growth
+        return (self.size(first) * factor, *map(self.size, others))
+
+    def product_shape(self, b: int, m: int, k: int, n: int) -> tuple[int, ...]:
+        """Only a larger result gives a GPU more to do at once."""
+        b, m, k, n = map(self.size, (b, m, k, n))
+        side = math.isqrt(self._variant.growth)
+        return b * self._variant.scale, m * side, k, n * side
 
     def uniform(self, *shape: int, dtype: torch.dtype = float32) -> Tensor:
         """From -1 to 1."""
@@ -140,7 +149,7 @@ def not_of_left_half(draw: Draw) -> Call:
 
 
 def addbmm(draw: Draw, sizes: tuple[int, ...], dtype: torch.dtype = float32) -> Call:
-    b, m, k, n = draw.shape(*sizes)
+    b, m, k, n = draw.product_shape(*sizes)
     shapes = (m, n), (b, m, k), (b, k, n)
     return Call("addbmm", *(draw.uniform(*shape, dtype=dtype) for shape in shapes))
 

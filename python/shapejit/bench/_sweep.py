@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import tempfile
 import time
 from collections import defaultdict
 from dataclasses import dataclass
@@ -18,8 +17,8 @@ from . import _limits
 from ._call import Call, array_device
 from ._plots import plot_sweep
 from ._report import describe_machine, number, print_table, rate, write_json
-from ._timing import Work, restart, time_calls, wait_until_idle
-from ._words import Case, make_call
+from ._timing import Work, empty_disk_cache, restart, time_calls, wait_until_idle
+from ._words import Case, check_words, has_dtype_variable, make_call
 
 
 @dataclass(frozen=True)
@@ -38,25 +37,45 @@ class Point:
 
 
 def run(options: argparse.Namespace) -> None:
-    names = [name for name, _ in options.size]
-    sizes = itertools.product(*(values for _, values in options.size))
-    cases = [
-        Case(dict(zip(names, values, strict=True)), dtype, layout, device, threads)
-        for device, threads, dtype, layout, values in itertools.product(
-            options.device, options.threads, options.dtype, options.layout, sizes
-        )
-    ]
+    """Points that fail are named after the others have been reported."""
+    cases = _cases(options)
     title = " ".join([options.op, *options.arguments])
     machine = describe_machine(options.device)
     print(f"{machine}\n{title}", flush=True)
-    points = [
-        _measure(options, case) for case in tqdm(cases, disable=None, leave=False)
-    ]
+    points, failures = [], []
+    for case in tqdm(cases, disable=None, leave=False):
+        try:
+            points.append(_measure(options, case))
+        except (IndexError, MemoryError, RuntimeError, TypeError, ValueError) as error:
+            label = ", ".join(filter(None, (_sizes(case), _series(case))))
+            failures.append(f"{label}: {error}")
     print_table([_cells(point) for point in points], text_columns=4)
-    if options.json:
-        write_json(options.json, {"machine": machine, "call": title, "points": points})
-    if options.plot:
+    if points and options.json:
+        report = {"points": points, "failures": failures}
+        write_json(options.json, {"machine": machine, "call": title, **report})
+    if points and options.plot:
         _plot(title, points, options.plot)
+    if failures:
+        heading = f"{len(failures)} of {len(cases)} points failed"
+        raise RuntimeError("\n".join([heading, *failures]))
+
+
+def _cases(options: argparse.Namespace) -> list[Case]:
+    names = [name for name, _ in options.size]
+    check_words(options.arguments, names)
+    if has_dtype_variable(options.arguments):
+        dtypes = options.dtype or ["f32"]
+    elif options.dtype:
+        raise ValueError("no argument uses --dtype; write one like T[n]")
+    else:
+        dtypes = [""]
+    sizes = itertools.product(*(values for _, values in options.size))
+    return [
+        Case(dict(zip(names, values, strict=True)), dtype, layout, device, threads)
+        for device, threads, dtype, layout, values in itertools.product(
+            options.device, options.threads, dtypes, options.layout, sizes
+        )
+    ]
 
 
 def _measure(options: argparse.Namespace, case: Case) -> Point:
@@ -64,10 +83,9 @@ def _measure(options: argparse.Namespace, case: Case) -> Point:
     call = make_call(options.op, options.arguments, case)
     sj.set_num_threads(case.threads)
     torch.set_num_threads(case.threads)
-    with tempfile.TemporaryDirectory() as cache:
-        compile_seconds, load_seconds = (
-            _time_preparing(call, device, cache) for _ in "ab"
-        )
+    with empty_disk_cache():
+        compile_seconds = _time_preparing(call, device)
+        load_seconds = _time_preparing(call, device)
         out = call.eager(device)()
         sj.synchronize(device)
         traffic, flops = call.traffic(out), call.flops(out)
@@ -89,8 +107,8 @@ def _measure(options: argparse.Namespace, case: Case) -> Point:
     return Point(case, traffic, flops, *launches, limit, compile_seconds, load_seconds)
 
 
-def _time_preparing(call: Call, device: str, cache: str) -> float:
-    restart(SHAPEJIT_CACHE_DIR=cache)
+def _time_preparing(call: Call, device: str) -> float:
+    restart()
     # A kernel that nobody would sweep starts the compiler and the linker.
     flag = torch.zeros(1, dtype=torch.bool, device=array_device(device))
     sj.logical_xor(flag, flag.short(), out=flag.double(), device=device)
@@ -112,10 +130,19 @@ def _take_turns(
     return {name: min(values) for name, values in times.items()}
 
 
+def _sizes(case: Case) -> str:
+    return " ".join(f"{name}={size}" for name, size in case.sizes.items())
+
+
+def _series(case: Case) -> str:
+    parts = case.dtype, case.layout, case.device, f"threads: {case.threads}"
+    return ", ".join(filter(None, parts))
+
+
 def _cells(point: Point) -> dict[str, str]:
     case = point.case
     return {
-        "Sizes": " ".join(f"{name}={size}" for name, size in case.sizes.items()),
+        "Sizes": _sizes(case),
         "T": case.dtype,
         "Layout": case.layout,
         "Device": case.device,
@@ -133,10 +160,8 @@ def _cells(point: Point) -> dict[str, str]:
 def _plot(title: str, points: list[Point], path: Path) -> None:
     series = defaultdict(list)
     for point in points:
-        case, seconds = point.case, point.eager
-        label = f"{case.dtype}, {case.layout}, {case.device}, threads: {case.threads}"
-        work = point.flops or point.traffic
-        series[label].append(
+        work, seconds = point.flops or point.traffic, point.eager
+        series[_series(point.case)].append(
             (point.traffic, seconds, work / seconds / 1e9, point.limit / seconds)
         )
     plot_sweep(title, "GFLOP/s" if points[-1].flops else "GB/s", series, path)

@@ -2,8 +2,10 @@
 
 import os
 import statistics
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -57,8 +59,34 @@ def seconds_used_by_others() -> float:
     return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
 
 
-def restart(**environment: str) -> None:
-    """Drops the kernels in memory, and has shapejit read these variables."""
-    os.environ.update(environment)
+@contextmanager
+def environment(**variables: str) -> Iterator[None]:
+    """Sets variables for a while."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def empty_disk_cache() -> Iterator[None]:
+    """From the next restart() on, shapejit uses a new folder for a while."""
+    try:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            environment(SHAPEJIT_CACHE_DIR=folder),
+        ):
+            yield
+    finally:
+        restart()
+
+
+def restart() -> None:
+    """Drops the kernels in memory, and has shapejit read its variables again."""
+    # Any change of a setting does that, and this one can be changed back.
     sj.set_deterministic(True)
     sj.set_deterministic(False)

@@ -32,6 +32,22 @@ class Case:
         return self.sizes[word]
 
 
+def has_dtype_variable(words: Sequence[str]) -> bool:
+    return any(match[1] == "T" for word in words for match in _TENSOR.finditer(word))
+
+
+def check_words(words: Sequence[str], sizes: Sequence[str]) -> None:
+    """Refuses what no point of the sweep could use."""
+    if any(word.startswith("out=") for word in words):
+        raise ValueError("leave out out=; a sweep makes its own output")
+    values = " ".join(re.sub(r"^\w+=", "", word) for word in words)
+    for name in sizes:
+        if sizes.count(name) > 1:
+            raise ValueError(f"--size names {name} twice; write --size {name}=4,8")
+        if name not in re.findall(r"\w+", values):
+            raise ValueError(f"no argument uses --size {name}")
+
+
 def make_call(op: str, words: Sequence[str], case: Case) -> Call:
     torch.manual_seed(0)
     args, kwargs = [], {}
@@ -48,6 +64,11 @@ def _value(word: str, case: Case) -> Any:
         return _tensor(match, case)
     if re.fullmatch(rf"\[({_TENSOR.pattern},?)+\]", word):
         return [_tensor(match, case) for match in _TENSOR.finditer(word)]
+    if re.fullmatch(r"\[[-\w., ]+\]", word):
+        return [
+            case.size(item) if item.isidentifier() else _value(item, case)
+            for item in re.findall(r"[-\w.]+", word)
+        ]
     if word in case.sizes:
         return case.sizes[word]
     if word in ("true", "false"):
@@ -56,6 +77,12 @@ def _value(word: str, case: Case) -> Any:
         return ast.literal_eval(word)
     except (SyntaxError, ValueError):
         return word
+
+
+def _largest(dtype: torch.dtype) -> float:
+    if dtype == torch.bool:
+        return 1
+    return (torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)).max
 
 
 def _tensor(match: re.Match[str], case: Case) -> torch.Tensor:
@@ -71,6 +98,8 @@ def _tensor(match: re.Match[str], case: Case) -> torch.Tensor:
     else:
         tensor = torch.empty(shape, dtype=dtype)
     if bound:
+        if case.size(bound) - 1 > _largest(dtype):
+            raise ValueError(f"the bound in {match[0]} is too large for its dtype")
         tensor.random_(0, max(case.size(bound), 1))
     elif dtype.is_floating_point:
         tensor.uniform_(0.5, 2)

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "integrations/onnxruntime/errors.h"
@@ -41,7 +42,9 @@ OrtEpFactory* NewFactory() {
              const OrtKeyValuePairs* const*, size_t,
              const OrtSessionOptions* options, const OrtLogger* logger,
              OrtEp** provider) noexcept {
-            return Guarded([&] { *provider = new Provider(options, logger); });
+            return Guarded([&] {
+              *provider = std::make_unique<Provider>(options, logger).release();
+            });
           },
       .ReleaseEp =
           [](OrtEpFactory*, OrtEp* provider) noexcept {

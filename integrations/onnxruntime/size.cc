@@ -92,8 +92,9 @@ Size Size::OfDim(std::string_view text) {
     do {
       const std::string_view factor = TakeUntil(text, "+-*");
       int64_t number = 0;
-      const char* const end = factor.data() + factor.size();
-      term = term * (std::from_chars(factor.data(), end, number).ptr == end
+      const char* const begin = factor.data();
+      const char* const end = begin + factor.size();
+      term = term * (std::from_chars(begin, end, number).ptr == end
                          ? Size(number)
                          : OfFactor(std::string(factor), false));
     } while (TakePrefix(text, '*'));

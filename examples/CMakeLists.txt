@@ -14,3 +14,7 @@ endforeach()
 # The C API asks for nothing newer.
 set_target_properties(remainders PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_compile_options(remainders PRIVATE -Wpedantic)
+if(SHAPEJIT_SANITIZE)
+  # A sanitized library needs the C++ part of the sanitizers' runtime.
+  set_target_properties(remainders PROPERTIES LINKER_LANGUAGE CXX)
+endif()

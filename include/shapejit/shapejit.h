@@ -119,7 +119,8 @@ typedef struct sj_runtime_options {
   void (*log)(void* context, int32_t level, const char* line);
   void* log_context;
   /* If not 0, float sums on a GPU give the same bits in every run, at a cost in
-   * speed. On a CPU they always do, for the same number of threads. */
+   * speed. On a CPU they always do for the same number of threads, and with
+   * this a matrix product does for any number. */
   int64_t deterministic;
 
   int64_t cache_max_bytes; /* SHAPEJIT_CACHE_MAX_BYTES */

@@ -14,9 +14,6 @@ namespace {
 
 void ExpectEveryKernelCompiles(const std::string& triple,
                                const std::string& processor, int elf_machine) {
-#ifdef SJ_SANITIZED
-  GTEST_SKIP() << "the time goes on the compiler, which is never sanitized";
-#endif
   Target host = TargetNamed("cpu");
   host.features.clear();
   Toolchain toolchain = ToolchainFor(host).value();

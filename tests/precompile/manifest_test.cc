@@ -144,7 +144,7 @@ TEST(Manifest, PlacesMistakesInAProgram) {
       {R"(["v1"])", R"("v1")", ".nodes[1].outputs must be a JSON array"},
       {R"(, "outputs": ["v1"])", "", ".nodes[1] lacks the key 'outputs'"},
       {R"(["v2", "v1"])", R"(["v2", 1])", ".outputs[1] must be a JSON string"},
-      {R"(["v2", "v1"])", R"(["v2", "x0"])", ".outputs[1]: value 0 is an"},
+      {R"(["v2", "v1"])", R"(["v2", "x0"])", ".outputs[1]: output 1 is an"},
       {"true", "1", ".strided must be a JSON boolean"},
       {"strided", "out", " has the unknown key 'out'"},
   };

@@ -27,6 +27,8 @@ if(SHAPEJIT_SANITIZE)
   add_compile_options(-fsanitize=${SHAPEJIT_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${SHAPEJIT_SANITIZE})
   add_compile_definitions(SJ_SANITIZED)
+  # This check reads the bytes before a function, which a kernel may not have.
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endif()
 
 # The build folder has the layout of an installation, so that the library finds

@@ -45,10 +45,6 @@ Expression::Term Expression::Read(const Operand& operand) {
     return {absl::StrCat("Literal<", KernelTypeName(operand.type.dtype), ">(0x",
                          absl::Hex(operand.scalar), ")")};
   }
-  const auto known = std::ranges::find(inputs_, operand.index, &Operand::index);
-  if (known != inputs_.end()) {
-    return ParameterTerm(parameters_.size() - (inputs_.end() - known));
-  }
   inputs_.push_back(operand);
   return AddParameter(operand.type.dtype);
 }

@@ -61,7 +61,7 @@ class Expression {
   // that an operator has computed and rounded to `dtype`.
   static Expression After(DType dtype);
 
-  // A tensor becomes a parameter, once. A scalar is compiled in.
+  // A tensor becomes the next parameter. A scalar is compiled in.
   Term Read(const Operand& operand);
   // `arguments` stand for the element's inputs. The last step is the result.
   Term Apply(const Element& element, absl::Span<const Term> arguments);
@@ -75,7 +75,6 @@ class Expression {
   DType value_dtype() const { return parameters_.front(); }
   // The widest dtype that a step computes in.
   DType widest_dtype() const { return widest_; }
-  bool is_identity() const { return steps_.empty(); }
   // As in MapFunction; 0 for the identity.
   int cost() const;
 

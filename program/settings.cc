@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "program/recorder.h"
+#include "shape/arithmetic.h"
 
 namespace sj {
 namespace {
@@ -40,30 +41,40 @@ absl::StatusOr<T> ChoiceVariable(
                absl::StrJoin(words, ", "));
 }
 
-absl::StatusOr<int> NumThreads(const Options& options) {
-  const absl::string_view text = Variable("SHAPEJIT_NUM_THREADS");
-  int count = options.num_threads.value_or(0);
-  const bool valid =
-      options.num_threads || text.empty() || absl::SimpleAtoi(text, &count);
-  if (valid && count >= 0 && count <= kMaxThreads) return count;
-  return Error(kValueError,
-               options.num_threads ? absl::StrCat("num_threads is ", count)
-                                   : "SHAPEJIT_NUM_THREADS is " + Quote(text),
-               " but must be a number from 0 to ", kMaxThreads);
+struct IntegerSetting {
+  const char* option;
+  const char* variable;
+  int64_t fallback;
+  Range allowed;
+  std::string rule;  // `allowed`, in words.
+
+  absl::StatusOr<int64_t> Resolve(std::optional<int64_t> given) const {
+    const absl::string_view text = Variable(variable);
+    int64_t value = given.value_or(fallback);
+    const bool valid = given || text.empty() || absl::SimpleAtoi(text, &value);
+    if (valid && allowed.Contains(value)) return value;
+    return Error(kValueError, given ? option : variable, " is ",
+                 given ? absl::StrCat(value) : Quote(text), " but must be ",
+                 rule);
+  }
+};
+
+absl::StatusOr<int64_t> NumThreads(const Options& options) {
+  return IntegerSetting{"num_threads",
+                        "SHAPEJIT_NUM_THREADS",
+                        0,
+                        {0, kMaxThreads},
+                        absl::StrCat("a number from 0 to ", kMaxThreads)}
+      .Resolve(options.num_threads);
 }
 
 absl::StatusOr<int64_t> CacheMaxBytes(const Options& options) {
-  const absl::string_view text = Variable("SHAPEJIT_CACHE_MAX_BYTES");
-  int64_t bytes =
-      options.cache_max_bytes.value_or(JitOptions().cache_max_bytes);
-  const bool valid =
-      options.cache_max_bytes || text.empty() || absl::SimpleAtoi(text, &bytes);
-  if (valid && bytes > 0) return bytes;
-  return Error(kValueError,
-               options.cache_max_bytes
-                   ? absl::StrCat("cache_max_bytes is ", bytes)
-                   : "SHAPEJIT_CACHE_MAX_BYTES is " + Quote(text),
-               " but must be a positive number of bytes");
+  return IntegerSetting{"cache_max_bytes",
+                        "SHAPEJIT_CACHE_MAX_BYTES",
+                        JitOptions().cache_max_bytes,
+                        {1, kUnbounded},
+                        "a positive number of bytes"}
+      .Resolve(options.cache_max_bytes);
 }
 
 std::filesystem::path DefaultCacheFolder() {

@@ -11,10 +11,11 @@ import torch
 
 import shapejit as sj
 from shapejit.bench import __main__ as command
-from shapejit.bench import _equivalents, _runner, _targets
+from shapejit.bench import _equivalents, _peers, _runner
 from shapejit.bench._call import Call
-from shapejit.bench._race import Result, gpu_growth
-from shapejit.bench._rows import ROWS, Draw, Row, Variant, addbmm
+from shapejit.bench._layouts import LAYOUT_ROWS
+from shapejit.bench._race import gpu_growth
+from shapejit.bench._rows import NEIGHBOURS, ROWS, Draw, Row, Variant, addbmm
 from shapejit.bench._words import Case, make_call
 
 QUICK = ["--rounds=1", "--seconds=0.001", "--json=out.json", "--plot=out.svg"]
@@ -61,14 +62,16 @@ def test_a_row_grows_to_fill_a_gpu():
 
 
 def test_the_peers_race_on_a_row(tmp_path):
-    choice = ["--rows=addbmm f32 64x", "--peers=openblas", "--parts=odd,tenfold"]
-    text, report = bench(tmp_path, "peers", *choice)
+    choice = ["--peers=openblas", "--parts=odd,tenfold,layouts"]
+    rows = "--rows=addbmm f32 64x|matmul dot f32"
+    text, report = bench(tmp_path, "peers", rows, *choice)
     (base,), (odd,) = report["base"], report["odd"]
     assert base["load"]["flops"] == 2 * 64 * 32**3
     assert base["tenfold"]["load"]["flops"] == 2 * 640 * 32**3
     assert odd["load"]["flops"] == 2 * 51 * 27**3
     assert list(base["peers"]) == ["openblas"]
-    assert all(target["target"] in text for target in report["targets"])
+    assert [result["load"]["flops"] for result in report["layouts"]] == [2 << 20]
+    assert text.count("Geometric mean") == 2  # The peer has no part in the layouts.
 
 
 class TinyDraw(Draw):
@@ -76,13 +79,33 @@ class TinyDraw(Draw):
         return super().size(min(size, 12))
 
 
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
-def test_the_peers_do_the_same_work(row):
+def check_when_tiny(row, peer):
     tiny = Row(row.name, lambda _: row.make(TinyDraw(Variant(odd=True))), row.tolerance)
-    for peer in {"shapejit", *_equivalents.PEERS} - {"compile"}:
-        if _equivalents.can_run(peer, row.name, "cpu"):
-            _runner.prepare_row(peer, peer, tiny, Variant(), "cpu")
-            assert _runner.measure(peer, 0, "cpu") > 0
+    _runner.prepare_row(peer, peer, tiny, Variant(), "cpu")
+
+
+@pytest.mark.parametrize("row", ROWS + NEIGHBOURS, ids=lambda row: row.name)
+def test_the_peers_do_the_same_work(row):
+    for peer in {"shapejit", *row.peers} - {"compile"}:
+        check_when_tiny(row, peer)
+        assert _runner.measure(peer, 0, "cpu") > 0
+
+
+@pytest.mark.parametrize("row", LAYOUT_ROWS, ids=lambda row: row.name)
+def test_the_peers_do_the_same_work_in_each_layout(row):
+    # Each other dtype would cost a compile.
+    for peer in [*row.peers, *(["shapejit"] if row.name.endswith("f32") else [])]:
+        check_when_tiny(row, peer)
+    call = row.make(TinyDraw(Variant(odd=True)))
+    for peer in row.peers:
+        result = _equivalents.to_host_tensor(_equivalents.PEERS[peer](call)())
+        memory = {tensor.untyped_storage().data_ptr() for tensor in call.inputs()}
+        assert result.untyped_storage().data_ptr() not in memory
+
+
+def test_each_row_has_a_name_of_its_own():
+    names = [row.name for row in ROWS + NEIGHBOURS + LAYOUT_ROWS]
+    assert len(set(names)) == len(names)
 
 
 def test_a_wrong_peer_is_found_and_can_be_timed(monkeypatch):
@@ -114,33 +137,12 @@ def test_shapejit_has_less_leeway_than_a_peer(mistake, monkeypatch):
         _runner.prepare_row("shapejit", "shapejit", row, Variant(), "cpu")
 
 
-def results_of(rows, peers):
-    """Each is four times faster than its peers."""
-    times = dict.fromkeys(peers, 4)
-    return [Result(row.name, _runner.Load(), 1, 1, times) for row in rows]
-
-
-def test_one_slow_row_misses_a_target():
-    results = results_of(ROWS[:2], ["eager", "numpy"])
-    results[1].peers = {"eager": 0.25, "numpy": 99}
-    mean, each = _targets.against_peers(results, "cpu", sizes="")
-    assert mean.measured == "1.00x over 2 of 36 rows, against eager, numpy"
-    assert each.measured == f"1 of 2 rows; not {ROWS[1].name} (0.25)"
-    assert (mean.outcome, each.outcome) == ("partial", "missed")
-
-
-@pytest.mark.parametrize(
-    ("rows", "peers", "device", "outcome"),
-    [
-        (ROWS, _equivalents.PEERS, "cpu", "met"),
-        (ROWS[1:], _equivalents.PEERS, "cpu", "partial"),
-        (ROWS, ["eager", "compile", "addmm"], "cpu", "partial"),
-        (ROWS, ["eager", "compile", "addmm"], "cuda:0", "met"),
-    ],
-)
-def test_a_target_is_met_only_if_everything_ran(rows, peers, device, outcome):
-    verdicts = _targets.against_peers(results_of(rows, peers), device, sizes="")
-    assert [verdict.outcome for verdict in verdicts] == [outcome, outcome]
+def test_a_summary_has_the_mean_and_the_slowest_rows():
+    speedups = {"a": 64, "b": 0.25, "c": 8, "d": 1, "e": 16, "f": 2}
+    assert _peers.summarise(speedups).splitlines() == [
+        "Geometric mean: 4.00 times as fast as the best peer. Rows behind it: 1 of 6.",
+        "Slowest: b (0.25); d (1.00); f (2.00); c (8.00); e (16.00).",
+    ]
 
 
 @pytest.mark.parametrize(

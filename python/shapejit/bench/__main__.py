@@ -16,7 +16,7 @@ from .._schemas import SCHEMAS
 T = TypeVar("T")
 
 _PEERS = ["eager", "compile", "numpy", "addmm", "openblas"]
-_PARTS = ["base", "odd", "threads", "tenfold", "startup"]
+_PARTS = ["base", "odd", "layouts", "threads", "tenfold", "startup"]
 _LAYOUTS = ["contiguous", "transposed", "strided"]
 
 

@@ -9,7 +9,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from .._scalars import LONG_NAMES
 from ._call import Call
+from ._rows import Row
 
 Array = np.typing.NDArray[Any]
 
@@ -29,19 +31,44 @@ def to_host_tensor(result: Any) -> torch.Tensor:
     return torch.from_numpy(array)
 
 
+def _along(dim: int, index: object) -> tuple[Any, ...]:
+    return (slice(None),) * dim + (index,)
+
+
+def _dense_copy(view: torch.Tensor) -> torch.Tensor:
+    """Where a peer would return a view, shapejit returns a copy."""
+    return view.clone(memory_format=torch.contiguous_format)
+
+
+def _torch_index_copy(
+    x: torch.Tensor, *args: Any, out: torch.Tensor | None = None
+) -> torch.Tensor:
+    return x.index_copy(*args) if out is None else out.index_copy_(*args)
+
+
 _PYTORCH: dict[str, Callable[..., Any]] = {
-    "addbmm": torch.addbmm,
-    "bincount": torch.bincount,
+    **{
+        op: getattr(torch, op)
+        for op in (
+            *("add", "addbmm", "bincount", "concat", "div", "exp", "fmod", "logdet"),
+            *("logical_and", "logical_not", "lt", "matmul", "mean", "relu"),
+            *("scatter_reduce", "softmax", "sum", "where"),
+        )
+    },
+    "cast": lambda x, dtype: x.to(getattr(torch, LONG_NAMES[dtype])),
     "chunk_cat": torch._chunk_cat,
-    "fmod": torch.fmod,
+    "expand": lambda x, shape: _dense_copy(x.expand(shape)),
+    "gather": lambda x, indices, axis: x.index_select(axis, indices),
     "gaussian_nll_loss": functional.gaussian_nll_loss,
-    "index_copy": lambda _, dim, index, src, out: out.index_copy_(dim, index, src),
-    "logdet": torch.logdet,
-    "logical_and": torch.logical_and,
-    "logical_not": torch.logical_not,
+    "gelu": functional.gelu,
+    "index_copy": _torch_index_copy,
+    "layer_norm": lambda x, weight: functional.layer_norm(x, weight.shape, weight),
+    "max": torch.amax,
     "one_hot": functional.one_hot,
     "put_along_axis": lambda arr, index, values, axis: arr.scatter(axis, index, values),
-    "scatter_reduce": torch.scatter_reduce,
+    "rms_norm": lambda x, weight: functional.rms_norm(x, weight.shape, weight, 1e-6),
+    "slice": lambda x, dim, *part: x[_along(dim, slice(*part))].clone(),
+    "transpose": lambda x, dims=(1, 0): _dense_copy(x.permute(dims)),
     "upsample_nearest": functional.interpolate,
 }
 
@@ -69,9 +96,17 @@ def _gaussian_nll_loss(mean: Array, target: Array, var: Array) -> Any:
     return (np.log(var) + np.square(mean - target) / var).mean() / 2
 
 
-def _index_copy(_: Array, dim: int, index: Array, source: Array, out: Array) -> Array:
-    out[(slice(None),) * dim + (index,)] = source
-    return out
+def _expand(array: Array, shape: tuple[int, ...]) -> Array:
+    sizes = [1 if size == -1 else size for size in shape]
+    return np.broadcast_to(array, np.broadcast_shapes(array.shape, sizes)).copy()
+
+
+def _index_copy(
+    array: Array, dim: int, index: Array, source: Array, out: Array | None = None
+) -> Array:
+    result = array.copy("K") if out is None else out
+    result[_along(dim, index)] = source
+    return result
 
 
 def _one_hot(indices: Array, classes: int) -> Array:
@@ -105,16 +140,33 @@ def _upsample_nearest(array: Array, size: int = 0, scale_factor: int = 0) -> Arr
     return pixels.repeat(scale_factor, 2).repeat(scale_factor, 1).transpose(0, 3, 1, 2)
 
 
-_NUMPY: dict[str, Callable[..., Any]] = {
-    "addbmm": _addbmm,
-    "bincount": np.bincount,
-    "chunk_cat": _chunk_cat,
-    "fmod": np.fmod,
-    "gaussian_nll_loss": _gaussian_nll_loss,
+# What NumPy does in one step.
+NATIVE_TO_NUMPY: dict[str, Callable[..., Any]] = {
+    **{
+        op: getattr(np, op)
+        for op in (
+            *("add", "bincount", "exp", "fmod", "logical_and", "logical_not"),
+            *("matmul", "max", "mean", "sum", "where"),
+        )
+    },
+    "cast": lambda x, dtype: x.astype(LONG_NAMES[dtype]),
+    "concat": np.concatenate,
+    "div": lambda x, y, rounding_mode: {"floor": np.floor_divide}[rounding_mode](x, y),
+    "expand": _expand,
+    "gather": np.take,
     "index_copy": _index_copy,
+    "lt": np.less,
+    "relu": lambda x: np.maximum(x, 0),
+    "slice": lambda x, dim, *part: x[_along(dim, slice(*part))].copy("K"),
+    "transpose": lambda x, dims=None: x.transpose(dims).copy(),
+}
+
+_NUMPY: dict[str, Callable[..., Any]] = {
+    **NATIVE_TO_NUMPY,
+    "addbmm": _addbmm,
+    "chunk_cat": _chunk_cat,
+    "gaussian_nll_loss": _gaussian_nll_loss,
     "logdet": lambda matrices: np.linalg.slogdet(matrices).logabsdet,
-    "logical_and": np.logical_and,
-    "logical_not": np.logical_not,
     "one_hot": _one_hot,
     "put_along_axis": _put_along_axis,
     "scatter_reduce": _scatter_reduce,
@@ -168,8 +220,6 @@ PEERS: dict[str, Callable[[Call], Callable[[], Any]]] = {
 }
 
 
-def can_run(peer: str, row: str, device: str) -> bool:
+def can_run(peer: str, row: Row, device: str) -> bool:
     """`device` is PyTorch's name."""
-    if peer in ("addmm", "openblas") and not row.startswith("addbmm"):
-        return False
-    return device == "cpu" or peer not in ("numpy", "openblas")
+    return peer in row.peers and (device == "cpu" or peer not in ("numpy", "openblas"))

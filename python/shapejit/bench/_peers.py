@@ -2,55 +2,52 @@
 
 import argparse
 import re
+import statistics
 import time
 from contextlib import closing
+from dataclasses import dataclass, field, replace
 
 from tqdm import tqdm
 
-from . import _targets
 from ._call import array_device
 from ._equivalents import PEERS
-from ._plots import plot_speedups
-from ._race import Race, Result, StartUp, time_start_up
+from ._layouts import LAYOUT_ROWS
+from ._race import Heat, Race, Result, StartUp, time_start_up
 from ._report import describe_machine, number, print_table, rate, write_json
-from ._rows import ROWS
+from ._rows import NEIGHBOURS, ROWS, Row
 from ._timing import seconds_used_by_others
+
+# How many of its slowest rows a table's summary names.
+_SLOWEST = 5
+
+
+@dataclass
+class Table:
+    title: str
+    rows: list[Row]
+    heat: Heat
+    results: list[Result] = field(default_factory=list)
+
+    def speedups(self) -> dict[str, float]:
+        return {result.row: result.speedup() for result in self.results if result.peers}
 
 
 def run(options: argparse.Namespace) -> None:
-    rows = [row for row in ROWS if re.search(options.rows, row.name)]
-    if not rows:
-        names = "\n".join(row.name for row in ROWS)
-        raise ValueError(f"no row matches {options.rows!r}; the rows are:\n{names}")
-    device, threads, parts = options.device, options.threads, options.parts
-    where = array_device(device)
-    on_gpu = where != "cpu"
-    one_thread = "threads" in parts and threads > 1 and not on_gpu
-    tenfold = "tenfold" in parts
-    jobs = [(row, False) for row in rows if {"base", "threads", "tenfold"} & {*parts}]
-    jobs += [(row, True) for row in rows if "odd" in parts]
-
+    tables = _choose_tables(options)
+    device, threads = options.device, options.threads
     machine = f"{describe_machine([device])}; {device}, {threads} threads."
     start, used = time.monotonic(), seconds_used_by_others()
-    base: list[Result] = []
-    odd: list[Result] = []
-    race = Race(options.peers, device, threads, options.rounds, options.seconds)
+    jobs = [(table, row) for table in tables.values() for row in table.rows]
+    race = Race(options.peers, device, threads, options.rounds)
     with closing(race), tqdm(jobs, disable=None, leave=False) as progress:
-        for row, is_odd in progress:
+        for table, row in progress:
             progress.set_description(row.name)
-            (odd if is_odd else base).append(
-                race.run(
-                    row,
-                    odd=is_odd,
-                    one_thread=one_thread and not is_odd,
-                    tenfold=tenfold and not is_odd,
-                )
-            )
+            table.results.append(race.run(row, table.heat))
     starters = ["shapejit", *({"compile"} & {*options.peers})]
     start_up = {
         peer: time_start_up(peer, device, threads)
         for peer in starters
-        if "startup" in parts
+        if "startup" in options.parts
     }
     seconds = time.monotonic() - start
     others = max(seconds_used_by_others() - used, 0) / seconds
@@ -58,34 +55,73 @@ def run(options: argparse.Namespace) -> None:
         f"\nIt took {seconds:.0f} s, while other work kept {others:.2f} cores busy."
     )
 
-    verdicts = [
-        *_targets.against_peers(base, where, ""),
-        *_targets.against_peers(odd, where, ", with odd sizes"),
-        *([] if on_gpu else _targets.against_the_machine(base)),
-        *(_targets.on_two_threads(base) if threads == 2 else []),
-        *_targets.at_ten_times(base),
-    ]
-    if "compile" in start_up:
-        verdicts += _targets.at_start_up(start_up["shapejit"], start_up["compile"])
-
     print(machine)
-    print_table([_peer_cells(result) for result in base])
-    if odd:
-        print("\nWith odd sizes, about a fifth smaller:")
-        print_table([_peer_cells(result) for result in odd])
-    if one_thread or tenfold:
-        print_table([_scaling_cells(result) for result in base])
+    for table in tables.values():
+        _print(table)
     print_table([_start_up_cells(*item) for item in start_up.items()])
-    print_table([_verdict_cells(verdict) for verdict in verdicts], text_columns=3)
     if options.json:
-        tables = {"base": base, "odd": odd, "startup": start_up, "targets": verdicts}
-        write_json(options.json, {"machine": machine, **tables})
+        results = {name: table.results for name, table in tables.items()}
+        write_json(options.json, {"machine": machine, **results, "startup": start_up})
     if options.plot:
-        series = {
-            label: {result.row: result.speedup() for result in results if result.peers}
-            for label, results in (("Listed sizes", base), ("Odd sizes", odd))
-        }
-        plot_speedups(series, options.plot)
+        # Importing matplotlib takes as long as several rows.
+        from ._plots import plot_speedups
+
+        speedups = {name: table.speedups() for name, table in tables.items()}
+        plot_speedups(options.plot, **speedups)
+
+
+def _choose_tables(options: argparse.Namespace) -> dict[str, Table]:
+    """Every table, with the rows that the options choose from it."""
+    parts, heat = {*options.parts}, Heat(options.seconds)
+    can_scale = options.threads > 1 and array_device(options.device) == "cpu"
+    scaling = replace(
+        heat, one_thread="threads" in parts and can_scale, tenfold="tenfold" in parts
+    )
+    quick = Heat(options.seconds / 3, limit=False)
+    offered: list[str] = []
+
+    def table(title: str, wanted_by: set[str], rows: list[Row], heat: Heat) -> Table:
+        rows = rows if wanted_by & parts else []
+        offered.extend(row.name for row in rows)
+        return Table(title, [r for r in rows if re.search(options.rows, r.name)], heat)
+
+    tables = {
+        "base": table("Workloads", {"base", "threads", "tenfold"}, ROWS, scaling),
+        "odd": table(
+            "With odd sizes, about a fifth smaller",
+            {"odd"},
+            ROWS,
+            replace(heat, odd=True),
+        ),
+        "neighbours": table("At neighbouring sizes", {"odd"}, NEIGHBOURS, heat),
+        "layouts": table("Layouts, axes and dtypes", {"layouts"}, LAYOUT_ROWS, quick),
+    }
+    if offered and not any(table.rows for table in tables.values()):
+        names = "\n".join(dict.fromkeys(offered))
+        raise ValueError(f"no row matches {options.rows!r}; the rows are:\n{names}")
+    return tables
+
+
+def _print(table: Table) -> None:
+    if not table.results:
+        return
+    print(f"\n{table.title}:")
+    print_table([_peer_cells(result) for result in table.results])
+    if speedups := table.speedups():
+        print(f"\n{summarise(speedups)}")
+    if table.heat.one_thread or table.heat.tenfold:
+        print_table([_scaling_cells(result) for result in table.results])
+
+
+def summarise(speedups: dict[str, float]) -> str:
+    mean = statistics.geometric_mean(speedups.values())
+    behind = sum(speedup < 1 for speedup in speedups.values())
+    slowest = sorted(speedups, key=speedups.__getitem__)[:_SLOWEST]
+    return (
+        f"Geometric mean: {mean:.2f} times as fast as the best peer."
+        f" Rows behind it: {behind} of {len(speedups)}.\n"
+        f"Slowest: {'; '.join(f'{row} ({speedups[row]:.2f})' for row in slowest)}."
+    )
 
 
 def _peer_cells(result: Result) -> dict[str, str]:
@@ -97,7 +133,7 @@ def _peer_cells(result: Result) -> dict[str, str]:
     return cells | {
         "Times faster": number(result.speedup()) if result.peers else "",
         "Rate": rate(result.load.traffic, result.load.flops, result.seconds),
-        "Of limit": f"{result.share_of_limit():.0%}",
+        "Of limit": f"{result.limit / result.seconds:.0%}" if result.limit else "",
     }
 
 
@@ -106,11 +142,17 @@ def _scaling_cells(result: Result) -> dict[str, str]:
     return {
         "Row": result.row,
         "Gain over one thread": number(alone and alone / result.seconds),
-        "Scratch, KiB": f"{result.load.scratch / 1024:,.0f}",
-        "Tenfold: scratch, KiB": f"{large.load.scratch / 1024:,.0f}" if large else "",
+        "Scratch, KiB": _kibibytes(result.load.scratch),
+        "Tenfold: scratch, KiB": _kibibytes(large.load.scratch) if large else "",
         "Time grows": number(large.seconds / result.seconds) if large else "",
-        "Limit's time grows": number(large.limit / result.limit) if large else "",
+        "Limit's time grows": number(large.limit / result.limit)
+        if large and large.limit and result.limit
+        else "",
     }
+
+
+def _kibibytes(size: int | None) -> str:
+    return "" if size is None else f"{size / 1024:,.0f}"
 
 
 def _start_up_cells(peer: str, times: StartUp) -> dict[str, str]:
@@ -120,12 +162,4 @@ def _start_up_cells(peer: str, times: StartUp) -> dict[str, str]:
         "Cold, next": number(times.cold_next * 1e3),
         "Warm, first": number(times.warm_first * 1e3),
         "Warm, next": number(times.warm_next * 1e3),
-    }
-
-
-def _verdict_cells(verdict: _targets.Verdict) -> dict[str, str]:
-    return {
-        "Target": verdict.target,
-        "Verdict": verdict.outcome,
-        "Measured": verdict.measured,
     }

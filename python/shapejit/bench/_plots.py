@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
@@ -14,23 +15,56 @@ def _save(figure: Figure, path: Path) -> None:
         figure.savefig(path)
 
 
-def plot_speedups(series: Mapping[str, Mapping[str, float]], path: Path) -> None:
-    """Each series maps rows to their ratios."""
-    rows = max(1, *map(len, series.values()))
-    figure = Figure((8, 1.2 + 0.2 * rows), layout="constrained")
-    axes = figure.subplots()
-    for (label, ratios), marker in zip(series.items(), "ox", strict=False):
-        if ratios:
-            axes.plot(list(ratios.values()), list(ratios), marker, label=label)
+Speedups = Mapping[str, float]  # By the name of a row, whose first word is its family.
+
+
+def plot_speedups(
+    path: Path, base: Speedups, odd: Speedups, neighbours: Speedups, layouts: Speedups
+) -> None:
+    """A panel for each kind of table, with a line for each family."""
+    by_dtype: dict[str, dict[str, float]] = {"f32": {}, "bf16": {}, "Integers": {}}
+    for row, speedup in layouts.items():
+        by_dtype.get(row.split()[-1], by_dtype["Integers"])[row] = speedup
+    panels: dict[str, Mapping[str, Speedups]] = {
+        "Workloads": {"Listed sizes": base, "Odd sizes": odd, "Neighbours": neighbours},
+        "Layouts, axes and dtypes": by_dtype,
+    }
+    panels = {title: series for title, series in panels.items() if any(series.values())}
+    count = max(len(panels), 1)
+    figure = Figure((5 * count, 4.8), layout="constrained")
+    figure.supxlabel("Times as fast as the best peer", fontsize="medium")
+    grid = figure.subplots(1, count, sharex=True, squeeze=False)
+    for axes, (title, series) in zip(grid[0], panels.items(), strict=False):
+        axes.set_title(title, fontsize="medium", pad=20)
+        _draw_dots(axes, series)
+    _save(figure, path)
+
+
+def _draw_dots(axes: Axes, series: Mapping[str, Speedups]) -> None:
+    rows = [row for speedups in series.values() for row in speedups]
+    families = list(dict.fromkeys(row.split()[0] for row in rows))
+    for lane, (label, speedups) in enumerate(series.items()):
+        lines = [families.index(row.split()[0]) + (lane - 1) / 5 for row in speedups]
+        if speedups:
+            style = f"C{lane}{'osD'[lane]}"
+            axes.plot(
+                [*speedups.values()], lines, style, label=label, ms=3.5, alpha=0.8
+            )
     axes.axvline(1, color="black", linewidth=1)
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_major_formatter("{x:.3g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.set_xlabel("Times faster than the best peer")
-    axes.set_ylim(rows - 0.5, -0.5)
+    axes.set_yticks(range(len(families)), families)
+    axes.set_ylim(len(families) - 0.5, -0.5)
     axes.grid(color="0.9")
-    axes.legend()
-    _save(figure, path)
+    axes.legend(
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=3,
+        frameon=False,
+        borderaxespad=0,
+        fontsize="small",
+    )
 
 
 def plot_sweep(

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from . import _equivalents, _runner
@@ -77,7 +78,7 @@ class Result:
     row: str
     load: Load
     seconds: float
-    limit: float  # What the job would take at the copy's bandwidth or at peak.
+    limit: float | None  # What it would take at the copy's bandwidth or at peak.
     peers: dict[str, float]
     # Peers that failed the check. They count, or a wrong one would flatter us.
     wrong: list[str] = field(default_factory=list)
@@ -90,16 +91,23 @@ class Result:
     def speedup(self) -> float:
         return self.peers[self.best_peer()] / self.seconds
 
-    def share_of_limit(self) -> float:
-        return self.limit / self.seconds
+
+@dataclass(frozen=True)
+class Heat:
+    """How a row is run, and what is measured beside shapejit and its peers."""
+
+    seconds: float  # The length of a turn.
+    odd: bool = False
+    limit: bool = True
+    one_thread: bool = False
+    tenfold: bool = False
 
 
 class Race:
     def __init__(
-        self, peers: list[str], device: str, threads: int, rounds: int, seconds: float
+        self, peers: list[str], device: str, threads: int, rounds: int
     ) -> None:
-        self._peers, self._device = peers, device
-        self._rounds, self._seconds = rounds, seconds
+        self._peers, self._device, self._rounds = peers, device, rounds
         self._ours, self._alone = Process(threads), Process(1)
         self._theirs = {peer: Process(threads) for peer in peers}
 
@@ -107,8 +115,9 @@ class Race:
         for process in (self._ours, self._alone, *self._theirs.values()):
             process.close()
 
-    def run(self, row: Row, *, odd: bool, one_thread: bool, tenfold: bool) -> Result:
-        variant = Variant(odd, growth=self._growth(row, odd))
+    def run(self, row: Row, heat: Heat) -> Result:
+        variant = Variant(heat.odd, growth=self._growth(row, heat.odd))
+        one_thread, tenfold = heat.one_thread, heat.tenfold
         where = array_device(self._device)
         runners: dict[str, Process] = {}
 
@@ -119,7 +128,8 @@ class Race:
             return process.start(prepare, key, *args, self._device)
 
         def enter_row(key: str, process: Process, peer: str, size: Variant) -> Any:
-            return enter(key, process, _runner.prepare_row, peer, row, size)
+            prepare = partial(_runner.prepare_row, scratch=one_thread or tenfold)
+            return enter(key, process, prepare, peer, row, size)
 
         ours = {"shapejit": enter_row("shapejit", self._ours, "shapejit", variant)}
         if one_thread:
@@ -130,12 +140,13 @@ class Race:
         theirs = {
             peer: enter_row(peer, self._theirs[peer], peer, variant)
             for peer in self._peers
-            if _equivalents.can_run(peer, row.name, where)
+            if _equivalents.can_run(peer, row, where)
         }
         loads = {key: future.result() for key, future in ours.items()}
         limits = {
             key: enter(f"{key} limit", self._ours, _runner.prepare_limit, load).result()
             for key, load in loads.items()
+            if heat.limit
         }
         if one_thread:
             alone.result()
@@ -146,12 +157,13 @@ class Race:
             except WrongResultError:
                 wrong.append(peer)
 
-        times = self._take_turns(runners)
+        times = self._take_turns(runners, heat.seconds)
 
         def result(key: str) -> Result:
-            load = loads[key]
-            share = load.flops / limits[key].flops if load.flops else 1
-            return Result(row.name, load, times[key], share * times[f"{key} limit"], {})
+            load, limit = loads[key], times.get(f"{key} limit")
+            if limit and load.flops:
+                limit *= load.flops / limits[key].flops
+            return Result(row.name, load, times[key], limit, {})
 
         main = result("shapejit")
         main.peers = {peer: times[peer] for peer in theirs}
@@ -166,7 +178,9 @@ class Race:
         load = self._ours.start(_runner.prepare_row, *arguments).result()
         return gpu_growth(load)
 
-    def _take_turns(self, runners: dict[str, Process]) -> dict[str, float]:
+    def _take_turns(
+        self, runners: dict[str, Process], seconds: float
+    ) -> dict[str, float]:
         times: dict[str, list[float]] = {key: [] for key in runners}
         peers = [key for key in runners if key in self._peers]
 
@@ -174,12 +188,12 @@ class Race:
             if key not in peers or not all(times[peer] for peer in peers):
                 return False
             best = min(min(times[peer]) for peer in peers)
-            return times[key][0] > _HOPELESS * max(best, self._seconds)
+            return times[key][0] > _HOPELESS * max(best, seconds)
 
         for _ in range(self._rounds):
             for key, process in runners.items():
                 if not is_hopeless(key):
-                    turn = _runner.measure, key, self._seconds, self._device
+                    turn = _runner.measure, key, seconds, self._device
                     times[key].append(process.start(*turn).result())
         for process in set(runners.values()):
             process.start(_runner.forget).result()

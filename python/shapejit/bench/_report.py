@@ -48,7 +48,7 @@ def print_table(rows: Sequence[dict[str, str]], text_columns: int = 1) -> None:
     columns = []
     for index, heading in enumerate(rows[0]):
         cells = [row[heading] for row in rows]
-        width = max(3, *(len(cell) for cell in (heading, *cells) if len(cell) < 70))
+        width = max(3, *map(len, (heading, *cells)))
         is_text = index < text_columns
         rule = "-" * width if is_text else "-" * (width - 1) + ":"
         align = str.ljust if is_text else str.rjust

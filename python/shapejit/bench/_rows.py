@@ -133,8 +133,8 @@ def stretch_signals(draw: Draw) -> Call:
     return Call("upsample_nearest", signals, size=draw.size(6100))
 
 
-def and_of_masks(draw: Draw) -> Call:
-    batch, rows, columns = draw.shape(8, 1024, 1024)
+def and_of_masks(draw: Draw, columns: int = 1024) -> Call:
+    batch, rows, columns = draw.shape(8, 1024, columns)
     masks = (draw.uniform(batch, 1, size, columns) > 0 for size in (rows, 1))
     return Call("logical_and", *masks)
 
@@ -166,10 +166,12 @@ class Row:
     # The error allowed a peer, as a share of the largest result. With 0 there is
     # none, for shapejit either.
     tolerance: float = 0
+    peers: tuple[str, ...] = ("eager", "compile", "numpy")
 
 
 def _row(name: str, make: Callable[..., Call], *args: object, error: float = 0) -> Row:
-    return Row(name, partial(_make, make, args), error)
+    products = ("addmm", "openblas") if make is addbmm else ()
+    return Row(name, partial(_make, make, args), error, Row.peers + products)
 
 
 def _make(make: Callable[..., Call], args: tuple[object, ...], draw: Draw) -> Call:
@@ -221,4 +223,14 @@ ROWS = [
     _row(
         "gaussian_nll_loss 8x480x640", gaussian_nll_loss, (8, 1, 480, 640), error=_SUMS
     ),
+]
+
+# Sizes beside the listed ones, at which a kernel that suits only those would show.
+NEIGHBOURS = [
+    *(
+        _row(f"logdet {batch}x{order}x{order}", logdet, batch, order, error=_SUMS)
+        for order in (2, 4, 5, 7, 9, 17, 33)
+        for batch in [400_000 // order**2]
+    ),
+    *(_row(f"logical_and bool 8x1024x{n}", and_of_masks, n) for n in (67, 849, 1031)),
 ]

@@ -33,10 +33,18 @@ class Load:
     traffic: int = 0  # Bytes read and written.
     flops: int = 0
     footprint: int = 0  # Bytes of all its arrays.
-    scratch: int = 0  # Bytes of shapejit's workspace.
+    scratch: int | None = None  # Bytes of shapejit's workspace, if asked for.
 
 
-def prepare_row(key: str, peer: str, row: Row, variant: Variant, device: str) -> Load:
+def prepare_row(
+    key: str,
+    peer: str,
+    row: Row,
+    variant: Variant,
+    device: str,
+    *,
+    scratch: bool = False,
+) -> Load:
     """Raises WrongResultError if the result is wrong. It can be timed even so."""
     call = row.make(Draw(variant))
     expected = _reference(call, exact=row.tolerance == 0)
@@ -64,8 +72,12 @@ def prepare_row(key: str, peer: str, row: Row, variant: Variant, device: str) ->
         traffic=call.traffic(result),
         flops=call.flops(result),
         footprint=sum(map(size_in_bytes, [*call.inputs(), result])),
-        scratch=call.jit(device, static=False)._workspace_bytes(*call.inputs()),
+        scratch=_workspace_bytes(call, device) if scratch else None,
     )
+
+
+def _workspace_bytes(call: Call, device: str) -> int:
+    return call.jit(device, static=False)._workspace_bytes(*call.inputs())
 
 
 def _reference(call: Call, exact: bool) -> torch.Tensor:
@@ -92,11 +104,15 @@ def _is_close(
     actual: torch.Tensor, expected: torch.Tensor, of_largest: float, of_each: float = 0
 ) -> bool:
     """An element may be off by a share of the largest one plus a share of itself."""
+    if actual.shape != expected.shape:
+        return False
     actual, expected = actual.double(), expected.double()
-    largest = float(expected.nan_to_num(0, 0, 0).abs().max())
-    return actual.shape == expected.shape and torch.allclose(
-        actual, expected, rtol=of_each, atol=of_largest * largest, equal_nan=True
-    )
+    allowed = expected.nan_to_num(0, 0, 0).abs_()
+    of_all = of_largest * float(allowed.max())
+    # Only infinities and NaNs need allclose, which takes several times as long.
+    return bool(
+        ((actual - expected).abs_() <= allowed.mul_(of_each).add_(of_all)).all()
+    ) or torch.allclose(actual, expected, of_each, of_all, equal_nan=True)
 
 
 def prepare_limit(key: str, load: Load, device: str) -> Load:

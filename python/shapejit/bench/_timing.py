@@ -35,7 +35,10 @@ def time_calls(work: Work, seconds: float, device: str) -> float:
     first = time_batch(work, 1, device)
     if first > 5 * seconds:
         return first
-    calls = int(seconds / 10 / time_batch(work, 1, device)) + 1
+    second = time_batch(work, 1, device)
+    if second > seconds:
+        return second
+    calls = int(seconds / 10 / second) + 1
     deadline = time.perf_counter() + seconds
     times = [time_batch(work, calls, device)]
     while time.perf_counter() < deadline:

@@ -73,9 +73,9 @@ absl::Status WithRunArguments(const sj_device& device,
       .allocate_output = allocate,
       .stream =
           options.stream != nullptr ? options.stream->stream.get() : nullptr,
-      .workspace = {
-          static_cast<std::byte*>(options.workspace),
-          options.workspace != nullptr ? options.workspace_bytes : 0}});
+      .workspace = {static_cast<std::byte*>(options.workspace),
+                    options.workspace != nullptr ? options.workspace_bytes : 0},
+      .keep_layout = options.keep_layout != 0});
 }
 
 struct EagerArguments {

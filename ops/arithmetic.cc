@@ -1,4 +1,4 @@
-// The arithmetic operators.
+// The arithmetic operators but those that divide.
 
 #include <utility>
 #include <vector>
@@ -13,20 +13,6 @@ using Rule = ElementwiseRow::Rule;
 constexpr const char* kHeader = "common/arithmetic.h";
 constexpr const char* kReductions = "common/reductions.h";
 
-absl::StatusOr<Element> ChooseDivision(const ElementwiseRow& row,
-                                       const Call& call) {
-  if (!call.Has("rounding_mode")) return row.ElementOf(call);
-  ElementwiseRow rounding = row;
-  rounding.rule = Rule::kArithmetic;
-  rounding.dtypes = kNumberDTypes;
-  rounding.function =
-      call.Choice("rounding_mode") == "floor"
-          ? MapFunction{"common/quotient.h", "FlooredQuotient", /*cost=*/4,
-                        /*has_try=*/true}
-          : MapFunction{"common/quotient.h", "TruncatedQuotient", /*cost=*/2};
-  return rounding.ElementOf(call);
-}
-
 absl::StatusOr<Element> ChoosePower(const ElementwiseRow& row,
                                     const Call& call) {
   SJ_ASSIGN_OR_RETURN(Element element, row.ElementOf(call));
@@ -40,8 +26,8 @@ absl::StatusOr<Element> ChoosePower(const ElementwiseRow& row,
   }
   for (const auto& [special, functor] : {std::pair{-2.0, "ReciprocalSquare"},
                                          {-1.0, "Reciprocal"},
-                                         {-0.5, "ReciprocalRoot"},
-                                         {0.5, "SquareRoot"},
+                                         {-0.5, "ReciprocalRootAsPower"},
+                                         {0.5, "SquareRootAsPower"},
                                          {2.0, "Square"},
                                          {3.0, "Cube"},
                                          {4.0, "SquareOfSquare"}}) {
@@ -50,18 +36,6 @@ absl::StatusOr<Element> ChoosePower(const ElementwiseRow& row,
     element.inputs.pop_back();
   }
   return element;
-}
-
-Param RoundingMode() {
-  return {.name = "rounding_mode",
-          .kind = Param::Kind::kChoice,
-          .choices = {"trunc", "floor"},
-          .fallback = None(),
-          .keyword_only = true,
-          .doc =
-              "Rounds the quotient toward zero, or down as Python's // does. "
-              "Integers then keep their dtype, a zero divisor gives them 0, "
-              "and two bools are refused."};
 }
 
 std::vector<Op> Define() {
@@ -76,22 +50,6 @@ std::vector<Op> Define() {
        .summary = "input + other. Integers wrap.",
        .function = {kReductions, "Sum"},
        .example = {{"i32:[1,2]", "0.5"}, "f32:[1.5,2.5]"}},
-      {.name = "div",
-       .summary = "input / other.",
-       .attributes = {RoundingMode()},
-       .rule = Rule::kFloat,
-       .function = {kHeader, "Quotient"},
-       .choose = ChooseDivision,
-       .example = {{"i32:[7,-7]", "2", "rounding_mode=floor"}, "i32:[3,-4]"}},
-      {.name = "fmod",
-       .summary = "The remainder of input / other, with the sign of input, as "
-                  "C's fmod gives it: exact for every "
-                  "finite pair. A zero divisor gives NaN for floats and 0 for "
-                  "integers.",
-       .rule = Rule::kPromoted,
-       .dtypes = kNumberDTypes,
-       .function = {"common/fmod.h", "Fmod", /*cost=*/2, /*has_try=*/true},
-       .example = {{"f32:[5.5,-5.5,6]", "2"}, "f32:[1.5,-1.5,0]"}},
       {.name = "maximum",
        .summary = "The greater of input and other, or NaN if either is NaN.",
        .rule = Rule::kPromoted,

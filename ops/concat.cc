@@ -1,9 +1,12 @@
+#include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <utility>
 #include <vector>
 
 #include "ops/inference.h"
 #include "ops/launch.h"
+#include "ops/layout.h"
 #include "ops/map.h"
 #include "ops/op.h"
 
@@ -56,22 +59,61 @@ class Concat {
   }
 
   absl::Status operator()(Launch& launch) const {
-    TensorView slice = launch[output_];
-    if (slice.count == 0) return absl::OkStatus();
-    const DimArray strides = slice.Strides();
-    slice.strides = strides.data();
-    for (const Operand& operand : inputs_) {
-      const TensorView& input = launch[operand];
-      slice.sizes = input.sizes;
-      slice.count = input.count;
+    const TensorView& output = launch[output_];
+    if (output.count == 0) return absl::OkStatus();
+    const int64_t length = output.sizes[0];
+    const int64_t band = BandLength(launch);
+    for (int64_t first = 0; first < length; first += band) {
       SJ_RETURN_IF_ERROR(
-          converters_.at(operand.type.dtype).Run(launch, input, slice));
-      slice.data += input.sizes[dim_] * strides[dim_] * SizeOf(slice.dtype);
+          CopyBand(launch, first, std::min(band, length - first)));
     }
     return absl::OkStatus();
   }
 
  private:
+  // Where the slices are narrow, each tensor goes over all of the output's
+  // cache lines. So dim 0 is cut into bands that a CPU's cache holds meanwhile.
+  int64_t BandLength(const Launch& launch) const {
+    constexpr int64_t kBandBytes = int64_t{4} << 20;
+    constexpr int64_t kNarrowBytes = 128;
+    const TensorView& output = launch[output_];
+    if (output.Bytes() <= 2 * kBandBytes || dim_ == 0 ||
+        launch.device().target.is_gpu()) {
+      return output.sizes[0];
+    }
+    const DimArray strides = output.Strides();
+    const int64_t span = std::abs(strides[dim_]) * output.sizes[dim_];
+    if (span * SizeOf(output.dtype) > kNarrowBytes * std::ssize(inputs_) ||
+        std::abs(strides[0]) < span) {
+      return output.sizes[0];
+    }
+    return kernel::CeilDiv(output.sizes[0], output.Bytes() / kBandBytes);
+  }
+
+  absl::Status CopyBand(Launch& launch, int64_t first, int64_t length) const {
+    TensorView to = launch[output_];
+    const bool whole = length == to.sizes[0];
+    const DimArray to_strides = to.Strides();
+    to.strides = to_strides.data();
+    to.data += first * to_strides[0] * SizeOf(to.dtype);
+    for (const Operand& operand : inputs_) {
+      TensorView from = launch[operand];
+      DimArray sizes;
+      if (!whole && from.count > 0) {
+        std::ranges::copy(from.shape(), sizes.begin());
+        from.data += first * from.Strides()[0] * SizeOf(from.dtype);
+        from.count = from.count / std::exchange(sizes[0], length) * length;
+        from.sizes = sizes.data();
+      }
+      to.sizes = from.sizes;
+      to.count = from.count;
+      SJ_RETURN_IF_ERROR(
+          converters_.at(operand.type.dtype).Run(launch, from, to));
+      to.data += from.sizes[dim_] * to_strides[dim_] * SizeOf(to.dtype);
+    }
+    return absl::OkStatus();
+  }
+
   std::vector<Operand> inputs_;
   Operand output_;
   int dim_;
@@ -93,6 +135,7 @@ std::vector<Op> Define() {
                 "error.",
       .example = {{"i32:[[1],[2]]", "i32:[[3,4],[5,6]]", "dim=1"},
                   "i32:[[1,3,4],[2,5,6]]"},
+      .result_layout = KeepChannelsLast,
       .infer = Infer,
       .lower = [](const Call& call,
                   Lowering& lowering) { return Concat(call, lowering); },

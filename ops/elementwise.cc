@@ -40,8 +40,8 @@ absl::Status InferElementwise(const Call& call, Inference& inference) {
 
 absl::StatusOr<Launcher> LowerElementwise(const Call& call,
                                           Lowering& lowering) {
-  SJ_ASSIGN_OR_RETURN(Element element, call.op().element(call));
-  return Map(lowering, std::move(element));
+  SJ_ASSIGN_OR_RETURN(const Element element, call.op().element(call));
+  return Map(lowering, element);
 }
 
 // A scalar counts only if its kind outranks that of every tensor.
@@ -108,6 +108,7 @@ std::string DescribeResult(const ElementwiseRow& row) {
 }  // namespace
 
 Op CompleteElementwise(Op op) {
+  op.result_layout = FollowInputs;
   op.infer = InferElementwise;
   op.lower = LowerElementwise;
   return op;

@@ -4,7 +4,9 @@
 #define SHAPEJIT_OPS_EXPRESSION_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -33,6 +35,14 @@ struct MapFunction {
   void DeclareIn(KernelSpec& spec) const;
 };
 
+// Bad data to look for in an input, before anything is written.
+struct ElementCheck {
+  Operand input;  // A scalar is here only if it is bad.
+  // A functor of templates/common/functors.h, which is true of a bad element.
+  std::string predicate;
+  uint32_t fault_source;
+};
+
 // What an elementwise operator computes. Each input is converted to
 // `operand_dtype`, and the function's value is rounded to `result_dtype`.
 struct Element {
@@ -40,6 +50,7 @@ struct Element {
   std::vector<Operand> inputs;  // Tensors that broadcast, and scalars.
   DType operand_dtype;
   DType result_dtype;
+  std::vector<ElementCheck> checks;
 };
 
 // A chain of Elements as one function of a few tensors' elements. Each step
@@ -65,10 +76,13 @@ class Expression {
   Term Read(const Operand& operand);
   // `arguments` stand for the element's inputs. The last step is the result.
   Term Apply(const Element& element, absl::Span<const Term> arguments);
+  // Its input is one of inputs(), or a scalar. Only a Map runs checks.
+  void AddCheck(ElementCheck check) { checks_.push_back(std::move(check)); }
 
   // The tensors to read, in the order of the parameters. They broadcast to the
   // shape of what is computed.
   absl::Span<const Operand> inputs() const { return inputs_; }
+  absl::Span<const ElementCheck> checks() const { return checks_; }
   const Term& result() const { return result_; }
   DType dtype() const { return dtype_; }
   // Of an epilogue's value.
@@ -94,6 +108,7 @@ class Expression {
   std::vector<DType> parameters_;
   std::vector<Operand> inputs_;
   std::vector<Step> steps_;
+  std::vector<ElementCheck> checks_;
   Term result_;
   DType dtype_ = DType::kBool;
   DType widest_ = DType::kBool;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ops/inference.h"
+#include "ops/layout.h"
 #include "ops/map.h"
 #include "ops/map_sum.h"
 #include "ops/op.h"
@@ -95,13 +96,11 @@ class GaussianNllLoss {
       sum_.emplace(lowering, function, aligned, wide, losses);
       return;
     }
-    map_.emplace(lowering, function, aligned, wide, losses.dtype, output_);
-    // So that bad data leaves the output whole, var is checked in a pass of its
-    // own.
+    Element element = {function, aligned, wide, losses.dtype};
     if (const Operand& var = inputs_[kVar]; !var.is_scalar()) {
-      sum_.emplace(lowering, MapFunction{"common/functors.h", "NotNegative"},
-                   std::vector{var}, wide, var.type);
+      element.checks = {{var, "IsNegative", FaultSource(call.op())}};
     }
+    map_.emplace(lowering, element);
   }
 
   absl::Status operator()(Launch& launch) const {
@@ -116,17 +115,11 @@ class GaussianNllLoss {
       views[kVar].sizes = var_sizes.data();
       if (!var.contiguous()) views[kVar].strides = var_strides.data();
     }
-    if (!map_) {
-      DimArray shape;
-      for (int d = 0; d < rank_; ++d) shape[d] = launch[sizes_[d]];
-      return sum_.value().Run(launch, views, absl::MakeSpan(shape).first(rank_),
-                              launch[output_].data, mean_);
-    }
-    // With no losses, no element of var is used.
-    if (launch[output_].count == 0) return absl::OkStatus();
-    if (sum_)
-      SJ_RETURN_IF_ERROR(sum_->Run(launch, {var}, var.shape(), nullptr, false));
-    return map_->Run(launch, views, sum_ ? sum_->Failed(launch) : nullptr);
+    if (map_) return map_->Run(launch, views);
+    DimArray shape;
+    for (int d = 0; d < rank_; ++d) shape[d] = launch[sizes_[d]];
+    return sum_.value().Run(launch, views, absl::MakeSpan(shape).first(rank_),
+                            launch[output_].data, mean_);
   }
 
  private:
@@ -191,6 +184,7 @@ std::vector<Op> Define() {
           "A negative var is a value error, and leaves the output as it was.",
       .example = {{"f32:[1,4]", "f32:[0,1]", "1"}, "f32:2.5"},
       .fault = {kValueError, "var holds $f, but must not be negative"},
+      .result_layout = FollowInputs,
       .infer = Infer,
       .lower = Lower,
   }};

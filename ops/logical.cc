@@ -55,7 +55,7 @@ std::vector<Op> Define() {
        .summary = "Whether input is false." + truth,
        .inputs = {"input"},
        .rule = Rule::kLogical,
-       .function = {header, "Not"},
+       .function = {header, "IsZero"},
        .example = {{"i32:[0,2]"}, "bool:[true,false]"}},
       {.name = "logical_or",
        .summary = "Whether either is true." + truth,

@@ -25,29 +25,26 @@ MapSum::MapSum(Lowering& lowering, const MapFunction& function,
 absl::Status MapSum::Run(Launch& launch, absl::Span<const TensorView> inputs,
                          absl::Span<const int64_t> shape, void* output,
                          bool mean) const {
-  TensorView values = {.sizes = shape.data(),
-                       .count = 1,
-                       .rank = static_cast<int32_t>(shape.size())};
-  for (const int64_t size : shape) values.count *= size;
+  int64_t count = 1;
+  for (const int64_t size : shape) count *= size;
 
   kernel::MapSumArgs args;
   args.partials = DataOf<double>(launch[partials_]);
   args.fault = launch.fault_sink();
-  args.failed = Failed(launch);
+  args.failed = DataOf<uint32_t>(launch[failed_]);
   SJ_RETURN_IF_ERROR(
       launch.stream().Fill(args.failed, 0, sizeof(*args.failed)));
   int64_t partials = 0;
-  if (values.count > 0) {
-    Geometry geometry = kernel_.FillArgs(launch, inputs, values, args);
+  if (count > 0) {
+    Geometry geometry = kernel_.FillArgs(launch, inputs, shape, args);
     partials = geometry.blocks = std::min(geometry.blocks, kMaxPartialSums);
     SJ_RETURN_IF_ERROR(launch.Run(kernel_[0], geometry, args));
   }
-  if (output == nullptr) return absl::OkStatus();
   return launch.Run(
       kernel_[1], {1, kernel::kBlockThreads},
       kernel::MapSumFinishArgs{args.partials, partials,
-                               mean ? static_cast<double>(values.count) : 1,
-                               output, args.failed});
+                               mean ? static_cast<double>(count) : 1, output,
+                               args.failed});
 }
 
 }  // namespace sj

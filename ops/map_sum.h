@@ -7,7 +7,7 @@
 #include "absl/types/span.h"
 #include "base/status.h"
 #include "ops/launch.h"
-#include "ops/map.h"
+#include "ops/map_kernel.h"
 
 namespace sj {
 
@@ -15,22 +15,17 @@ namespace sj {
 // the way: see templates/common/map_sum_args.h.
 class MapSum {
  public:
-  // As for Map. `values` is the type that the function's values would have, if
-  // they were stored.
+  // As for MapKernel. `values` is the type that the function's values would
+  // have, if they were stored.
   MapSum(Lowering& lowering, const MapFunction& function,
          std::vector<Operand> inputs, DType operand_dtype,
          const TensorType& values);
 
   // `inputs` are this run's, and broadcast to `shape`. Writes the sum, or with
-  // `mean` the mean, to `output` unless that is null or the check fails.
+  // `mean` the mean, to `output` unless the check fails.
   absl::Status Run(Launch& launch, absl::Span<const TensorView> inputs,
                    absl::Span<const int64_t> shape, void* output,
                    bool mean) const;
-
-  // On a GPU, this points to something other than 0 once the check has failed.
-  uint32_t* Failed(const Launch& launch) const {
-    return DataOf<uint32_t>(launch[failed_]);
-  }
 
  private:
   Operand partials_;

@@ -15,6 +15,7 @@
 #include "base/status.h"
 #include "ops/argument.h"
 #include "ops/expression.h"
+#include "ops/layout.h"
 #include "ops/view.h"
 #include "shape/tensor_type.h"
 #include "templates/common/fault.h"
@@ -90,9 +91,10 @@ struct Op {
   // An eager call compiles in the last dim of the first tensor, up to this
   // size.
   int64_t max_compiled_last_dim = 0;
-  // Whether a result that the library allocates is channels-last if the first
-  // tensor is.
-  bool keeps_channels_last = false;
+  // How a result that the library allocates follows the inputs, if the run asks
+  // for that or `always_keeps_layout`. By default it is contiguous.
+  LayoutRule result_layout = nullptr;
+  bool always_keeps_layout = false;
 
   // Serves symbolic and concrete shapes alike.
   std::function<absl::Status(const Call&, Inference&)> infer;

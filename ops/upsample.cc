@@ -181,7 +181,8 @@ Op Define(std::string name, std::string summary, Param rounding,
           "positive; else it is a value error. It is a shape error if a "
           "spatial dim is empty in only one of input and the result.",
       .example = std::move(example),
-      .keeps_channels_last = true,
+      .result_layout = KeepChannelsLast,
+      .always_keeps_layout = true,
       .infer = Infer,
       .lower =
           [is_exact](const Call& call, Lowering& lowering) {

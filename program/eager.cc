@@ -174,11 +174,12 @@ absl::Status Eager::Run(Device& device, const EagerCall& call) {
   PlanOptions options = {.specialize = false, .deterministic = deterministic_};
   for (const auto& views : {call.run.inputs, call.run.outputs}) {
     for (const TensorView& view : views) {
-      // What is yet to be allocated may follow the layout of the first tensor.
-      options.strided.push_back(view.rank == kUnallocated
-                                    ? op.keeps_channels_last &&
-                                          options.strided.front()
-                                    : IsStrided(view));
+      // What is yet to be allocated may follow the layout of the inputs.
+      options.strided.push_back(
+          view.rank == kUnallocated
+              ? op.result_layout != nullptr &&
+                    std::ranges::any_of(call.run.inputs, IsStrided)
+              : IsStrided(view));
     }
   }
   absl::StatusOr<Plan> plan = Plan::Prepare(program, device, jit_, options);

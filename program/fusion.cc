@@ -15,6 +15,13 @@ namespace {
 // Bounds the time that one kernel takes to compile.
 constexpr size_t kMaxChainNodes = 32;
 
+std::vector<ElementCheck> ChecksOf(const Program::Node& node) {
+  const Op& op = node.call.op();
+  if (!op.element || op.fault.message.empty()) return {};
+  // Inference has succeeded with the same element.
+  return op.element(node.call).value().checks;
+}
+
 // Goes from the last node to the first, so that all of a result's readers have
 // their places before its own node is given one.
 class Fuser {
@@ -63,6 +70,8 @@ class Fuser {
 
     const Program::Node* last;
     const Program::Node* main = nullptr;
+    // Only a chain by itself can look for bad data before it writes.
+    bool has_checks = false;
     Chain prologue = {this};
     Chain epilogue = {this};
   };
@@ -95,12 +104,14 @@ class Fuser {
         !MayWaitFor(node, *chain->group->last)) {
       return false;
     }
-    if (node.call.op().takes_epilogue && chain->group->main == nullptr) {
+    if (node.call.op().takes_epilogue && chain->group->main == nullptr &&
+        !chain->group->has_checks) {
       SetMain(node, *chain->group);
       return true;
     }
     if (!node.call.op().element || node.inputs.empty() ||
-        chain->reversed.size() == kMaxChainNodes) {
+        chain->reversed.size() == kMaxChainNodes ||
+        (chain->group->main != nullptr && !ChecksOf(node).empty())) {
       return false;
     }
     std::set<ValueId> parameters = chain->parameters;
@@ -123,6 +134,12 @@ class Fuser {
   void Extend(const Program::Node& node, Chain& chain) {
     chain.reversed.push_back(&node);
     for (const ValueId id : node.inputs) NoteReader(id, &chain);
+    for (const ElementCheck& check : ChecksOf(node)) {
+      chain.group->has_checks = true;
+      // What is checked must be in memory.
+      if (check.input.is_scalar()) continue;
+      NoteReader(node.inputs[check.input.index], nullptr);
+    }
   }
 
   void SetMain(const Program::Node& node, Draft& group) {

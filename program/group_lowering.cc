@@ -16,9 +16,10 @@ absl::StatusOr<Expression> Join(const Group::Nodes& nodes,
                                 std::map<ValueId, Expression::Term> terms,
                                 OperandOf operand_of,
                                 std::vector<ValueId>& inputs) {
+  std::map<ValueId, Operand> tensors;
   const auto term_of = [&](ValueId id) {
     if (!terms.contains(id)) {
-      Operand tensor = operand_of(id);
+      Operand& tensor = tensors[id] = operand_of(id);
       tensor.index = static_cast<int>(inputs.size());
       inputs.push_back(id);
       terms[id] = expression.Read(tensor);
@@ -36,6 +37,12 @@ absl::StatusOr<Expression> Join(const Group::Nodes& nodes,
                               : term_of(node->inputs[input.index]));
     }
     terms[node->outputs.front()] = expression.Apply(element, arguments);
+    for (ElementCheck check : element.checks) {
+      if (!check.input.is_scalar()) {
+        check.input = tensors.at(node->inputs[check.input.index]);
+      }
+      expression.AddCheck(std::move(check));
+    }
   }
   return expression;
 }

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <forward_list>
+#include <optional>
 #include <utility>
 
 #include "absl/container/fixed_array.h"
+#include "absl/container/inlined_vector.h"
 #include "ops/launch.h"
 #include "program/copy_aside.h"
 #include "program/frame.h"
@@ -246,13 +248,7 @@ class Plan::Execution {
             .dtype = output.type.dtype,
             .fresh = true};
     for (const int64_t size : view.shape()) view.count *= size;
-    const Schedule::Step& writer = schedule_.steps[output.writer];
-    if (output.strided && writer.op->keeps_channels_last &&
-        writer.view_of_operand.front() < std::ssize(schedule_.inputs) &&
-        IsChannelsLast(views_[writer.view_of_operand.front()])) {
-      view.strides =
-          made_strides_.emplace_front(ChannelsLastStrides(view.shape())).data();
-    }
+    if (output.strided) view.strides = ChooseStrides(output, view.shape());
     const absl::StatusOr<void*> data = arguments_.allocate_output(index, view);
     if (!data.ok()) {
       return Annotate(absl::StrCat(output.name, ", ", view.Type().ToString()),
@@ -260,6 +256,23 @@ class Plan::Execution {
     }
     view.data = static_cast<std::byte*>(*data);
     return Admit(output, view);
+  }
+
+  // Only the program's inputs count, since the rest has no strides yet.
+  const int64_t* ChooseStrides(const Schedule::Output& output,
+                               absl::Span<const int64_t> shape) {
+    const Schedule::Step& writer = schedule_.steps[output.writer];
+    const Op& op = *writer.op;
+    if (op.result_layout == nullptr ||
+        !(arguments_.keep_layout || op.always_keeps_layout)) {
+      return nullptr;
+    }
+    absl::InlinedVector<TensorView, kernel::kMaxOperands> inputs;
+    for (const int view : writer.view_of_operand) {
+      if (view < std::ssize(schedule_.inputs)) inputs.push_back(views_[view]);
+    }
+    const std::optional<DimArray> strides = op.result_layout(inputs, shape);
+    return strides ? made_strides_.emplace_front(*strides).data() : nullptr;
   }
 
   absl::Status Place(const Schedule::Step& step,

@@ -37,6 +37,8 @@ struct RunArguments {
   // Lets the run get its own workspace, and copy inputs that an output
   // overlaps.
   bool eager = false;
+  // Lets outputs that the run allocates follow Op::result_layout.
+  bool keep_layout = false;
 };
 
 struct PlanOptions {

@@ -17,7 +17,8 @@ Run::Run(const char* function, size_t result_count)
                      Run& run = *static_cast<Run*>(context);
                      return run.Allocate(*wanted, bytes, run.results_[index]);
                    },
-               .allocate_context = this} {}
+               .allocate_context = this,
+               .keep_layout = 1} {}
 
 const Array* Run::View(nb::handle object, const char* parameter) {
   const Framework* const framework = FrameworkOf(object.type());

@@ -18,6 +18,7 @@
 #if LLVM_VERSION_MAJOR >= 21
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
 #endif
+#include "templates/cpu/transpose.h"
 
 namespace sj {
 namespace {
@@ -30,7 +31,8 @@ llvm::StringMap<orc::ExecutorAddr> OutsideFunctions() {
   const auto at = [](auto* function) {
     return orc::ExecutorAddr::fromPtr(function);
   };
-  return {{"memcpy", at(&memcpy)},
+  return {{"sj_copy_matrix", at(&kernel::sj_copy_matrix)},
+          {"memcpy", at(&memcpy)},
           {"memmove", at(&memmove)},
           {"memset", at(&memset)},
           {"fmaf", at(&fmaf)},

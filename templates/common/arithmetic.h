@@ -104,6 +104,17 @@ struct ReciprocalRoot {
   }
 };
 
+// A root as C's pow gives it, which takes -0 as 0 and -inf as inf.
+template <typename Root>
+struct AsPower {
+  template <typename T>
+  static SJ_INLINE T Apply(T x) {
+    return Root::Apply(x == 0 || x == Lowest<T>() ? Abs(x) : x);
+  }
+};
+using SquareRootAsPower = AsPower<SquareRoot>;
+using ReciprocalRootAsPower = AsPower<ReciprocalRoot>;
+
 }  // namespace sj::kernel
 
 #endif  // SHAPEJIT_TEMPLATES_COMMON_ARITHMETIC_H_

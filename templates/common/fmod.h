@@ -3,6 +3,7 @@
 #ifndef SHAPEJIT_TEMPLATES_COMMON_FMOD_H_
 #define SHAPEJIT_TEMPLATES_COMMON_FMOD_H_
 
+#include "templates/common/integer_division.h"
 #include "templates/common/math.h"
 #include "templates/common/numeric.h"
 
@@ -16,10 +17,7 @@ struct Fmod {
       const T quick = Try(missed, a, b);
       return missed == 0 ? quick : static_cast<T>(LongDivision(a, b));
     } else {
-      // The lowest integer % -1 would trap.
-      // NOLINTNEXTLINE(misc-redundant-expression): only for an unsigned T.
-      const bool minus_one = b < 0 && b == static_cast<T>(-1);
-      return b == 0 || minus_one ? T{} : static_cast<T>(a % b);
+      return DivideIntegers(a, b).remainder;
     }
   }
 
@@ -31,7 +29,7 @@ struct Fmod {
     } else if constexpr (kIsFloat<T>) {
       return TryFloat < T, sizeof(T) == 4 ? 23 : 52 > (missed, a, b);
     } else {
-      return TryInteger(missed, a, b);
+      return TryDivideIntegers(missed, a, b).remainder;
     }
   }
 
@@ -50,31 +48,6 @@ struct Fmod {
     missed |=
         static_cast<int>(!(quotient < kLimit)) | static_cast<int>(IsNan(rest));
     return CopySign(rest < 0 ? rest + y : rest, a);
-  }
-
-  // No vector unit divides integers. A float that holds them with bits to spare
-  // never rounds a quotient up to the next whole number.
-  template <typename T>
-  static SJ_INLINE T TryInteger(int& missed, T a, T b) {
-    const T divisor = b == 0 ? T{1} : b;
-    if constexpr (sizeof(T) < 8) {
-      using Float = Choose<sizeof(T) == 4, double, float>;
-      const auto x = static_cast<Float>(a);
-      const auto y = static_cast<Float>(divisor);
-      return static_cast<T>(x - Trunc(x / y) * y);
-    } else {
-      // Near 1.5 * 2^52 a double's bits count in ones, which converts numbers
-      // below 2^51 even where there is no instruction for it.
-      constexpr double kBias = 0x1.8p52;
-      constexpr uint64_t kHalfRange = uint64_t{1} << 51;
-      const auto bias = BitCast<uint64_t>(kBias);
-      missed |=
-          static_cast<int>(((a + kHalfRange) | (divisor + kHalfRange)) >> 52);
-      const double x = BitCast<double>(bias + a) - kBias;
-      const double y = BitCast<double>(bias + divisor) - kBias;
-      return static_cast<T>(BitCast<uint64_t>(x - Trunc(x / y) * y + kBias) -
-                            bias);
-    }
   }
 
   // Divides the significands, 11 bits at a time. At most 186 steps.

@@ -21,11 +21,17 @@ struct Identity {
 // Unlike Identity, this is never taken for a copy: its value is rounded.
 struct Cast : Identity {};
 
-// For MapSum, where only its check is wanted.
-struct NotNegative : Identity {
+struct IsZero {
   template <typename T>
-  static SJ_INLINE T MustNotBeNegative(T x) {
-    return x;
+  static SJ_INLINE bool Apply(T x) {
+    return x == 0;
+  }
+};
+
+struct IsNegative {
+  template <typename T>
+  static SJ_INLINE bool Apply(T x) {
+    return x < 0;
   }
 };
 
@@ -48,13 +54,6 @@ struct Xor {
   template <typename T>
   static SJ_INLINE T Apply(T a, T b) {
     return static_cast<T>(a ^ b);
-  }
-};
-
-struct Not {
-  template <typename T>
-  static SJ_INLINE bool Apply(T x) {
-    return x == 0;
   }
 };
 

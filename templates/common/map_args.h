@@ -13,12 +13,25 @@
 
 namespace sj::kernel {
 
+// The most that a tile has of its widest operand, if that goes through a
+// buffer.
+constexpr int64_t kMapTileBytes = 8192;
+
+// How a CPU cuts a nest into matrices. Those at the far edges are smaller.
+struct Tiling {
+  int32_t row_loop;  // 0 if the nest has only that loop.
+  int64_t rows;
+  int64_t columns;  // Steps of loop 0.
+  int64_t count;    // Of tiles.
+};
+
 struct MapArgs {
   void* output;
   Source inputs[kMaxOperands - 1];
   Nest nest;  // Operand 0 is the output, and the inputs follow.
 
   // For CPUs.
+  Tiling tiling;
   bool stream;  // Whether to write past the caches.
 
   // For GPUs.

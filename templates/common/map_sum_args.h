@@ -11,16 +11,12 @@
 #ifndef SHAPEJIT_TEMPLATES_COMMON_MAP_SUM_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_MAP_SUM_ARGS_H_
 
-#include "templates/common/fault.h"
-#include "templates/common/map_args.h"
+#include "templates/common/map_check_args.h"
 
 namespace sj::kernel {
 
-// Operand 0 of the nest is an output that does not exist.
-struct MapSumArgs : MapArgs {
+struct MapSumArgs : MapCheckArgs {
   double* partials;
-  FaultSink fault;
-  uint32_t* failed;  // On a GPU, set by a fault.
 };
 
 struct MapSumFinishArgs {

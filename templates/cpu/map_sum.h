@@ -5,7 +5,7 @@
 
 #include "templates/common/log.h"
 #include "templates/common/map_sum_args.h"
-#include "templates/cpu/map.h"
+#include "templates/cpu/tiles.h"
 
 namespace sj::kernel {
 
@@ -96,16 +96,9 @@ SJ_INLINE double SumBlock(FaultSink fault, int64_t count, const Inputs*... in) {
 
 template <typename C>
 void MapSum(const MapSumArgs& args, Task task) {
-  RowReaders<C> readers;
   double sum = 0;
-  ForEachMapRow<C>(args, task, [&](const auto& row, Interval columns) {
-    readers.StartRow(args, row, columns.size());
-    for (int64_t i = columns.begin; i < columns.end; i += kMapBlock<C>) {
-      const int64_t count = Min(kMapBlock<C>, columns.end - i);
-      readers.Read(i, count, /*prefetch=*/true, [&](const auto*... in) {
-        sum += SumBlock<C>(args.fault, count, in...);
-      });
-    }
+  ForEachInputBlock<C>(args, task, [&](int64_t count, const auto*... in) {
+    sum += SumBlock<C>(args.fault, count, in...);
   });
   args.partials[task.index] = sum;
 }

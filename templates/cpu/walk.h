@@ -7,6 +7,7 @@
 #include "templates/common/row_args.h"
 #include "templates/cpu/memory.h"
 #include "templates/cpu/task.h"
+#include "templates/cpu/transpose.h"
 
 namespace sj::kernel {
 
@@ -30,46 +31,6 @@ SJ_OUTLINE inline WalkPlace PlaceOf(const Walk& walk, int64_t position) {
     if (loop == 1) place.row = coordinate;
   }
   return place;
-}
-
-// Where the elements of a matrix are.
-template <typename T>
-struct Strided {
-  T* data;
-  int64_t row_stride;
-  int64_t stride;
-
-  SJ_INLINE Strided Transposed() const { return {data, stride, row_stride}; }
-};
-
-template <typename T>
-SJ_OUTLINE void CopyRows(Strided<T> to, Strided<const T> from, int64_t rows,
-                         int64_t columns) {
-  for (; rows > 0; --rows) {
-    if (to.stride == 1 && from.stride == 1) {
-      __builtin_memcpy(to.data, from.data, columns * sizeof(T));
-    } else if (to.stride == 1 && from.stride == 0) {
-      Fill(to.data, *from.data, columns);
-    } else {
-#pragma clang loop vectorize(disable)
-      for (int64_t i = 0; i < columns; ++i) {
-        to.data[i * to.stride] = from.data[i * from.stride];
-      }
-    }
-    to.data += to.row_stride;
-    from.data += from.row_stride;
-  }
-}
-
-template <typename T>
-SJ_INLINE void CopyMatrix(Strided<T> to, Strided<const T> from, int64_t rows,
-                          int64_t columns) {
-  // Where one side is column-major, a row has an element of many cache lines.
-  if (rows > 1 && from.stride != 0 &&
-      (to.row_stride == 1 || from.row_stride == 1)) {
-    return CopyRows(to.Transposed(), from.Transposed(), columns, rows);
-  }
-  CopyRows(to, from, rows, columns);
 }
 
 // Covers `count` positions from `position` on with matrices of loops 1 and 0,

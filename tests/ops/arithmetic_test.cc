@@ -1,4 +1,4 @@
-// The arithmetic operators but fmod, and where and cast.
+// The arithmetic operators but fmod and integer division, and where and cast.
 
 #include <algorithm>
 #include <cmath>
@@ -141,22 +141,6 @@ TEST(Div, GivesFloats) {
                      Vector(kF32, {3.5, kInf, kNan})));
 }
 
-TEST(Div, RoundsIntegersAndNeverTraps) {
-  for (const DType dtype : Sweep({kI32, kI64, kU8})) {
-    const Number wrap = std::ldexp(Number{1}, 63);
-    for (const std::string mode : {"trunc", "floor"}) {
-      ExpectValues(Rounding(
-          mode, AllPairs("div", dtype, [&](Number a, Number b) -> Number {
-            if (b == 0) return 0;
-            const Number rest = std::fmod(a, b);
-            const Number whole = (a - rest) / b;
-            if (whole == wrap) return -wrap;
-            return mode == "floor" && rest / b < 0 ? whole - 1 : whole;
-          })));
-    }
-  }
-}
-
 TEST(Div, FloorsTheExactQuotientOfFloats) {
   // 0.1 is a little more than a tenth. The last is too large for a quick fmod.
   const Array input = Vector(kF32, {1, -7, 0, -1, 1, kInf, -1, 0x3p80});
@@ -179,7 +163,8 @@ TEST(Pow, TakesIntegers) {
 }
 
 TEST(Pow, TakesAnyScalarExponent) {
-  const std::vector<Number> bases = {4, 0.25, 1, 0, kInf, kNan};
+  const std::vector<Number> bases = {4,  0.25, 1,     0,   -0.0,
+                                     -4, kInf, -kInf, kNan};
   const auto expect = [&](DType dtype, double exponent) {
     Array result = Vector(dtype, bases);
     for (int64_t i = 0; i < result.size(); ++i) {

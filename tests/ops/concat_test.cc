@@ -62,6 +62,13 @@ TEST(Concat, TakesEmptyTensorsAndLongLists) {
               {Layout::kContiguous});
 }
 
+TEST(Concat, JoinsNarrowSlicesOfALargeResult) {
+  if (!TestDeviceName().starts_with("cpu")) GTEST_SKIP();
+  Random random(4);
+  ExpectEager(RandomConcat(random, kF64, {220'001, 1}, 1, {3, 0, 2}),
+              {Layout::kContiguous});
+}
+
 TEST(Concat, RunsThroughPlansAndReachesFarOffsets) {
   Random random(3);
   ExpectPlans({"[2,N]", "[2,3]"}, [&](int64_t n) {

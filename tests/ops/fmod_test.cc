@@ -7,7 +7,14 @@ namespace shapejit::conformance {
 namespace {
 
 // `dtype` is what the operands are expected to promote to.
-Case Fmod(const Operand& input, const Operand& other, DType dtype) {
+// An integer 0, which is no divisor and has division_test.cc, becomes 1.
+Case Fmod(const Operand& input, Operand other, DType dtype) {
+  if (Array* divisors = std::get_if<Array>(&other);
+      divisors && !IsFloat(dtype)) {
+    for (int64_t i = 0; i < divisors->size(); ++i) {
+      if ((*divisors)[i] == 0) divisors->Set(i, 1);
+    }
+  }
   Array a = AsArray(input, dtype).Cast(dtype);
   Array b = AsArray(other, dtype).Cast(dtype);
   const Shape shape = BroadcastShape(a.shape(), b.shape());
@@ -15,7 +22,7 @@ Case Fmod(const Operand& input, const Operand& other, DType dtype) {
   b = b.Expand(shape);
   Array result(dtype, shape);
   for (int64_t i = 0; i < result.size(); ++i) {
-    result.Set(i, !IsFloat(dtype) && b[i] == 0 ? 0 : std::fmod(a[i], b[i]));
+    result.Set(i, std::fmod(a[i], b[i]));
   }
   return {{"fmod", {{"input", input}, {"other", other}}}, result};
 }
@@ -34,7 +41,6 @@ TEST(Fmod, HasTheSignOfTheDividend) {
 
 TEST(Fmod, NeverTrapsOnADivisor) {
   ExpectEager(Giving(Fmod(Vector(kF32, {3, 0}), 0), {kNan, kNan}));
-  ExpectEager(Giving(Fmod(Vector(kI32, {3, 0}), 0), {0, 0}));
   ExpectEager(Giving(Fmod(Vector(kI32, {INT32_MIN}), -1), {0}));
   ExpectEager(Giving(Fmod(Vector(kI64, {INT64_MIN}), -1), {0}));
 }

@@ -85,8 +85,8 @@ TYPED_TEST(IntegerFmod, BothPathsMatchTheRemainder) {
   for (int i = 0; i < 50000; ++i) {
     const T a = any();
     const T b = any();
-    const auto expected =
-        static_cast<T>(b == 0 ? 0 : static_cast<__int128_t>(a) % b);
+    if (b == 0) continue;  // Operators refuse it beforehand.
+    const auto expected = static_cast<T>(static_cast<__int128_t>(a) % b);
     ASSERT_EQ(Fmod::Apply(a, b), expected) << +a << " % " << +b;
     int missed = 0;
     const T tried = Fmod::Try(missed, a, b);

@@ -38,11 +38,16 @@ def operands_as(dtype, *operands):
     return [convert(as_tensor(operand, dtype), dtype) for operand in operands]
 
 
+def without_minus_one(divisor):
+    """PyTorch traps at the lowest integer by -1."""
+    return divisor.where(divisor != -1, 1) if divisor.dtype.is_signed else divisor
+
+
 def fmod(input, other):
     dtype = promote(input, other)
     input, other = operands_as(dtype, input, other)
-    # PyTorch judges the call, but refuses integer zeros and loses huge quotients.
-    torch.fmod(input, torch.ones_like(other))
+    # PyTorch judges the call, but loses huge quotients.
+    torch.fmod(input, without_minus_one(other))
     wide = torch.float64 if dtype.is_floating_point else torch.int64
     exact = np.fmod(input.to(wide).numpy(), other.to(wide).numpy())
     return Exactly(to_tensor(exact).to(dtype))
@@ -87,17 +92,15 @@ def extreme(function, input, other):
 
 def div(input, other, rounding_mode):
     dtype, input, other = arithmetic_operands(input, other, rounding_mode is None)
-    torch.div(input, torch.ones_like(other), rounding_mode=rounding_mode)
+    torch.div(input, without_minus_one(other), rounding_mode=rounding_mode)
     if dtype.is_floating_point and rounding_mode == "floor":
         # PyTorch loses huge quotients, as it does in fmod.
         return Exactly(to_tensor(input.numpy() // other.numpy()).to(dtype))
     if dtype.is_floating_point:
         return Exactly(torch.div(input, other, rounding_mode=rounding_mode).to(dtype))
-    # PyTorch refuses 0, and traps at the lowest integer by -1.
     input, other = input.long(), other.long()
-    is_plain = (other != 0) & (other != -1)
-    plain = torch.div(input, other.where(is_plain, 1), rounding_mode=rounding_mode)
-    return Exactly(plain.where(is_plain, input * other).to(dtype))
+    plain = torch.div(input, without_minus_one(other), rounding_mode=rounding_mode)
+    return Exactly(plain.where(other != -1, -input).to(dtype))
 
 
 def within_ulps(ulps, values, dtype, scale=None):
@@ -114,9 +117,10 @@ def power(input, other):
     if not dtype.is_floating_point:
         require(not is_scalar or other >= 0)
         return Exactly(torch.pow(base, exponent))
-    if is_scalar and other in (-2, -1, -0.5, 0.5, 2, 3, 4):
-        return within_ulps(3, torch.pow(base.double(), other), dtype)
-    return within_ulps(1, torch.pow(base.double(), exponent.double()), dtype)
+    # With a tensor for an exponent, PyTorch follows C at -0 and -inf.
+    ulps = 3 if is_scalar and other in (-2, -1, -0.5, 0.5, 2, 3, 4) else 1
+    base, exponent = torch.broadcast_tensors(base.double(), exponent.double())
+    return within_ulps(ulps, torch.pow(base, exponent.contiguous()), dtype)
 
 
 def float_function(function, ulps, input):
@@ -157,9 +161,18 @@ def user_function(tensors, source):
     return Exactly(torch.where(a < b, c, a))
 
 
+def draw_division(draw):
+    """One integer 0 refuses a whole call, so most calls have none."""
+    call = draw_number(draw)
+    other = call.arguments["other"]
+    if torch.is_tensor(other) and kind(other.dtype) < 2 and not draw.one_in(4):
+        other = other.masked_fill(other == 0, 1)
+    return Call(call.arguments | {"other": other}, call.out_dtype)
+
+
 def draw_div(draw):
     mode = draw.fixed("mode", [None, "trunc", "floor"])
-    call = draw_number(draw)
+    call = draw_division(draw)
     return Call(call.arguments | {"rounding_mode": mode}, call.out_dtype)
 
 
@@ -225,7 +238,7 @@ SUBJECTS = {
     "eq": Subject(draw_binary, partial(compare, torch.eq)),
     "erf": float_subject(torch.erf, ulps=5),
     "exp": float_subject(torch.exp, ulps=1.5),
-    "fmod": Subject(draw_number, fmod),
+    "fmod": Subject(draw_division, fmod),
     "ge": Subject(draw_binary, partial(compare, torch.ge)),
     "gelu": Subject(partial(draw_float, approximate=["none", "tanh"]), gelu),
     "gt": Subject(draw_binary, partial(compare, torch.gt)),

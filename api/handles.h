@@ -12,6 +12,7 @@
 #include <memory>
 #include <mutex>
 #include <new>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -58,6 +59,7 @@ struct sj_program {
   // Texts that have been handed out, and so must never move.
   std::deque<std::string> guards;
   std::map<sj_value, std::string> type_texts;
+  std::set<std::string> size_texts;
 };
 
 // NOLINTEND(readability-identifier-naming)

@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <atomic>
 #include <vector>
 
 #include "api/convert.h"
 #include "api/handles.h"
+#include "shape/condition.h"
 
 namespace sj {
 namespace {
@@ -17,6 +19,29 @@ absl::StatusOr<ValueId> ToValueId(const sj_program& handle, sj_value value) {
   const auto id = static_cast<ValueId>(value);
   SJ_RETURN_IF_ERROR(handle.program.CheckValue(id));
   return id;
+}
+
+absl::StatusOr<Dim> ToDim(const sj_program& handle, const sj_size& size) {
+  if (size.value == 0) {
+    if (size.number >= 0) return Dim(size.number);
+    return Error(kValueError, "a size (", size.number,
+                 ") must not be negative");
+  }
+  SJ_ASSIGN_OR_RETURN(const ValueId id, ToValueId(handle, size.value));
+  const TensorType& type = handle.program.type(id);
+  if (size.dim < 0 || size.dim >= type.rank()) {
+    return Error(kIndexError, type.ToString(), " has no dim ", size.dim);
+  }
+  return type.shape[size.dim];
+}
+
+int32_t PossibleOrders(const Dim& left, const Dim& right) {
+  const auto unless_false = [](const Condition& condition, int32_t order) {
+    return condition.truth() == Truth::kFalse ? 0 : order;
+  };
+  return unless_false(Lt(left, right), SJ_LESS) +
+         unless_false(Eq(left, right), SJ_EQUAL) +
+         unless_false(Lt(right, left), SJ_GREATER);
 }
 
 absl::StatusOr<ValueId> AddConstant(Program& program, const sj_tensor& tensor) {
@@ -139,4 +164,30 @@ sj_error* sj_program_get_type(sj_program* program, sj_value value,
 const char* sj_program_get_guard(const sj_program* program, size_t index) {
   if (program == nullptr || index >= program->guards.size()) return nullptr;
   return program->guards[index].c_str();
+}
+
+sj_error* sj_program_get_size(sj_program* program, sj_size size, int64_t* least,
+                              int64_t* most, const char** text) {
+  return sj::Guarded([&] {
+    SJ_REQUIRE_POINTER(program);
+    SJ_ASSIGN_OR_RETURN(const sj::Dim dim, sj::ToDim(*program, size));
+    if (least != nullptr) *least = std::max<int64_t>(dim.range().min, 0);
+    if (most != nullptr) *most = dim.range().max;
+    if (text != nullptr) {
+      *text = program->size_texts.insert(dim.ToString()).first->c_str();
+    }
+    return absl::OkStatus();
+  });
+}
+
+sj_error* sj_program_compare_sizes(const sj_program* program, sj_size left,
+                                   sj_size right, int32_t* orders) {
+  return sj::Guarded([&] {
+    SJ_REQUIRE_POINTER(program);
+    SJ_REQUIRE_POINTER(orders);
+    SJ_ASSIGN_OR_RETURN(const sj::Dim a, sj::ToDim(*program, left));
+    SJ_ASSIGN_OR_RETURN(const sj::Dim b, sj::ToDim(*program, right));
+    *orders = sj::PossibleOrders(a, b);
+    return absl::OkStatus();
+  });
 }

@@ -336,6 +336,29 @@ SJ_CHECKED sj_error* sj_program_get_type(sj_program* program, sj_value value,
 SJ_API const char* sj_program_get_guard(const sj_program* program,
                                         size_t index);
 
+/* A size in a program: a dim of `value`, or `number` if `value` is 0. */
+typedef struct sj_size {
+  sj_value value;
+  int32_t dim;    /* From 0. */
+  int64_t number; /* Not negative. */
+} sj_size;
+
+/* Bounds that hold in every run, with INT64_MAX for no upper one, and a text as
+ * in "2*n+1" that is valid until the program is destroyed. The text is "-1" if
+ * the size depends on a -1 or on data. Any of the three may be NULL. */
+SJ_CHECKED sj_error* sj_program_get_size(sj_program* program, sj_size size,
+                                         int64_t* least, int64_t* most,
+                                         const char** text);
+
+enum { SJ_LESS = 1, SJ_EQUAL = 2, SJ_GREATER = 4 };
+
+/* Sets `orders` to the sum of those ways in which `left` may stand to `right`
+ * that the types do not rule out. So SJ_LESS + SJ_EQUAL proves left <= right.
+ * Guards are not taken into account, and none is added. */
+SJ_CHECKED sj_error* sj_program_compare_sizes(const sj_program* program,
+                                              sj_size left, sj_size right,
+                                              int32_t* orders);
+
 /* ---- Plans ---- */
 
 /* A program that is ready to run on one device, at any size. */

@@ -118,6 +118,9 @@ TEST_F(CApi, EveryRequiredPointerIsChecked) {
         sj_program_add_call(program_, "fmod", &kFour, 1, nullptr, 1),
         sj_program_add_output(nullptr, 0),
         sj_program_get_type(nullptr, 0, nullptr, nullptr),
+        sj_program_get_size(nullptr, {}, nullptr, nullptr, nullptr),
+        sj_program_compare_sizes(nullptr, {}, {}, nullptr),
+        sj_program_compare_sizes(program_, {}, {}, nullptr),
         sj_plan_create(nullptr, program_, nullptr, &plan_),
         sj_plan_create(device_, nullptr, nullptr, &plan_),
         sj_plan_create(device_, program_, nullptr, nullptr),
@@ -134,6 +137,37 @@ TEST_F(CApi, EveryRequiredPointerIsChecked) {
   EXPECT_EQ(sj_program_get_guard(nullptr, 0), nullptr);
   EXPECT_EQ(sj_plan_get_output_count(nullptr), 0);
   EXPECT_EQ(sj_plan_has_data_dependent_size(nullptr), 0);
+}
+
+TEST_F(CApi, SizesAreComparedAsFarAsTheTypesProve) {
+  sj_value x = 0;
+  ASSERT_TRUE(Gives(sj_program_add_input(program_, "u8[k%2<=8,k+1]", &x)));
+  const sj_size k = {.value = x, .dim = 0};
+  const sj_size next = {.value = x, .dim = 1};
+  const auto orders = [&](sj_size left, sj_size right) {
+    int32_t found = 0;
+    EXPECT_TRUE(Gives(sj_program_compare_sizes(program_, left, right, &found)));
+    return found;
+  };
+  EXPECT_EQ(orders(k, k), SJ_EQUAL);
+  EXPECT_EQ(orders(next, k), SJ_GREATER);
+  EXPECT_EQ(orders(k, {.number = 8}), SJ_LESS + SJ_EQUAL);
+  EXPECT_EQ(orders(k, {.number = 3}), SJ_LESS + SJ_GREATER);
+  EXPECT_EQ(orders(k, {.number = INT64_MAX}), SJ_LESS);
+
+  int64_t least = 0;
+  int64_t most = 0;
+  const char* text = nullptr;
+  ASSERT_TRUE(Gives(sj_program_get_size(program_, next, &least, &most, &text)));
+  EXPECT_EQ(least, 1);
+  EXPECT_EQ(most, 9);
+  EXPECT_STREQ(text, "k+1");
+  EXPECT_TRUE(Gives(sj_program_get_size(program_, {.value = x, .dim = 2},
+                                        nullptr, nullptr, nullptr),
+                    SJ_ERROR_INDEX, "has no dim 2"));
+  EXPECT_TRUE(Gives(
+      sj_program_get_size(program_, {.number = -1}, nullptr, nullptr, nullptr),
+      SJ_ERROR_VALUE, "negative"));
 }
 
 TEST_F(CApi, AnyHandleMayOutliveAllTheOthers) {

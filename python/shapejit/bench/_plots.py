@@ -41,8 +41,7 @@ def plot_speedups(
 
 
 def _draw_dots(axes: Axes, series: Mapping[str, Speedups]) -> None:
-    rows = [row for speedups in series.values() for row in speedups]
-    families = list(dict.fromkeys(row.split()[0] for row in rows))
+    families = sorted({row.split()[0] for rows in series.values() for row in rows})
     for lane, (label, speedups) in enumerate(series.items()):
         lines = [families.index(row.split()[0]) + (lane - 1) / 5 for row in speedups]
         if speedups:
@@ -52,7 +51,7 @@ def _draw_dots(axes: Axes, series: Mapping[str, Speedups]) -> None:
             )
     axes.axvline(1, color="black", linewidth=1)
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:.3g}")
+    axes.xaxis.set_major_formatter(lambda x, _: f"{x:g}" if x >= 1 else f"1/{1 / x:g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_yticks(range(len(families)), families)
     axes.set_ylim(len(families) - 0.5, -0.5)

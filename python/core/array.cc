@@ -27,6 +27,12 @@ const dlpack::Exchange* ToExchange(nb::handle capsule) {
 
 nb::object Frameworks() { return nb::module_::import_("shapejit._frameworks"); }
 
+template <typename Part>
+std::optional<Part> UnlessNone(nb::handle adapter) {
+  if (adapter.is_none()) return std::nullopt;
+  return Part(adapter);
+}
+
 [[gnu::noinline]] const Framework* NewFramework(nb::handle type) {
   const bool has_buffer =
       PyType_GetSlot(reinterpret_cast<PyTypeObject*>(type.ptr()),
@@ -38,10 +44,13 @@ nb::object Frameworks() { return nb::module_::import_("shapejit._frameworks"); }
       .empty = adapter.attr("empty"),
       .plain_empty = adapter.attr("plain_empty"),
       .plain_dtypes = nb::cast<nb::dict>(adapter.attr("plain_dtypes")),
+      .host_allocator =
+          UnlessNone<TorchAllocator>(adapter.attr("host_allocator")),
       .will_write = adapter.attr("will_write"),
-      .requires_grad = adapter.attr("requires_grad"),
+      .screen = UnlessNone<Screen>(adapter.attr("screen")),
       .exchange = ToExchange(adapter.attr("exchange")),
-      .uses_buffers = nb::cast<bool>(adapter.attr("uses_buffers"))};
+      .uses_buffers = nb::cast<bool>(adapter.attr("uses_buffers")),
+      .always_writable = nb::cast<bool>(adapter.attr("always_writable"))};
 }
 
 // The dtype that the struct module's `format` stands for.
@@ -77,26 +86,6 @@ void CheckRank(int rank, Role role) {
                                   std::to_string(SJ_MAX_RANK));
 }
 
-// Whether a PyTorch tensor has a gradient or a sign beside its memory. Asking
-// costs a tenth of a call, so it is done only where the answer can be yes.
-bool IsLazy(nb::handle object, const sj_tensor& tensor,
-            nb::handle requires_grad) {
-  if (tensor.dtype.code != SJ_FLOAT && tensor.dtype.code != SJ_BFLOAT) {
-    return false;
-  }
-  const nb::object answer =
-      nb::steal(Py_TYPE(requires_grad.ptr())
-                    ->tp_descr_get(requires_grad.ptr(), object.ptr(), nullptr));
-  if (!answer.is_valid()) throw nb::python_error();
-  if (answer.is(Py_True)) return true;
-  // What PyTorch negates lazily is the imaginary part of a conjugate, which has
-  // no two elements side by side.
-  for (int d = 0; tensor.strides != nullptr && d < tensor.ndim; ++d) {
-    if (tensor.shape[d] > 1 && tensor.strides[d] == 1) return false;
-  }
-  return object.attr("is_neg")().is(Py_True);
-}
-
 }  // namespace
 
 const Framework* FrameworkOf(nb::handle type) {
@@ -129,7 +118,7 @@ nb::handle NameOf(sj_dtype dtype) {
 }
 
 Array::Array(nb::handle object, const Framework& framework, Role role)
-    : owner_(nb::borrow(object)) {
+    : object_(nb::borrow(object)) {
   if (framework.exchange != nullptr) {
     ViewExchanged(*framework.exchange, role);
   } else if (framework.uses_buffers) {
@@ -137,10 +126,18 @@ Array::Array(nb::handle object, const Framework& framework, Role role)
   } else {
     ViewCapsule(framework, role);
   }
-  if (!framework.requires_grad.is_none() &&
-      IsLazy(object, tensor_, framework.requires_grad)) {
-    framework.adapter.attr("check")(object, role.function, role.parameter);
+}
+
+bool Array::IsWritable(const Framework& framework) const {
+  const dlpack::Exchange* const exchange = framework.exchange;
+  if (exchange == nullptr) return writable_;
+  if (framework.always_writable) return true;
+  // A view has no flags.
+  dlpack::Managed* exported = nullptr;
+  if (exchange->from_object(object_.ptr(), &exported) != 0) {
+    throw nb::python_error();
   }
+  return dlpack::OwnedManaged(exported)->IsWritable();
 }
 
 bool Array::IsContiguous() const {
@@ -156,14 +153,14 @@ bool Array::IsContiguous() const {
 
 void Array::ViewBuffer(const Framework& framework, Role role) {
   std::optional<sj_dtype> dtype;
-  if (PyObject_GetBuffer(owner_.ptr(), &buffer_, PyBUF_RECORDS_RO) == 0) {
+  if (PyObject_GetBuffer(object_.ptr(), &buffer_, PyBUF_RECORDS_RO) == 0) {
     dtype = ParseFormat(buffer_.format, buffer_.itemsize);
   }
   if (!dtype) {
     PyErr_Clear();
     PyBuffer_Release(&buffer_);
     const nb::object bits = framework.adapter.attr("bfloat16_bits")(
-        owner_, role.function, role.parameter);
+        object_, role.function, role.parameter);
     if (PyObject_GetBuffer(bits.ptr(), &buffer_, PyBUF_RECORDS_RO) != 0) {
       throw nb::python_error();
     }
@@ -189,7 +186,7 @@ void Array::ViewBuffer(const Framework& framework, Role role) {
 
 void Array::ViewExchanged(const dlpack::Exchange& exchange, Role role) {
   sj_tensor tensor = {};
-  if (exchange.view_object(owner_.ptr(), &tensor) != 0) {
+  if (exchange.view_object(object_.ptr(), &tensor) != 0) {
     // PyTorch follows its reason with a stack trace.
     const std::string reason = nb::str(nb::python_error().value()).c_str();
     role.Refuse(SJ_ERROR_TYPE, "is not a strided array in memory: " +
@@ -200,14 +197,14 @@ void Array::ViewExchanged(const dlpack::Exchange& exchange, Role role) {
 
 // The capsule is not consumed, so it frees the tensor when it is dropped.
 void Array::ViewCapsule(const Framework& framework, Role role) {
-  owner_ = framework.adapter.attr("export")(owner_);
+  capsule_ = framework.adapter.attr("export")(object_);
   const auto open = [&](const char* name) {
-    return PyCapsule_IsValid(owner_.ptr(), name) != 0
-               ? PyCapsule_GetPointer(owner_.ptr(), name)
+    return PyCapsule_IsValid(capsule_.ptr(), name) != 0
+               ? PyCapsule_GetPointer(capsule_.ptr(), name)
                : nullptr;
   };
   if (const auto* tensor = static_cast<const sj_tensor*>(open("dltensor"))) {
-    writable_ = nb::cast<bool>(framework.adapter.attr("always_writable"));
+    writable_ = framework.always_writable;
     View(*tensor, role);
     return;
   }
@@ -216,7 +213,7 @@ void Array::ViewCapsule(const Framework& framework, Role role) {
   if (managed == nullptr || managed->version.major != dlpack::kMajorVersion) {
     role.Refuse(SJ_ERROR_TYPE, "did not export a capsule of DLPack 0 or 1");
   }
-  writable_ = (managed->flags & (Managed::kReadOnly | Managed::kCopied)) == 0;
+  writable_ = managed->IsWritable();
   View(managed->tensor, role);
 }
 

@@ -5,23 +5,28 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "python/core/dlpack.h"
 #include "python/core/errors.h"
+#include "python/core/screen.h"
+#include "python/core/torch_allocator.h"
 
 namespace sj::python {
 
 // A Framework of _frameworks.py, with what each call needs of it at hand.
 struct Framework {
   nb::object adapter;
-  nb::object empty;  // None if results are to be in the library's own memory.
+  nb::object empty;  // None if results are not made through Python.
   nb::object plain_empty;
   nb::dict plain_dtypes;
+  std::optional<TorchAllocator> host_allocator;
   nb::object will_write;
-  nb::object requires_grad;
+  std::optional<Screen> screen;
   const dlpack::Exchange* exchange = nullptr;
   bool uses_buffers = false;
+  bool always_writable = false;
 };
 
 // Null if objects of this type are not arrays. The result is never destroyed.
@@ -41,7 +46,8 @@ class Array {
   Array& operator=(const Array&) = delete;
 
   const sj_tensor& tensor() const { return tensor_; }
-  bool is_writable() const { return writable_; }
+  bool IsOf(nb::handle object) const { return object_.is(object); }
+  bool IsWritable(const Framework& framework) const;
   bool IsContiguous() const;
 
  private:
@@ -57,7 +63,8 @@ class Array {
   void ViewCapsule(const Framework& framework, Role role);
   void View(const sj_tensor& tensor, Role role);
 
-  nb::object owner_;
+  nb::object object_;
+  nb::object capsule_;
   Buffer buffer_;
   sj_tensor tensor_;
   std::array<int64_t, SJ_MAX_RANK> shape_;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "python/core/gil.h"
+#include "python/core/warnings.h"
 
 namespace sj::python {
 namespace {
@@ -21,8 +22,9 @@ Runtime& TheRuntime() {
   return *kRuntime;
 }
 
-void Restart(const sj_runtime_options& options) {
+void Restart(sj_runtime_options options) {
   Runtime& runtime = TheRuntime();
+  CollectWarnings(options);
   sj_runtime* created = nullptr;
   Check(sj_runtime_create(&options, &created));
   runtime.earlier_stats = Stats();
@@ -57,7 +59,8 @@ void Device::Synchronize() {
   // Other threads may add streams during a wait, which leaves iterators valid.
   for (const auto& entry : streams_) {
     sj_stream* const stream = entry.second.get();
-    Check(WithoutGil([&] { return sj_device_synchronize(get(), stream, -1); }));
+    CheckAfterWarnings(
+        WithoutGil([&] { return sj_device_synchronize(get(), stream, -1); }));
   }
 }
 
@@ -113,12 +116,14 @@ void SetNumThreads(int count) {
   }
   sj_runtime_options options = TheRuntime().options;
   if (std::exchange(options.num_threads, count) != count) Restart(options);
+  IssueWarnings();
 }
 
 void SetDeterministic(bool deterministic) {
   sj_runtime_options options = TheRuntime().options;
   const int64_t value = deterministic ? 1 : 0;
   if (std::exchange(options.deterministic, value) != value) Restart(options);
+  IssueWarnings();
 }
 
 sj_stats Stats() {

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "python/core/owned.h"
 #include "shapejit/shapejit.h"
 
 namespace sj::python::dlpack {
@@ -26,12 +27,20 @@ struct Managed {
   static constexpr uint64_t kReadOnly = 1;
   static constexpr uint64_t kCopied = 2;
 
+  bool IsWritable() const { return (flags & (kReadOnly | kCopied)) == 0; }
+
   Version version;
   void* context;
   void (*deleter)(Managed*);
   uint64_t flags;
   sj_tensor tensor;
 };
+
+inline void Delete(Managed* managed) {
+  if (managed->deleter != nullptr) managed->deleter(managed);
+}
+
+using OwnedManaged = Owned<Managed, Delete>;
 
 // DLPackExchangeAPI. Each function returns 0 on success. Only `allocate` may be
 // called without the GIL; the others raise a Python exception when they fail.

@@ -9,15 +9,6 @@ PyObject* shape_error = nullptr;
 PyObject* cache_miss_error = nullptr;
 PyObject* device_error = nullptr;
 
-PyObject* AddClass(nb::module_& module, const std::string& name, PyObject* base,
-                   const char* doc) {
-  PyObject* added = PyErr_NewExceptionWithDoc(("shapejit." + name).c_str(), doc,
-                                              base, nullptr);
-  if (added == nullptr) throw nb::python_error();
-  module.attr(name.c_str()) = nb::handle(added);
-  return added;
-}
-
 PyObject* ClassOf(sj_error_code code) {
   switch (code) {
     case SJ_ERROR_VALUE:
@@ -43,13 +34,23 @@ PyObject* ClassOf(sj_error_code code) {
 
 }  // namespace
 
+PyObject* AddExceptionClass(nb::module_& module, const std::string& name,
+                            PyObject* base, const char* doc) {
+  PyObject* added = PyErr_NewExceptionWithDoc(("shapejit." + name).c_str(), doc,
+                                              base, nullptr);
+  if (added == nullptr) throw nb::python_error();
+  module.attr(name.c_str()) = nb::handle(added);
+  return added;
+}
+
 void AddErrorClasses(nb::module_& module) {
-  shape_error = AddClass(module, "ShapeError", PyExc_ValueError,
-                         "Sizes do not fit together, or overflow.");
-  cache_miss_error = AddClass(module, "CacheMissError", PyExc_RuntimeError,
-                              "A kernel is not cached, and compiling is off.");
-  device_error = AddClass(module, "DeviceError", PyExc_RuntimeError,
-                          "A device is missing, or has failed.");
+  shape_error = AddExceptionClass(module, "ShapeError", PyExc_ValueError,
+                                  "Sizes do not fit together, or overflow.");
+  cache_miss_error =
+      AddExceptionClass(module, "CacheMissError", PyExc_RuntimeError,
+                        "A kernel is not cached, and compiling is off.");
+  device_error = AddExceptionClass(module, "DeviceError", PyExc_RuntimeError,
+                                   "A device is missing, or has failed.");
 }
 
 [[gnu::cold, gnu::noinline]] void Raise(sj_error_code code,

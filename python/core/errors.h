@@ -14,6 +14,9 @@ namespace sj::python {
 
 namespace nb = nanobind;
 
+// The class is never freed.
+PyObject* AddExceptionClass(nb::module_& module, const std::string& name,
+                            PyObject* base, const char* doc);
 void AddErrorClasses(nb::module_& module);
 
 // Throws nb::python_error, of the class that stands for `code`.

@@ -6,6 +6,7 @@
 #include "python/core/gil.h"
 #include "python/core/run.h"
 #include "python/core/tuple.h"
+#include "python/core/warnings.h"
 
 namespace sj::python {
 namespace {
@@ -98,10 +99,14 @@ std::shared_ptr<sj_plan> Function::PlanFor(
     const sj_plan_options options = {.struct_size = sizeof(sj_plan_options),
                                      .strided = strided ? 1 : 0};
     sj_plan* plan = nullptr;
-    Check(WithoutGil([&] {
+    sj_error* const error = WithoutGil([&] {
       return sj_plan_create(device->get(), program_->get(), &options, &plan);
-    }));
-    prepared = {device, {plan, sj_plan_destroy}};
+    });
+    std::shared_ptr<sj_plan> created(plan, sj_plan_destroy);
+    if (error == nullptr) prepared = {device, created};
+    // Other threads may run meanwhile, and replace what is prepared.
+    CheckAfterWarnings(error);
+    return created;
   }
   return prepared.plan;
 }

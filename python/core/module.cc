@@ -3,13 +3,13 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/shared_ptr.h>
 
-#include "python/core/array.h"
 #include "python/core/device.h"
 #include "python/core/errors.h"
 #include "python/core/function.h"
 #include "python/core/operator.h"
 #include "python/core/program.h"
-#include "python/core/tuple.h"
+#include "python/core/stand_in.h"
+#include "python/core/warnings.h"
 
 namespace sj::python {
 namespace {
@@ -51,35 +51,7 @@ void AddRuntime(nb::module_& module) {
 }
 
 void AddTracing(nb::module_& module) {
-  // Python's own answers would silently become constants of the trace.
-  const auto refuse = [](const Value& value, const nb::args&) {
-    Raise(SJ_ERROR_TYPE, "the traced value " + value.text +
-                             " has no elements yet; only operators take it");
-  };
-  // As -1, it would pass for a number.
-  struct UnknownSize {};
-  nb::class_<UnknownSize>(module, "UnknownSize",
-                          "A size that only a run knows.")
-      .def("__repr__", [](const UnknownSize&) { return "?"; });
-
-  nb::class_<Value>(module, "Value", "Stands for an array during a trace.")
-      .def_prop_ro("dtype",
-                   [](const Value& value) { return NameOf(value.type.dtype); })
-      .def_prop_ro(
-          "shape",
-          [](const Value& value) {
-            nb::list sizes;
-            for (const int64_t size :
-                 std::span(value.type.shape, value.type.ndim)) {
-              sizes.append(size < 0 ? nb::cast(UnknownSize()) : nb::cast(size));
-            }
-            return nb::tuple(sizes);
-          })
-      .def("__repr__", [](const Value& value) { return value.text.c_str(); })
-      .def("__bool__", refuse)
-      .def("__eq__", refuse)
-      .def("__ne__", refuse);
-
+  AddStandInClasses(module);
   nb::class_<Program>(module, "Program")
       .def(nb::new_([] { return std::make_shared<Program>(); }))
       .def("add_input", &Program::AddInput)
@@ -108,6 +80,7 @@ NB_MODULE(_core, module) {
   module.def("describe_operators", sj::python::DescribeOperators);
   module.def("make_operator", sj::python::MakeOperator);
   sj::python::AddErrorClasses(module);
+  sj::python::AddWarnings(module);
   sj::python::AddRuntime(module);
   sj::python::AddTracing(module);
 }

@@ -45,6 +45,8 @@ class Program : public std::enable_shared_from_this<Program> {
   void Seal() { sealed_ = true; }
 
   nb::list Guards() const;
+  // Its bounds and its text, as sj_program_get_size gives them.
+  nb::tuple DescribeSize(sj_size size);
 
  private:
   using Lists = std::deque<std::vector<sj_arg>>;

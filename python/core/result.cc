@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <new>
 #include <utility>
 
@@ -21,35 +20,36 @@ struct DeviceMemory {
   void* data = nullptr;
 };
 
-// A tensor and its elements in one allocation. That takes half the time of
-// PyTorch's allocator, which makes a tensor only to export it.
-dlpack::Managed* NewHostTensor(const sj_tensor& wanted, size_t bytes) {
-  struct Header {
-    dlpack::Managed managed;
-    std::array<int64_t, SJ_MAX_RANK> shape;
-    std::array<int64_t, SJ_MAX_RANK> strides;
-  };
-  constexpr size_t kAlignment = 64;
-  // `bytes` is below 2^63, so this does not overflow.
-  void* const memory = std::malloc(sizeof(Header) + kAlignment + bytes);
-  if (memory == nullptr) return nullptr;
-  auto* const header = new (memory) Header;
-  auto* const end = reinterpret_cast<std::byte*>(header + 1);
+// The memory of a contiguous tensor, with other dense strides.
+struct Restrided {
+  dlpack::Managed managed;
+  dlpack::OwnedManaged contiguous;
+  std::array<int64_t, SJ_MAX_RANK> strides;
+};
 
+// Null if there is no memory.
+dlpack::OwnedManaged WithStrides(dlpack::OwnedManaged contiguous,
+                                 const int64_t* strides) {
+  auto* const view = new (std::nothrow) Restrided{.managed = *contiguous};
+  if (view == nullptr) return nullptr;
+  std::copy_n(strides, contiguous->tensor.ndim, view->strides.begin());
+  view->contiguous = std::move(contiguous);
+  view->managed.tensor.strides = view->strides.data();
+  view->managed.context = view;
+  view->managed.deleter = [](dlpack::Managed* self) {
+    delete static_cast<Restrided*>(self->context);
+  };
+  return dlpack::OwnedManaged(&view->managed);
+}
+
+std::array<int64_t, SJ_MAX_RANK> StridesOf(const sj_tensor& tensor) {
+  std::array<int64_t, SJ_MAX_RANK> strides = {};
   uint64_t count = 1;
-  for (int d = wanted.ndim - 1; d >= 0; --d) {
-    header->shape[d] = wanted.shape[d];
-    header->strides[d] = wanted.strides != nullptr ? wanted.strides[d] : count;
-    count *= std::max<int64_t>(wanted.shape[d], 1);
+  for (int d = tensor.ndim - 1; d >= 0; --d) {
+    strides[d] = tensor.strides != nullptr ? tensor.strides[d] : count;
+    count *= std::max<int64_t>(tensor.shape[d], 1);
   }
-  sj_tensor tensor = wanted;
-  tensor.data = end + -reinterpret_cast<uintptr_t>(end) % kAlignment;
-  tensor.shape = header->shape.data();
-  tensor.strides = header->strides.data();
-  header->managed = {.version = {dlpack::kMajorVersion, 0},
-                     .deleter = [](dlpack::Managed* self) { std::free(self); },
-                     .tensor = tensor};
-  return &header->managed;
+  return strides;
 }
 
 void* FirstElement(const sj_tensor& tensor) {
@@ -70,19 +70,24 @@ void* BufferOf(nb::handle array) {
 }  // namespace
 
 void* Result::AllocateWithoutGil(const Framework& framework,
-                                 const sj_tensor& wanted, size_t bytes) {
+                                 const sj_tensor& wanted) {
+  sj_tensor like = wanted;
+  if (framework.host_allocator) {
+    const std::array strides = StridesOf(wanted);
+    like.strides = strides.data();
+    return framework.host_allocator->Allocate(like, tensor_);
+  }
+  like.strides = nullptr;
   dlpack::Managed* managed = nullptr;
-  if (wanted.device.type == SJ_HOST) {
-    managed = NewHostTensor(wanted, bytes);
-  } else {
-    sj_tensor like = wanted;
-    const auto ignore = [](void*, const char*, const char*) {};
-    if (framework.exchange->allocate(&like, &managed, nullptr, ignore) != 0) {
-      return nullptr;
-    }
+  const auto ignore = [](void*, const char*, const char*) {};
+  if (framework.exchange->allocate(&like, &managed, nullptr, ignore) != 0) {
+    return nullptr;
   }
   managed_.reset(managed);
-  return managed != nullptr ? FirstElement(managed->tensor) : nullptr;
+  if (wanted.strides != nullptr) {
+    managed_ = WithStrides(std::move(managed_), wanted.strides);
+  }
+  return managed_ != nullptr ? FirstElement(managed_->tensor) : nullptr;
 }
 
 void* Result::Allocate(const Framework& framework,
@@ -97,8 +102,7 @@ void* Result::Allocate(const Framework& framework,
     object_ = framework.plain_empty(shape, plain);
     return BufferOf(object_);
   }
-  nb::object strides = nb::none();
-  if (wanted.strides != nullptr) strides = ToTuple(wanted.strides, wanted.ndim);
+  const nb::tuple strides = ToTuple(StridesOf(wanted).data(), wanted.ndim);
   nb::object gpu = nb::none();
   if (device->is_gpu()) gpu = nb::int_(wanted.device.index);
   object_ = framework.empty(shape, strides, dtype, gpu);
@@ -108,16 +112,15 @@ void* Result::Allocate(const Framework& framework,
 
 nb::object Result::Take(const Framework& framework) {
   if (needs_adopting_) return framework.adapter.attr("adopt")(object_);
+  if (framework.host_allocator && tensor_ != nullptr) {
+    return framework.host_allocator->ToObject(tensor_);
+  }
   if (managed_ == nullptr) return std::move(object_);
   void* object = nullptr;
   if (framework.exchange->to_object(managed_.release(), &object) != 0) {
     throw nb::python_error();
   }
   return nb::steal(static_cast<PyObject*>(object));
-}
-
-void Result::Delete(dlpack::Managed* managed) {
-  if (managed->deleter != nullptr) managed->deleter(managed);
 }
 
 void* Result::AllocateOnDevice(const std::shared_ptr<Device>& device,

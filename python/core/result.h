@@ -18,14 +18,14 @@ class Result {
 
   static bool CanAllocateWithoutGil(const Framework& framework,
                                     const sj_tensor& wanted) {
-    return framework.exchange != nullptr &&
-           (wanted.device.type == SJ_HOST || wanted.strides == nullptr);
+    return framework.host_allocator
+               ? wanted.device.type == SJ_HOST
+               : framework.exchange != nullptr && framework.empty.is_none();
   }
 
   // These return the first element. Without memory, one returns null and the
   // other raises.
-  void* AllocateWithoutGil(const Framework& framework, const sj_tensor& wanted,
-                           size_t bytes);
+  void* AllocateWithoutGil(const Framework& framework, const sj_tensor& wanted);
   void* Allocate(const Framework& framework,
                  const std::shared_ptr<Device>& device, const sj_tensor& wanted,
                  size_t bytes);
@@ -34,14 +34,13 @@ class Result {
   nb::object Take(const Framework& framework);
 
  private:
-  static void Delete(dlpack::Managed* managed);
-
   void* AllocateOnDevice(const std::shared_ptr<Device>& device,
                          const sj_tensor& wanted, size_t bytes);
 
-  // One of these two holds the memory.
+  // One of these three holds the memory.
   nb::object object_;
-  Owned<dlpack::Managed, Delete> managed_;
+  dlpack::OwnedManaged managed_;
+  TorchAllocator::Tensor tensor_ = {nullptr, nullptr};
   bool needs_adopting_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "python/core/tuple.h"
+#include "python/core/warnings.h"
 
 namespace sj::python {
 
@@ -23,13 +24,31 @@ Run::Run(const char* function, size_t result_count)
 const Array* Run::View(nb::handle object, const char* parameter) {
   const Framework* const framework = FrameworkOf(object.type());
   if (framework == nullptr) return nullptr;
-  const Array& array =
-      arrays_.emplace_front(object, *framework, Role{function_, parameter});
+  const Array& array = Screened(object, *framework, {function_, parameter});
   if (framework_ == nullptr) {
     framework_ = framework;
     location_ = array.tensor().device;
   }
   return &array;
+}
+
+const Array& Run::Screened(nb::handle object, const Framework& framework,
+                           Role role) {
+  if (!framework.screen) return arrays_.emplace_front(object, framework, role);
+  const Screen& screen = *framework.screen;
+  if (&screen != screen_) {
+    is_suspect_ = screen.IsSuspect();
+    screen_ = &screen;
+  }
+  if (is_suspect_) screen.Check(object, role);
+  try {
+    arrays_.emplace_front(object, framework, role);
+  } catch (const nb::python_error&) {
+    screen.Check(object, role);  // It may know a better reason.
+    throw;
+  }
+  screen.Glance(object, arrays_.front().tensor(), role);
+  return arrays_.front();
 }
 
 const sj_tensor* Run::AddInput(nb::handle object, const char* parameter) {
@@ -56,14 +75,19 @@ void Run::SetOutputs(nb::handle out) {
 void Run::SetOutput(size_t index, nb::handle object) {
   if (object.is_none()) return;
   const Role role = {function_, "out"};
-  const Array* const array = View(object, role.parameter);
+  // For a call in place, a second view would only take time.
+  const auto input = std::ranges::find_if(
+      arrays_, [&](const Array& viewed) { return viewed.IsOf(object); });
+  const Array* const array =
+      input != arrays_.end() ? &*input : View(object, role.parameter);
   if (array == nullptr) {
     role.Refuse(SJ_ERROR_TYPE, "must be an array, not " + TypeName(object));
   }
-  if (!array->is_writable()) role.Refuse(SJ_ERROR_VALUE, "is read-only");
-  if (const Framework* framework = FrameworkOf(object.type());
-      !framework->will_write.is_none())
-    framework->will_write(object);
+  const Framework& framework = *FrameworkOf(object.type());
+  if (!array->IsWritable(framework))
+    role.Refuse(SJ_ERROR_VALUE, "is read-only");
+  if (!framework.will_write.is_none())
+    framework.will_write(nb::make_tuple(object));
   outputs_[index] = array->tensor();
   results_[index].Set(object);
 }
@@ -125,7 +149,7 @@ void Run::ChooseStream() {
 void* Run::Allocate(const sj_tensor& wanted, size_t bytes,
                     Result& result) noexcept {
   if (Result::CanAllocateWithoutGil(*framework_, wanted)) {
-    return result.AllocateWithoutGil(*framework_, wanted, bytes);
+    return result.AllocateWithoutGil(*framework_, wanted);
   }
   void* data = nullptr;
   TakeGil(thread_);
@@ -143,7 +167,7 @@ nb::object Run::Finish(sj_error* error, bool as_tuple) {
     sj_error_destroy(error);
     std::rethrow_exception(allocation_failure_);
   }
-  Check(error);
+  CheckAfterWarnings(error);
   if (!as_tuple) return results_.front().Take(*framework_);
   nb::list all;
   for (Result& result : results_) all.append(result.Take(*framework_));

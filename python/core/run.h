@@ -16,6 +16,7 @@
 #include "python/core/device.h"
 #include "python/core/gil.h"
 #include "python/core/result.h"
+#include "python/core/screen.h"
 
 namespace sj::python {
 
@@ -56,6 +57,8 @@ class Run {
 
  private:
   const Array* View(nb::handle object, const char* parameter);
+  const Array& Screened(nb::handle object, const Framework& framework,
+                        Role role);
   void SetOutput(size_t index, nb::handle object);
   void ChooseStream();
 
@@ -72,6 +75,9 @@ class Run {
   std::pmr::vector<sj_tensor> outputs_;
   std::pmr::vector<Result> results_;
   Result workspace_;
+  // The screen that was last asked whether the call is suspect, and its answer.
+  const Screen* screen_ = nullptr;
+  bool is_suspect_ = false;
   // Those of the first array.
   const Framework* framework_ = nullptr;
   sj_location location_ = {SJ_HOST, 0};

@@ -3,12 +3,14 @@
 No library is imported for its own sake: whoever passes an array has done that.
 """
 
-import importlib
+import contextlib
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
 
-from ._scalars import LONG_NAMES, is_numpy_scalar
+from ._pytorch import Allocator, Screen, version_counter
+from ._scalars import LONG_NAMES, is_numpy_scalar, numpy_dtype
 
 Sizes = tuple[int, ...]
 
@@ -18,20 +20,22 @@ _DTYPES = " ".join(LONG_NAMES)
 class Framework:
     """Any library whose arrays have DLPack or the buffer protocol."""
 
-    # Makes a result from its shape, strides (None if contiguous), dtype and GPU
-    # (None for the host). Without it, shapejit allocates and calls `adopt`.
-    empty: Callable[[Sizes, Sizes | None, str, int | None], Any] | None = None
+    # Makes a result from its shape, dense strides, dtype and GPU (None for the
+    # host). Without it, `exchange` allocates, or shapejit does and calls `adopt`.
+    empty: Callable[[Sizes, Sizes, str, int | None], Any] | None = None
     # A shortcut for contiguous host results: plain_empty(shape, plain_dtypes[name]).
     plain_empty: Callable[[Sizes, Any], Any] | None = None
     plain_dtypes: dict[str, Any] = {}  # noqa: RUF012
+    # PyTorch's shortcut for host results.
+    host_allocator: Allocator | None = None
     # The capsule of DLPack's C functions, which cost much less than `export`.
     exchange: object = None
     # A capsule of DLPack 0 cannot say that it is read-only, so it is taken to be.
     always_writable = False
-    # The descriptor of that attribute, if tensors may be lazy and need `check`.
-    requires_grad: object = None
-    # Called with an array that is about to be written.
-    will_write: Callable[[Any], None] | None = None
+    # Finds the arrays that mean more than their memory says.
+    screen: Screen | None = None
+    # Called with a tuple of an array that is about to be written.
+    will_write: Callable[[tuple[Any]], None] | None = None
 
     def __init__(self, cls: type) -> None:
         self.uses_buffers = not hasattr(cls, "__dlpack__")
@@ -73,22 +77,13 @@ class NumPy(Framework):
         self.plain_empty = numpy.empty
         self.empty = self._empty
 
-    def _empty(
-        self, shape: Sizes, strides: Sizes | None, dtype: str, gpu: int | None
-    ) -> Any:
-        array = self._numpy.empty(
-            shape, self.plain_dtypes.get(dtype) or self._bfloat16()
+    def _empty(self, shape: Sizes, strides: Sizes, dtype: str, gpu: int | None) -> Any:
+        # Unlike a view with those strides, this owns its memory.
+        return self._numpy.empty_like(
+            _prototype(strides),
+            self.plain_dtypes.get(dtype) or numpy_dtype(dtype),
+            shape=shape,
         )
-        if strides is None:
-            return array
-        in_bytes = [stride * array.itemsize for stride in strides]
-        return self._numpy.ndarray(shape, array.dtype, array, strides=in_bytes)
-
-    def _bfloat16(self) -> Any:
-        try:
-            return importlib.import_module("ml_dtypes").bfloat16
-        except ImportError:
-            raise TypeError("NumPy needs the package ml_dtypes for bf16") from None
 
     def bfloat16_bits(self, array: Any, function: str, parameter: str) -> object:
         if array.dtype.name == "bfloat16" and array.dtype.isnative:
@@ -99,38 +94,39 @@ class NumPy(Framework):
         )
 
 
+@functools.lru_cache(256)
+def _prototype(strides: Sizes) -> Any:
+    """A small NumPy array whose dims lie in memory in the order of `strides`."""
+    order = sorted(range(len(strides)), key=lambda dim: -strides[dim])
+    array = sys.modules["numpy"].empty((2,) * len(order), "u1")
+    return array.transpose([order.index(dim) for dim in range(len(order))])
+
+
 class PyTorch(Framework):
+    """PyTorch makes its own results: a tensor from DLPack cannot be resized."""
+
     always_writable = True
 
     def __init__(self, torch: Any, cls: type) -> None:
         self.uses_buffers = False
         self.exchange = getattr(cls, "__dlpack_c_exchange_api__", None)
-        self.requires_grad = torch.Tensor.requires_grad
-        self.will_write = torch.autograd.graph.increment_version
+        self.screen = Screen(torch, cls)
+        self.will_write = version_counter(torch)
         self._torch = torch
         self.empty = self._empty
+        with contextlib.suppress(AttributeError):
+            self.host_allocator = Allocator(torch)
 
-    def _empty(
-        self, shape: Sizes, strides: Sizes | None, dtype: str, gpu: int | None
-    ) -> Any:
-        options = {
-            "dtype": getattr(self._torch, LONG_NAMES[dtype]),
-            "device": "cpu" if gpu is None else f"cuda:{gpu}",
-        }
-        if strides is None:
-            return self._torch.empty(shape, **options)
-        return self._torch.empty_strided(shape, strides, **options)
-
-    def check(self, tensor: Any, function: str, parameter: str) -> None:
-        if tensor.is_neg():
-            raise ValueError(
-                f"{function}: {parameter} is negated lazily; call its resolve_neg()"
+    def _empty(self, shape: Sizes, strides: Sizes, dtype: str, gpu: int | None) -> Any:
+        torch, device = self._torch, "cpu" if gpu is None else f"cuda:{gpu}"
+        # On the host, PyTorch has no class for this error.
+        no_memory = RuntimeError if gpu is None else torch.cuda.OutOfMemoryError
+        try:
+            return torch.empty_strided(
+                shape, strides, dtype=getattr(torch, LONG_NAMES[dtype]), device=device
             )
-        if self._torch.is_grad_enabled():
-            raise ValueError(
-                f"{function}: {parameter} requires grad, and shapejit records no "
-                "gradients; call its detach(), or use torch.no_grad()"
-            )
+        except no_memory as error:
+            raise MemoryError(f"a result cannot be allocated: {error}") from error
 
     def export(self, array: Any) -> object:
         return self._torch.to_dlpack(array)

@@ -1,5 +1,6 @@
 """Other libraries' numbers and dtypes, in the library's terms."""
 
+import importlib
 import operator
 import sys
 from typing import Any
@@ -23,6 +24,16 @@ _SHORT_NAMES = {long: short for short, long in LONG_NAMES.items()}
 def is_numpy_scalar(cls: type) -> bool:
     numpy = sys.modules.get("numpy")
     return numpy is not None and issubclass(cls, numpy.generic)
+
+
+def numpy_dtype(name: str) -> Any:
+    """`name` is as in "f32". NumPy has been imported."""
+    if name == "bf16":
+        try:
+            importlib.import_module("ml_dtypes")
+        except ImportError:
+            raise TypeError("NumPy needs the package ml_dtypes for bf16") from None
+    return sys.modules["numpy"].dtype(LONG_NAMES[name])
 
 
 def to_number(value: Any) -> int | float | None:

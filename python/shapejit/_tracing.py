@@ -5,7 +5,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _core, _operators
+from ._scalars import dtype_name
 from ._schemas import SCHEMAS
+
+
+class DTypeName(str):
+    """As in "f32". It also equals "float32", np.float32 and torch.float32."""
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return dtype_name(other) == str(self)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
 
 @dataclass(frozen=True)
@@ -70,7 +83,7 @@ def infer(op: str, /, *args: Any, **kwargs: Any) -> Inference:
 
 def _type_of(value: _core.Value) -> TensorType:
     shape = tuple(size if isinstance(size, int) else -1 for size in value.shape)
-    return TensorType(value.dtype, shape, repr(value))
+    return TensorType(DTypeName(value.dtype), shape, repr(value))
 
 
 def jit(
@@ -80,7 +93,9 @@ def jit(
 
     The function is called once, with a stand-in for each of `types`. It passes
     them to operators, and returns one of their results or a tuple of them.
-    Arrays that it passes beside them are copied, and become constants.
+    Arrays that it passes beside them are copied, and become constants. A question
+    about a stand-in's shape or dtype gets the answer that `types` prove, or raises
+    TypeError.
 
     The result takes an array for each type, and `out` and `device` as operators
     do. It is ready for contiguous arrays on `device`, by default the CPU. The

@@ -1,6 +1,7 @@
 """Arrays come in without copies, and results go out in the caller's type."""
 
 import array
+import ctypes as c
 import sys
 import types
 import weakref
@@ -42,6 +43,44 @@ class WithoutExchange(torch.Tensor):
     __dlpack_c_exchange_api__ = None
 
 
+def capsule_function(name, result, *arguments):
+    return c.PYFUNCTYPE(result, *arguments)((f"PyCapsule_{name}", c.pythonapi))
+
+
+open_capsule = capsule_function(
+    "GetPointer", c.POINTER(c.c_void_p), c.py_object, c.c_char_p
+)
+new_capsule = capsule_function("New", c.py_object, c.c_void_p, c.c_char_p, c.c_void_p)
+EXCHANGE = b"dlpack_exchange_api"
+PYTORCHS = open_capsule(torch.Tensor.__dlpack_c_exchange_api__, EXCHANGE)[:7]
+TakesObject = c.PYFUNCTYPE(c.c_int, c.py_object, c.c_void_p)
+
+
+@TakesObject
+def view_object(array, out):
+    return TakesObject(PYTORCHS[5])(array.inner, out)
+
+
+@TakesObject
+def from_object(array, out):
+    status = TakesObject(PYTORCHS[3])(array.inner, out)
+    managed = c.cast(out, c.POINTER(c.POINTER(c.c_uint64)))[0]
+    managed[3] = array.read_only  # Its flags.
+    return status
+
+
+class Exchanging(Foreign):
+    """Of a library with DLPack's C functions, which it borrows from PyTorch."""
+
+    table = (c.c_void_p * 7)(*PYTORCHS)
+    table[3], table[5] = (c.cast(f, c.c_void_p) for f in (from_object, view_object))
+    __dlpack_c_exchange_api__ = new_capsule(table, EXCHANGE, None)
+
+    def __init__(self, x):
+        self.read_only = not x.flags.writeable
+        self.inner = torch.from_numpy(x.copy() if self.read_only else x)
+
+
 def from_numpy(x):
     return torch.from_numpy(x).as_subclass(WithoutExchange)
 
@@ -51,6 +90,7 @@ KINDS = {
     "pytorch": torch.from_numpy,
     "older pytorch": from_numpy,
     "dlpack": Foreign,
+    "exchange": Exchanging,
     "buffer": memoryview,
 }
 each_kind = pytest.mark.parametrize("wrap", KINDS.values(), ids=KINDS)
@@ -132,7 +172,7 @@ def test_the_standard_librarys_buffers():
         sj.fmod(array.array("H", [5]), 4)
 
 
-@pytest.mark.parametrize("wrap", [np.asarray, Foreign, memoryview])
+@pytest.mark.parametrize("wrap", [np.asarray, Foreign, Exchanging, memoryview])
 def test_read_only_arrays_are_inputs_only(wrap):
     x = np.array([5], "f4")
     x.flags.writeable = False
@@ -208,6 +248,15 @@ def test_a_channels_last_result(wrap):
     result = np.from_dlpack(sj.upsample_nearest(wrap(x), scale_factor=2))
     np.testing.assert_array_equal(result, x.repeat(2, axis=2).repeat(2, axis=3))
     assert result.transpose(0, 2, 3, 1).flags.c_contiguous
+
+
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("shape", [(2, 2, 4, 3), (1, 1, 4, 3), (0, 2, 4, 3)])
+def test_a_strided_numpy_result_owns_its_memory(dtype, shape):
+    x = np.arange(np.prod(shape)).astype(dtype).reshape(shape).transpose(0, 3, 1, 2)
+    result = sj.upsample_nearest(x, scale_factor=2)
+    np.testing.assert_array_equal(result, x.repeat(2, 2).repeat(2, 3), strict=True)
+    assert result.flags.owndata
 
 
 def test_a_list_of_thousands(run):

@@ -36,7 +36,7 @@ def test_one_trace_serves_every_size(device, run):
         x = torch.arange(2.0 * n).reshape(n, 2)
         assert torch.equal(run(f, x), x % 7 % 4)
     assert loaded() == before
-    assert repr(seen) == "[('f32', (?, 2), 'f32[n,2]')]"
+    assert repr(seen) == "[(f32, (n, 2), 'f32[n,2]')]"
 
 
 def test_an_unknown_size_is_no_number():

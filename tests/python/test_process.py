@@ -1,6 +1,7 @@
 """The package in a host's process: settings, threads, fork and exit."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -21,8 +22,8 @@ def remainders(code="f", size=1):
 """
 
 
-def run_script(script, **environment):
-    """Runs it in a new interpreter, which must succeed and print no errors."""
+def run_script(script, stderr="", **environment):
+    """Runs it in a new interpreter, which must succeed. `stderr` is a pattern."""
     done = subprocess.run(
         [sys.executable, "-c", PRELUDE + textwrap.dedent(script)],
         env=os.environ | {name: str(value) for name, value in environment.items()},
@@ -31,7 +32,8 @@ def run_script(script, **environment):
         timeout=120,
         check=False,
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0, done.stderr
+    assert re.fullmatch(stderr, done.stderr), done.stderr
     return done.stdout
 
 
@@ -82,6 +84,102 @@ def test_a_cache_miss_when_compiling_is_off(tmp_path):
     """
     said = run_script(script, SHAPEJIT_CACHE_DIR=tmp_path, SHAPEJIT_COMPILE="never")
     assert "compiling is off" in said
+
+
+@pytest.fixture
+def shared_folder(tmp_path):
+    """One that the disk cache will not use."""
+    tmp_path.chmod(0o775)
+    return tmp_path
+
+
+WARNING = r"<string>:\d+: ShapejitWarning: {}.*\n(  .*\n)?"
+
+
+def test_a_warning_is_issued_once(shared_folder):
+    script = """
+        remainders()
+        sj.set_num_threads(3)
+        sj.jit(lambda x: sj.fmod(x, 4), "f32[n]")
+    """
+    said = WARNING.format("kernels are not being saved")
+    run_script(script, said, SHAPEJIT_CACHE_DIR=shared_folder)
+
+
+def test_warnings_as_errors_come_one_at_a_time(tmp_path):
+    script = """
+        import warnings
+        warnings.simplefilter("error", sj.ShapejitWarning)
+
+        for call in remainders, lambda: sj.jit(lambda x: sj.fmod(x, 4), "f32[n]"):
+            try:
+                call()
+            except sj.ShapejitWarning as warning:
+                print(ascii(warning))
+        assert remainders() == {3}
+    """
+    (tmp_path / "damaged").write_text("no bundle")
+    bundles = f"{tmp_path}/missing\udcff:{tmp_path}/damaged"
+    first, second = run_script(script, SHAPEJIT_BUNDLES=bundles).splitlines()
+    assert r"missing\ufffd is not used" in first
+    assert "damaged is not used" in second
+
+
+def test_a_warning_comes_before_the_error_that_it_explains(tmp_path):
+    script = """
+        import contextlib
+        with contextlib.suppress(sj.CacheMissError):
+            remainders()
+        os._exit(0)
+    """
+    run_script(
+        script,
+        WARNING.format("bundle .* is not used"),
+        SHAPEJIT_BUNDLES=tmp_path / "missing",
+        SHAPEJIT_CACHE_DIR=tmp_path,
+        SHAPEJIT_COMPILE="never",
+    )
+
+
+def test_a_recording_that_fails_warns(tmp_path):
+    script = """
+        remainders()
+        os.remove(os.environ["SHAPEJIT_RECORD"])
+        os.mkdir(os.environ["SHAPEJIT_RECORD"])
+        remainders("i")
+    """
+    run_script(script, WARNING.format(".*record"), SHAPEJIT_RECORD=tmp_path / "record")
+
+
+def test_threads_that_compile_at_once_warn_once(shared_folder):
+    script = """
+        import warnings
+
+        def show(message, category, *where):
+            print(category.__name__, remainders())
+
+        warnings.showwarning = show
+        threads = [threading.Thread(target=remainders, args=code) for code in "fdih"]
+        for step in threading.Thread.start, threading.Thread.join:
+            list(map(step, threads))
+    """
+    said = run_script(script, SHAPEJIT_CACHE_DIR=shared_folder)
+    assert said == "ShapejitWarning {3.0}\n"
+
+
+@pytest.mark.parametrize(
+    ("level", "said"),
+    [
+        ("off", ""),
+        ("warning", "shapejit: warning: kernels.*\n" + WARNING.format("kernels")),
+        ("info", "shapejit: compiled fmod.*\n(.*\n)+" + WARNING.format("kernels")),
+    ],
+    ids=["off", "warning", "info"],
+)
+def test_the_log_goes_to_standard_error(shared_folder, level, said):
+    run_script(
+        "remainders()", said, SHAPEJIT_CACHE_DIR=shared_folder, SHAPEJIT_LOG=level
+    )
 
 
 def test_missing_llvm_says_how_to_install_it(tmp_path):

@@ -17,6 +17,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "runtime/cpu/cores.h"
 
 namespace sj {
 namespace {
@@ -100,9 +101,12 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(
   if (!ours.is_open() || !theirs.is_open() || !output.is_open()) {
     return Error(kCompileError, failure, ": no file descriptors are left");
   }
+  const CoreSet cores = CoreSet::OfProcess();
   pid_t pid = 0;
   errno = Spawn(command, theirs, output, pid);
   if (errno != 0) return SystemError(kCompileError, failure);
+  // The calling thread may be pinned to a single core.
+  cores.ApplyTo(pid);
   return std::unique_ptr<Worker>(
       new Worker(command[0], pid, std::move(ours), std::move(output)));
 }

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <thread>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "runtime/cpu/cores.h"
 
 namespace sj {
 
@@ -53,7 +53,7 @@ absl::StatusOr<CompileReply> WorkerPool::Compile(
 
 std::unique_ptr<Worker> WorkerPool::BeginTurn(
     const std::vector<std::string>& command) {
-  const unsigned limit = std::max(std::thread::hardware_concurrency(), 2U);
+  const int limit = std::max(UsableCores(), 2);
   std::unique_lock lock(mutex_);
   turn_ended_.wait(lock, [&] { return busy_ < limit; });
   ++busy_;

@@ -34,7 +34,7 @@ class WorkerPool {
 
   std::mutex mutex_;
   std::condition_variable turn_ended_;
-  unsigned busy_ = 0;
+  int busy_ = 0;
   std::multimap<std::vector<std::string>, std::unique_ptr<Worker>> idle_;
 };
 

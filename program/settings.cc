@@ -142,6 +142,7 @@ absl::StatusOr<Settings> Settings::Resolve(const Options& options) {
                             {"info", LogLevel::kInfo}}));
   settings.jit.logger =
       Logger(level, options.log_sink ? options.log_sink : WriteToStderr);
+  settings.devices.logger = settings.jit.logger;
   // Last, since it creates the file.
   SJ_ASSIGN_OR_RETURN(settings.record, RecordPath(options));
   return settings;

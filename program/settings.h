@@ -25,7 +25,7 @@ struct Options {
   std::optional<std::string> bundles;
   std::optional<std::string> record;
   std::optional<int> num_threads;
-  DeviceOptions devices;  // All but the number of threads.
+  DeviceOptions devices;  // All but the number of threads and the logger.
   bool deterministic = false;
   std::optional<LogLevel> log_level;
   // If neither `log_level` nor the environment says.

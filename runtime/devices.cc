@@ -87,7 +87,8 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(
     SJ_RETURN_IF_ERROR(CheckRunsOn(named, target));
     target = std::move(named);
   }
-  return MakeCpuDevice(std::move(target), options.num_threads, options);
+  return MakeCpuDevice(std::move(target), options.num_threads, options,
+                       options.logger);
 }
 
 }  // namespace sj

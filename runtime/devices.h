@@ -8,15 +8,16 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "base/logger.h"
 #include "base/status.h"
 #include "runtime/device.h"
 
 namespace sj {
 
 struct DeviceOptions : Callbacks {
-  // For CPU kernels, counting the caller's. 0 is one for each core that this
-  // process may use.
+  // For CPU kernels, counting the caller's. 0 is UsableCores().
   int num_threads = 0;
+  Logger logger;
 };
 
 // The names worth trying on this machine. Opening one may still fail, and the

@@ -8,7 +8,6 @@
 #include <iostream>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -16,6 +15,7 @@
 #include "cache/bundle.h"
 #include "ops/reference.h"
 #include "program/context.h"
+#include "runtime/cpu/cores.h"
 #include "tools/cache_command.h"
 #include "tools/commands.h"
 #include "tools/precompile_command.h"
@@ -37,7 +37,7 @@ struct Flags {
   std::string manifest;
   std::vector<std::string> targets;
   std::optional<std::string> bundle;
-  int jobs = static_cast<int>(std::thread::hardware_concurrency());
+  int jobs = UsableCores();
 };
 
 int Fail(int exit_status, absl::string_view message) {

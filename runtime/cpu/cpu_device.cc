@@ -1,8 +1,6 @@
 #include "runtime/cpu/cpu_device.h"
 
-#include <sched.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -14,6 +12,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/per_process.h"
+#include "runtime/cpu/cores.h"
 #include "runtime/cpu/object_linker.h"
 #include "runtime/cpu/thread_pool.h"
 
@@ -23,12 +22,6 @@ namespace {
 using CpuKernel = void (*)(const void* args, int64_t task, int64_t tasks);
 
 constexpr size_t kHugePageBytes = size_t{2} << 20;
-
-int UsableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(getpid(), sizeof(cores), &cores) != 0) return 1;
-  return CPU_COUNT(&cores);
-}
 
 // ThreadPool::ParallelFor, on the caller's threads.
 absl::Status RunOnCallersThreads(const Callbacks& callbacks, int64_t tasks,
@@ -60,8 +53,8 @@ absl::Status RunOnCallersThreads(const Callbacks& callbacks, int64_t tasks,
 
 class CpuStream final : public Stream {
  public:
-  CpuStream(Device& device, PerProcess<ThreadPool>& pool)
-      : Stream(device, nullptr), pool_(pool) {}
+  CpuStream(Device& device, PerProcess<ThreadPool>& pool, const Logger& logger)
+      : Stream(device, nullptr), pool_(pool), logger_(logger) {}
 
   absl::Status Copy(void* to, const void* from, size_t bytes) override {
     if (bytes != 0) std::memcpy(to, from, bytes);
@@ -86,7 +79,7 @@ class CpuStream final : public Stream {
       if (device().callbacks().parallel_for) {
         return RunOnCallersThreads(device().callbacks(), tasks, run);
       }
-      pool_.Get().ParallelFor(device().info().concurrency, tasks, run);
+      pool_.Get().ParallelFor(device().info().concurrency, tasks, run, logger_);
     }
     return absl::OkStatus();
   }
@@ -101,17 +94,18 @@ class CpuStream final : public Stream {
 
  private:
   PerProcess<ThreadPool>& pool_;
+  const Logger& logger_;
 };
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(DeviceInfo info, const Callbacks& callbacks)
-      : Device(std::move(info), callbacks) {}
+  CpuDevice(DeviceInfo info, const Callbacks& callbacks, Logger logger)
+      : Device(std::move(info), callbacks), logger_(std::move(logger)) {}
 
   Stream& default_stream() override { return default_stream_; }
 
   absl::StatusOr<std::unique_ptr<Stream>> CreateStream() override {
-    return std::make_unique<CpuStream>(*this, pool_);
+    return std::make_unique<CpuStream>(*this, pool_, logger_);
   }
 
   absl::StatusOr<std::unique_ptr<Stream>> WrapStream(void* native) override {
@@ -144,15 +138,17 @@ class CpuDevice final : public Device {
 
   void FreeOwn(void* data) override { std::free(data); }
 
+  const Logger logger_;
   ObjectLinker linker_;
   PerProcess<ThreadPool> pool_;
-  CpuStream default_stream_{*this, pool_};
+  CpuStream default_stream_{*this, pool_, logger_};
 };
 
 }  // namespace
 
 std::unique_ptr<Device> MakeCpuDevice(Target target, int num_threads,
-                                      const Callbacks& callbacks) {
+                                      const Callbacks& callbacks,
+                                      const Logger& logger) {
   const int threads = num_threads > 0 ? num_threads : UsableCores();
   std::string description = absl::StrCat(target.architecture, ", ", threads,
                                          threads == 1 ? " thread" : " threads");
@@ -164,7 +160,7 @@ std::unique_ptr<Device> MakeCpuDevice(Target target, int num_threads,
                  .target = std::move(target),
                  .concurrency = threads,
                  .max_blocks = std::numeric_limits<int32_t>::max()},
-      callbacks);
+      callbacks, logger);
 }
 
 }  // namespace sj

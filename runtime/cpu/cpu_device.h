@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "base/logger.h"
 #include "runtime/device.h"
 #include "runtime/target.h"
 
@@ -14,7 +15,8 @@ namespace sj {
 // No thread starts before the first launch of more than one task, and none at
 // all if the callbacks have a parallel-for.
 std::unique_ptr<Device> MakeCpuDevice(Target target, int num_threads,
-                                      const Callbacks& callbacks = {});
+                                      const Callbacks& callbacks = {},
+                                      const Logger& logger = {});
 
 }  // namespace sj
 

@@ -1,13 +1,16 @@
 #include "runtime/cpu/thread_pool.h"
 
 #include <pthread.h>
-#include <sched.h>
-#include <unistd.h>
 
+#include <algorithm>
 #include <cfenv>
 #include <chrono>
 #include <csignal>
-#include <exception>
+#include <new>
+
+#include "absl/cleanup/cleanup.h"
+#include "runtime/cpu/cores.h"
+#include "runtime/cpu/quota.h"
 
 namespace sj {
 namespace {
@@ -69,16 +72,28 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::ParallelFor(int threads, int64_t tasks,
-                             absl::FunctionRef<void(int64_t)> run) {
+                             absl::FunctionRef<void(int64_t)> run,
+                             const Logger& logger) {
   Job job{.run = run, .tasks = tasks};
   std::fegetenv(&job.float_mode);
   {
-    const auto lock = Lock(mutex_);
-    if (!started_) StartHelpers(threads - 1);
+    auto lock = Lock(mutex_);
+    if (!started_) {
+      if (const std::error_code error = StartHelpers(threads)) {
+        lock.unlock();
+        logger.Write(LogLevel::kWarning, "CPU kernels run on ",
+                     helpers_.size() + 1, " of ", threads,
+                     " threads, since no more can be started (",
+                     error.message(),
+                     "); raise the limit on processes or memory, or lower "
+                     "SHAPEJIT_NUM_THREADS");
+        lock.lock();
+      }
+    }
     job.next = jobs_.load();
     jobs_ = &job;
   }
-  if (tasks >= threads) {
+  if (tasks > std::ssize(helpers_)) {
     job_posted_.notify_all();
   } else {
     for (int64_t i = 1; i < tasks; ++i) job_posted_.notify_one();
@@ -94,28 +109,42 @@ void ThreadPool::ParallelFor(int threads, int64_t tasks,
   helper_left_.wait(lock, done);
 }
 
-void ThreadPool::StartHelpers(int count) {
+// With fewer helpers, callers do more of the work themselves.
+std::error_code ThreadPool::StartHelpers(int threads) {
   started_ = true;
   // Helpers inherit this mask, and so never take the host's signals.
   sigset_t all;
   sigset_t previous;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &previous);
+  const absl::Cleanup unblock = [&] {
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  };
   try {
-    for (int i = 0; i < count; ++i) helpers_.emplace_back([this] { Help(); });
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-    // With fewer helpers, callers do more of the work themselves.
+    const CoreSet cores = CoreSet::OfProcess();
+    if (cores.count() > 0) threads = std::min(threads, cores.count());
+    // Beyond a quota, time spent spinning is taken from the work.
+    const bool spins = threads <= CpuQuota().value_or(threads);
+    for (int i = 1; i < threads; ++i) {
+      helpers_.emplace_back([this, cores, spins] {
+        // The thread that started this one may be pinned to a single core.
+        cores.ApplyTo(0);
+        Help(spins);
+      });
+    }
+  } catch (const std::system_error& error) {
+    return error.code();
+  } catch (const std::bad_alloc&) {
+    return std::make_error_code(std::errc::not_enough_memory);
   }
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  return {};
 }
 
-void ThreadPool::Help() {
+void ThreadPool::Help(bool spins) {
   pthread_setname_np(pthread_self(), "shapejit");
-  // The thread that started this one may be pinned to a single core.
-  if (cpu_set_t cores; sched_getaffinity(getpid(), sizeof(cores), &cores) == 0)
-    sched_setaffinity(0, sizeof(cores), &cores);
   while (true) {
-    const bool saw_job = SpinUntil([this] { return jobs_ != nullptr; });
+    const bool saw_job =
+        spins && SpinUntil([this] { return jobs_ != nullptr; });
     auto lock = Lock(mutex_);
     if (!saw_job && jobs_ == nullptr && !stopping_) job_posted_.wait(lock);
     if (stopping_) return;

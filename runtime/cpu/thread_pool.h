@@ -5,10 +5,12 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "base/logger.h"
 
 namespace sj {
 
@@ -24,17 +26,21 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  // Calls run(0) to run(tasks - 1), and returns when all are done. The first
-  // call starts `threads` - 1 helpers, or as many as the system allows; later
-  // ones allocate nothing. Thread-safe.
+  // Calls run(0) to run(tasks - 1), and returns when all are done. Thread-safe.
+  //
+  // The first call starts `threads` - 1 helpers, and later ones allocate
+  // nothing. With the caller they never outnumber the process's cores, since
+  // the surplus would only take turns from threads that hold a task. `logger`
+  // is told if the system refuses one.
   void ParallelFor(int threads, int64_t tasks,
-                   absl::FunctionRef<void(int64_t)> run);
+                   absl::FunctionRef<void(int64_t)> run,
+                   const Logger& logger = {});
 
  private:
   struct Job;
 
-  void StartHelpers(int count);
-  void Help();
+  std::error_code StartHelpers(int threads);
+  void Help(bool spins);
   void Withdraw(Job& job);
 
   std::mutex mutex_;

@@ -70,7 +70,7 @@ def test_num_threads_applies_to_calls_and_to_earlier_plans():
         assert threads() == 1
         sj.set_num_threads(3)
         f(large)
-        assert threads() == 3
+        assert threads() == min(3, len(os.sched_getaffinity(0)))
         assert memoryview(kept[0])[-1] == 3
     """)
 

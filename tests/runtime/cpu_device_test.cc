@@ -1,10 +1,12 @@
 #include "runtime/cpu/cpu_device.h"
 
+#include <algorithm>
 #include <atomic>
 #include <iterator>
 #include <limits>
 #include <string>
 
+#include "runtime/cpu/cores.h"
 #include "runtime/devices.h"
 #include "tests/support/concurrency.h"
 #include "tests/support/files.h"
@@ -34,6 +36,7 @@ class CpuDeviceTest : public testing::Test {
   }
 
   const std::unique_ptr<Device> device_ = MakeCpuDevice(HostTarget(), 3);
+  const int helpers_ = std::min(CoreSet::OfProcess().count(), 3) - 1;
   Stream& stream_ = device_->default_stream();
 };
 
@@ -44,23 +47,23 @@ TEST_F(CpuDeviceTest, OnlyALaunchOfSeveralTasksStartsThreads) {
     EXPECT_EQ(SumByLaunch(1), 1);
     EXPECT_EQ(ThreadCount(), before);
     EXPECT_EQ(SumByLaunch(100), 5050);
-    EXPECT_EQ(ThreadCount(), before + 2);
+    EXPECT_EQ(ThreadCount(), before + helpers_);
   });
 }
 
 TEST_F(CpuDeviceTest, AForkGetsThreadsOfItsOwn) {
   EXPECT_EQ(SumByLaunch(100), 5050);
   // A sanitizer's allocator does not survive a fork while a thread starts.
-  ASSERT_TRUE(Eventually([] {
+  ASSERT_TRUE(Eventually([&] {
     return std::ranges::count_if(
                fs::directory_iterator("/proc/self/task"), [](const auto& task) {
                  return ReadFile(task.path() / "comm") == "shapejit\n";
-               }) >= 2;
+               }) >= helpers_;
   }));
   InChild([&] {
     const int64_t before = ThreadCount();
     EXPECT_EQ(SumByLaunch(100), 5050);
-    EXPECT_EQ(ThreadCount(), before + 2);
+    EXPECT_EQ(ThreadCount(), before + helpers_);
   });
   EXPECT_EQ(SumByLaunch(100), 5050);
 }

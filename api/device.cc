@@ -27,7 +27,7 @@ sj_error* sj_device_open(sj_runtime* runtime, const char* name,
   });
 }
 
-void sj_device_destroy(sj_device* device) { delete device; }
+void sj_device_destroy(sj_device* device) { sj::Destroy(device); }
 
 sj_location sj_device_get_location(const sj_device* device) {
   if (device == nullptr) return {};
@@ -96,7 +96,7 @@ sj_error* sj_stream_wrap(sj_device* device, void* native, sj_stream** stream) {
   });
 }
 
-void sj_stream_destroy(sj_stream* stream) { delete stream; }
+void sj_stream_destroy(sj_stream* stream) { sj::Destroy(stream); }
 
 sj_error* sj_event_create(sj_device* device, sj_event** event) {
   return sj::Guarded([&] {
@@ -108,7 +108,7 @@ sj_error* sj_event_create(sj_device* device, sj_event** event) {
   });
 }
 
-void sj_event_destroy(sj_event* event) { delete event; }
+void sj_event_destroy(sj_event* event) { sj::Destroy(event); }
 
 sj_error* sj_event_record(sj_event* event, sj_stream* stream) {
   return sj::Guarded([&] {

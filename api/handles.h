@@ -4,6 +4,8 @@
 #ifndef SHAPEJIT_API_HANDLES_H_
 #define SHAPEJIT_API_HANDLES_H_
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <cstring>
 #include <deque>
@@ -69,9 +71,29 @@ namespace sj {
 // Never null: if memory is short, it is an error that says so.
 sj_error* NewError(absl::StatusCode kind, absl::string_view message) noexcept;
 
+// Puts off pthread_cancel, which would unwind through code that must not throw.
+class Uncancellable {
+ public:
+  Uncancellable() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state_); }
+  Uncancellable(const Uncancellable&) = delete;
+  Uncancellable& operator=(const Uncancellable&) = delete;
+  ~Uncancellable() { pthread_setcancelstate(state_, nullptr); }
+
+ private:
+  int state_ = PTHREAD_CANCEL_ENABLE;
+};
+
+// The last handle of a runtime waits for its threads and workers.
+template <typename Handle>
+void Destroy(Handle* handle) noexcept {
+  const Uncancellable uncancellable;
+  delete handle;
+}
+
 // Runs the body of an API function, which returns a Status.
 template <typename Body>
 sj_error* Guarded(Body body) noexcept {
+  const Uncancellable uncancellable;
   try {
     const absl::Status status = body();
     return status.ok() ? nullptr : NewError(status.code(), status.message());

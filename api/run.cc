@@ -142,7 +142,7 @@ sj_error* sj_plan_create(sj_device* device, const sj_program* program,
   });
 }
 
-void sj_plan_destroy(sj_plan* plan) { delete plan; }
+void sj_plan_destroy(sj_plan* plan) { sj::Destroy(plan); }
 
 size_t sj_plan_get_output_count(const sj_plan* plan) {
   return plan != nullptr ? plan->plan.schedule().outputs.size() : 0;

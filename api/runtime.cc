@@ -85,7 +85,7 @@ sj_error* sj_runtime_create(const sj_runtime_options* options,
   });
 }
 
-void sj_runtime_destroy(sj_runtime* runtime) { delete runtime; }
+void sj_runtime_destroy(sj_runtime* runtime) { sj::Destroy(runtime); }
 
 sj_error* sj_runtime_get_stats(const sj_runtime* runtime, sj_stats* stats) {
   return sj::Guarded([&] {

@@ -1,5 +1,8 @@
 // The library's own threads, and many of the caller's at once.
 
+#include <pthread.h>
+
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <optional>
@@ -7,6 +10,7 @@
 #include <string>
 #include <thread>
 
+#include "runtime/cpu/cores.h"
 #include "tests/guest/engine.h"
 #include "tests/guest/processes.h"
 
@@ -24,6 +28,8 @@ std::string SleepsOf(const std::set<pid_t>& threads) {
 }
 
 TEST(OwnThreads, StartWhenNeededSleepWhenIdleAndEndWithTheRuntime) {
+  const int cores = sj::CoreSet::OfProcess().count();
+  if (cores < 2) GTEST_SKIP() << "there is one core";
   // A sanitizer starts a thread of its own along with the first.
   std::jthread([] {}).join();
   const std::set<pid_t> before = Threads();
@@ -40,7 +46,7 @@ TEST(OwnThreads, StartWhenNeededSleepWhenIdleAndEndWithTheRuntime) {
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
     return !sleeps.empty() && SleepsOf(helpers) == sleeps;
   }));
-  EXPECT_EQ(helpers.size(), 2);
+  EXPECT_EQ(helpers.size(), std::min(cores, 3) - 1);
   for (const pid_t helper : helpers) {
     const auto blocked = std::stoull(StatusOf(helper, "SigBlk"), nullptr, 16);
     EXPECT_EQ(blocked >> (SIGINT - 1) & 1, 1);
@@ -95,6 +101,29 @@ TEST(ManyThreads, MakeAndDestroyRuntimesOfTheirOwn) {
       EXPECT_TRUE(allocator.Owns(sums.data()));
       EXPECT_EQ(device.Read<float>(sums), request.expected);
     }
+  });
+}
+
+TEST(ACancelledThread, FinishesItsCallsFirst) {
+  sj::InChild([] {
+    Floats result;
+    const auto call = [](void* argument) -> void* {
+      pthread_cancel(pthread_self());
+      {
+        const Device device(Runtime({.cache_dir = ""}));
+        *static_cast<Floats*>(argument) =
+            device.Read<float>(device.Call("fmod", {Floats{5}, 4}));
+      }
+      // A sanitizer may not survive the unwinding.
+      int state = PTHREAD_CANCEL_DISABLE;
+      pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+      EXPECT_EQ(state, PTHREAD_CANCEL_ENABLE);
+      return nullptr;
+    };
+    pthread_t thread = {};
+    ASSERT_EQ(pthread_create(&thread, nullptr, call, &result), 0);
+    pthread_join(thread, nullptr);
+    EXPECT_EQ(result, Floats{1});
   });
 }
 

@@ -37,7 +37,7 @@ absl::StatusOr<Toolchain> ToolchainFor(const Target& target) {
 #else
   options.push_back("-mcpu=" + target.architecture);
 #endif
-  for (const std::string& feature : target.features) {
+  for (const std::string& feature : FeaturesToCompileWith(target)) {
     options.insert(options.end(),
                    {"-Xclang", "-target-feature", "-Xclang", feature});
   }

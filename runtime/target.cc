@@ -53,25 +53,36 @@ absl::StatusOr<FeatureSet> FeaturesOfProcessor(const std::string& name) {
   for (const auto& feature : implied) features.insert(feature.getKey().str());
   return features;
 }
+
+// Those that a compiler picks for ordinary code, or that a template names. The
+// others are for operating systems, cryptography and the like, and virtual
+// machines often hide them. Bundles depend on this list, so kKernelAbi must
+// change when it grows.
+bool KernelsMayUse(absl::string_view feature) {
+  static constexpr auto kUsed = std::to_array<absl::string_view>({
+      // clang-format off
+      "64bit", "cmov", "cx8", "fxsr", "mmx", "sse", "sse2", "vzeroupper", "x87",
+      "crc32", "cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3",
+      "avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe",
+      "avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl", "evex512",
+      "avx512bf16", "avx512bitalg", "avx512fp16", "avx512ifma", "avx512vbmi",
+      "avx512vbmi2", "avx512vnni", "avx512vpopcntdq",
+      "avxifma", "avxneconvert", "avxvnni", "avxvnniint16", "avxvnniint8",
+      "fma4", "gfni", "prfchw", "sse4a", "tbm", "xop",
+      // clang-format on
+  });
+  return std::ranges::find(kUsed, feature) != kUsed.end();
+}
 #else
 // With no table of features, being a certain processor counts as one.
 absl::StatusOr<FeatureSet> FeaturesOfProcessor(const std::string& name) {
   return FeatureSet{"generic", name};
 }
-#endif
 
-// Features for operating systems, cryptography and matrix tiles, which a
-// compiler uses only when the source names them. Virtual machines hide many.
-constexpr auto kUnusedFeatures = std::to_array<const char*>(
-    {"aes",      "amx-bf16",  "amx-complex", "amx-fp16", "amx-int8",
-     "amx-tile", "cldemote",  "clflushopt",  "clwb",     "clzero",
-     "enqcmd",   "fsgsbase",  "hreset",      "invpcid",  "kl",
-     "lwp",      "movdir64b", "movdiri",     "mwaitx",   "pconfig",
-     "pku",      "ptwrite",   "rdpid",       "rdpru",    "rdrnd",
-     "rdseed",   "rtm",       "serialize",   "sgx",      "sha",
-     "sha512",   "shstk",     "sm3",         "sm4",      "tsxldtrk",
-     "uintr",    "usermsr",   "vaes",        "waitpkg",  "wbnoinvd",
-     "widekl",   "xsave",     "xsavec",      "xsaveopt", "xsaves"});
+bool KernelsMayUse(absl::string_view feature) {
+  return feature != "aes" && feature != "sm4";
+}
+#endif
 
 // All that code for the target may use. None are told apart on a GPU.
 absl::StatusOr<FeatureSet> FeaturesOf(const Target& target) {
@@ -85,7 +96,9 @@ absl::StatusOr<FeatureSet> FeaturesOf(const Target& target) {
       features.erase(change.substr(1));
     }
   }
-  for (const char* unused : kUnusedFeatures) features.erase(unused);
+  std::erase_if(features, [](const std::string& feature) {
+    return !KernelsMayUse(feature);
+  });
   return features;
 }
 
@@ -154,6 +167,19 @@ absl::StatusOr<Target> ParseFullTarget(absl::string_view text) {
     return Error(kValueError, Quote(feature), " is not a feature of a target");
   }
   return target;
+}
+
+std::vector<std::string> FeaturesToCompileWith(const Target& target) {
+  std::vector<std::string> changes;
+  for (const std::string& change : target.features) {
+    if (KernelsMayUse(change.substr(1))) changes.push_back(change);
+  }
+  // A processor that does not exist is for the compiler to report.
+  for (const std::string& feature :
+       FeaturesOfProcessor(target.architecture).value_or(FeatureSet())) {
+    if (!KernelsMayUse(feature)) changes.push_back("-" + feature);
+  }
+  return changes;
 }
 
 absl::Status CheckRunsOn(const Target& built, const Target& device) {

@@ -47,6 +47,10 @@ absl::StatusOr<Target> ParseTarget(absl::string_view text);
 // Reads what ToFullString gives.
 absl::StatusOr<Target> ParseFullTarget(absl::string_view text);
 
+// What a compiler must add to and take from a CPU target's architecture, so
+// that its code needs no feature that CheckRunsOn does not ask for.
+std::vector<std::string> FeaturesToCompileWith(const Target& target);
+
 // OK only if `device` is sure to run code that was compiled for `built`.
 // Otherwise the error says what it lacks.
 absl::Status CheckRunsOn(const Target& built, const Target& device);

@@ -14,8 +14,8 @@ namespace {
 
 void ExpectEveryKernelCompiles(const std::string& triple,
                                const std::string& processor, int elf_machine) {
-  Target host = TargetNamed("cpu");
-  host.features.clear();
+  // The oldest architecture has no features to add or to switch off.
+  const Target host = PortableCpuTargets().back();
   Toolchain toolchain = ToolchainFor(host).value();
   std::erase_if(toolchain.options, [](const std::string& option) {
     return option.starts_with("-march=") || option.starts_with("-mcpu=");
@@ -49,6 +49,35 @@ TEST(EveryKernel, CompilesForAArch64) {
 TEST(EveryKernel, CompilesForAvx512WithBf16DotProducts) {
   ExpectEveryKernelCompiles("x86_64-linux-gnu", "-march=znver4", EM_X86_64);
 }
+
+#ifdef __x86_64__
+TEST(CpuFeatures, ThatABundleDoesNotAskForCannotBeCompiledIn) {
+  WorkerPool workers;
+  const auto compile = [&](const char* target, const char* source) {
+    return AskWorker(workers, Must(ToolchainFor(Must(ParseFullTarget(target)))),
+                     {.source = source});
+  };
+  constexpr const char* kWidest = R"(
+      #if !defined(__AVX512BF16__) || !defined(__AVX512VBMI2__) || \
+          defined(__PREFETCHI__) || defined(__AVX512VP2INTERSECT__)
+      #error
+      #endif
+      typedef float Wide __attribute__((vector_size(64)));
+      typedef __bf16 Halves __attribute__((vector_size(64)));
+      Wide Dot(Wide sum, Halves a) {
+        return __builtin_ia32_dpbf16ps_512(sum, a, a);
+      })";
+  for (const char* target :
+       {"cpu:znver5", "cpu:graniterapids", "cpu:znver4 +prefetchi"}) {
+    const CompileReply wide = compile(target, kWidest);
+    EXPECT_THAT(wide.binary, Not(IsEmpty())) << target << wide.log;
+    EXPECT_THAT(
+        compile(target, "auto f() { return __builtin_ia32_rdpid(); }").log,
+        HasSubstr("needs target feature rdpid"))
+        << target;
+  }
+}
+#endif
 
 }  // namespace
 }  // namespace sj

@@ -2,10 +2,17 @@
 
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "jit/embedded_templates.h"
 
 namespace sj {
+namespace {
+
+constexpr absl::string_view kBundleRemedy =
+    "; copy it again, or build it with `shapejit precompile`";
+
+}  // namespace
 
 Digest ThisRelease() {
   std::vector<absl::string_view> fields = {SJ_VERSION, kKernelAbi};
@@ -23,14 +30,16 @@ absl::StatusOr<std::vector<Target>> TargetsOf(const Bundle& bundle) {
   return targets;
 }
 
-Bundles::Bundles(absl::Span<const std::filesystem::path> paths,
-                 const Logger& logger) {
+Bundles::Bundles(absl::Span<const std::filesystem::path> paths, Logger logger)
+    : logger_(std::move(logger)) {
   for (const std::filesystem::path& path : paths) {
     const std::string name = "bundle " + path.string();
     const absl::Status status = Add(path, name);
     if (status.ok()) continue;
     problems_.push_back(absl::StrCat(name, " is not used: ", status.message()));
-    logger.Write(LogLevel::kWarning, problems_.back());
+    const bool has_remedy = absl::StrContains(status.message(), "precompile");
+    logger_.Write(LogLevel::kWarning, problems_.back(),
+                  has_remedy ? "" : kBundleRemedy);
   }
 }
 
@@ -44,28 +53,39 @@ absl::Status Bundles::Add(const std::filesystem::path& path, std::string name) {
                  "`shapejit precompile OLD -o NEW` rebuilds it");
   }
   SJ_ASSIGN_OR_RETURN(const std::vector<Target> targets, TargetsOf(bundle));
-  usable_.push_back(
-      {std::move(name), std::move(bundle), *std::move(index), targets_.size()});
+  usable_.emplace_back(new Usable{std::move(name), std::move(bundle),
+                                  *std::move(index), targets_.size()});
   targets_.insert(targets_.end(), targets.begin(), targets.end());
-  owners_.resize(targets_.size(), &usable_.back());
+  owners_.resize(targets_.size(), usable_.back().get());
   return absl::OkStatus();
 }
 
 Bundles::Selection Bundles::Select(const Target& device) const {
   Selection selection = {RankTargets(targets_, device), problems_};
-  for (const Usable& usable : usable_) {
-    const size_t count = usable.bundle.targets().size();
+  for (const auto& usable : usable_) {
+    const size_t count = usable->bundle.targets().size();
     std::vector<std::string> refusals;
     for (size_t i = 0; i < count; ++i) {
       const absl::Status runs =
-          CheckRunsOn(targets_[usable.first_target + i], device);
+          CheckRunsOn(targets_[usable->first_target + i], device);
       if (!runs.ok()) refusals.emplace_back(runs.message());
     }
     selection.reasons.push_back(
         refusals.size() < count
-            ? "not in " + usable.name
-            : absl::StrCat(usable.name, " has no target for this device (",
+            ? "not in " + usable->name
+            : absl::StrCat(usable->name, " has no target for this device (",
                            absl::StrJoin(refusals, "; "), ")"));
+  }
+  // No bundle can be built for the simulator.
+  if (selection.targets.empty() && !usable_.empty() &&
+      device.backend != Backend::kSim) {
+    logger_.Write(
+        LogLevel::kWarning,
+        absl::StrJoin(
+            absl::MakeSpan(selection.reasons).subspan(problems_.size()), "; "),
+        "; rebuild it here with `shapejit precompile OLD --target ",
+        device.is_gpu() || device.features.empty() ? device.ToString() : "cpu",
+        " -o NEW`");
   }
   return selection;
 }
@@ -81,12 +101,21 @@ absl::StatusOr<std::optional<Bundles::Found>> Bundles::Find(
     if (binary.ok()) {
       return Found{*std::move(binary),
                    absl::StrCat(owner.name, ", as built for ",
-                                targets_[target].ToString())};
+                                targets_[target].ToString()),
+                   target};
     }
-    damage.Update(Annotate(owner.name, binary.status()));
+    const absl::Status reason = Annotate(owner.name, binary.status());
+    PassOver(target, reason);
+    damage.Update(reason);
   }
   SJ_RETURN_IF_ERROR(damage);
   return std::nullopt;
+}
+
+void Bundles::PassOver(size_t target, const absl::Status& reason) const {
+  if (owners_[target]->warned.exchange(true)) return;
+  logger_.Write(LogLevel::kWarning,
+                "a kernel is passed over: ", reason.message(), kBundleRemedy);
 }
 
 }  // namespace sj

@@ -3,9 +3,10 @@
 #ifndef SHAPEJIT_JIT_BUNDLES_H_
 #define SHAPEJIT_JIT_BUNDLES_H_
 
+#include <atomic>
 #include <cstddef>
-#include <deque>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,8 +22,9 @@
 namespace sj {
 
 // Changes when the host starts to call kernels in a way that the templates'
-// own text does not show, or the compilers' options change what they compute.
-inline constexpr absl::string_view kKernelAbi = "1";
+// own text does not show, or the compilers' options change what they compute or
+// which features they use.
+inline constexpr absl::string_view kKernelAbi = "2";
 
 // The BundleContents::release of this library: its version, templates and
 // kKernelAbi.
@@ -34,7 +36,8 @@ inline Digest KeyOfStub(absl::string_view stub) { return Digest::Of({stub}); }
 
 absl::StatusOr<std::vector<Target>> TargetsOf(const Bundle& bundle);
 
-// Immutable. A bundle that cannot be used costs one warning.
+// Thread-safe. A bundle that is passed over, as a whole or for a kernel, costs
+// one warning.
 class Bundles {
  public:
   // What one device may use.
@@ -47,15 +50,20 @@ class Bundles {
   struct Found {
     std::string binary;
     std::string origin;  // For the log.
+    size_t target;
   };
 
-  Bundles(absl::Span<const std::filesystem::path> paths, const Logger& logger);
+  Bundles(absl::Span<const std::filesystem::path> paths, Logger logger);
 
+  // Warns if no bundle has a target for the device, so ask once for each.
   Selection Select(const Target& device) const;
 
   // An error if there are only damaged copies.
   absl::StatusOr<std::optional<Found>> Find(const Selection& selection,
                                             const Digest& key) const;
+
+  // Reports that a kernel for one of a Selection's targets cannot be used.
+  void PassOver(size_t target, const absl::Status& reason) const;
 
  private:
   struct Usable {
@@ -63,11 +71,13 @@ class Bundles {
     Bundle bundle;
     Bundle::Index index;
     size_t first_target;
+    mutable std::atomic<bool> warned = false;
   };
 
   absl::Status Add(const std::filesystem::path& path, std::string name);
 
-  std::deque<Usable> usable_;
+  Logger logger_;
+  std::vector<std::unique_ptr<const Usable>> usable_;
   std::vector<std::string> problems_;
   // Those of all usable bundles, and the bundle of each.
   std::vector<Target> targets_;

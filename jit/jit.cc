@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "jit/embedded_templates.h"
 #include "jit/toolchain.h"
@@ -134,7 +135,7 @@ absl::StatusOr<std::shared_ptr<const Module>> Jit::LoadAnew(
   const auto bundled = bundles_.Find(sources->bundles, key);
   absl::Status trouble = bundled.status();
   if (bundled.ok() && bundled->has_value()) {
-    const auto& [binary, origin] = **bundled;
+    const auto& [binary, origin, built_for] = **bundled;
     auto module = device.Load(binary, spec.Symbols());
     if (module.ok()) {
       ++bundle_hits_;
@@ -146,9 +147,7 @@ absl::StatusOr<std::shared_ptr<const Module>> Jit::LoadAnew(
     trouble = Annotate(origin, module.status());
     if (!options_.allow_compile || trouble.code() == kMemoryError)
       return trouble;
-  }
-  if (!trouble.ok() && !warned_of_bundle_.exchange(true)) {
-    options_.logger.Write(LogLevel::kWarning, trouble.message());
+    bundles_.PassOver(built_for, trouble);
   }
   SJ_ASSIGN_OR_RETURN(const Binary binary,
                       FetchUnbundled(spec, target, purpose, *sources, trouble));
@@ -188,8 +187,14 @@ absl::StatusOr<Jit::Binary> Jit::FetchForTarget(const KernelSpec& spec,
   }));
   if (in_memory) ++memory_hits_;
   if (!saved.ok() && !warned_of_cache_.exchange(true)) {
-    options_.logger.Write(LogLevel::kWarning,
-                          "kernels are not being saved: ", saved.message());
+    options_.logger.Write(
+        LogLevel::kWarning,
+        "kernels are not being saved, so each process will compile them "
+        "again: ",
+        saved.message(),
+        absl::StrContains(saved.message(), "SHAPEJIT_")
+            ? ""
+            : "; mend that, or set SHAPEJIT_CACHE_DIR to another folder");
   }
   state.binaries.KeepIdle(options_.max_idle_kernels);
   return binary;
@@ -214,7 +219,9 @@ absl::StatusOr<Jit::Binary> Jit::ReadOrCompile(const Job& job,
   Entry entry = job.labels;
   SJ_ASSIGN_OR_RETURN(entry.binary, Compile(job, reason));
   saved = cache_.Write(job.key, entry);
-  // Never read back: on NFS, a new file may not be visible yet.
+  // A file system that gives every file one mode or owner repairs nothing.
+  if (saved.ok() && !stored.ok()) saved = cache_.Read(job.key).status();
+  // Not taken from the cache: on NFS, a new file may not be visible yet.
   return std::make_shared<const std::string>(std::move(entry.binary));
 }
 

@@ -129,7 +129,6 @@ class Jit {
   const Bundles bundles_;
   PerProcess<State> state_;
 
-  std::atomic<bool> warned_of_bundle_ = false;
   std::atomic<bool> warned_of_cache_ = false;
   std::atomic<int64_t> compiles_ = 0;
   std::atomic<int64_t> bundle_hits_ = 0;

@@ -79,7 +79,8 @@ class FolderFaults : public Faults {
     EXPECT_EQ(host.compiles(), 1);
     EXPECT_THAT(host.warnings(),
                 ElementsAre(AllOf(HasSubstr(cache_.path().string()),
-                                  HasSubstr("entries are code"))));
+                                  HasSubstr("entries are code"),
+                                  HasSubstr("set SHAPEJIT_CACHE_DIR"))));
   }
 };
 
@@ -115,6 +116,7 @@ TEST_F(FolderFaults, ErrorOnRead) {
     FailSystemCall(SYS_read, EIO, kLongWrite);
     SJ_EXPECT_OK(host.Serve());
     EXPECT_EQ(host.compiles(), 2);
+    EXPECT_THAT(host.warnings(), ElementsAre(HasSubstr("Input/output error")));
   });
 }
 
@@ -162,8 +164,10 @@ TEST_F(FolderFaults, DeletedWhileRunning) {
 
 TEST_F(FolderFaults, OthersCanWrite) {
   ServeAfresh();
-  chmod(cache_.path().c_str(), 01777);
-  ExpectNotUsed();
+  for (const mode_t mode : {0775, 01777}) {
+    chmod(cache_.path().c_str(), mode);
+    ExpectNotUsed();
+  }
   ExpectPrecompileFails({}, "entries are code");
 }
 

@@ -143,7 +143,7 @@ TEST_F(BundleTest, AGpuGetsItsBinaryWhateverCompilerIsInstalled) {
 TEST_F(BundleTest, TheBestTargetThatCanRunIsChosen) {
   Use(Labelled({"cpu:x86-64-v2", "cpu:x86-64-v4", "cpu:generic", "cuda:sm_90",
                 "hip:gfx90a"}));
-  Use(Labelled({"cpu:x86-64-v3", "cpu:x86-64-v3 +gfni", "cpu:znver3 +novel"}));
+  Use(Labelled({"cpu:x86-64-v3", "cpu:x86-64-v3 +gfni", "cpu:znver3 +xop"}));
   EXPECT_EQ(ChosenOn("cpu:skylake-avx512"), "cpu:x86-64-v4");
   EXPECT_EQ(ChosenOn("cpu:alderlake"), "cpu:x86-64-v3 +gfni");
   EXPECT_EQ(ChosenOn("cpu:znver3"), "cpu:x86-64-v3");
@@ -159,6 +159,13 @@ TEST_F(BundleTest, FeaturesThatNoKernelUsesAreNotAskedFor) {
   Use(Labelled({"cpu:znver3"}));
   EXPECT_EQ(ChosenOn("cpu:znver3 -mwaitx -rdpru"), "cpu:znver3");
   EXPECT_EQ(ChosenOn("cpu:znver3 -sse4a"), "none");
+  Use(Labelled({"cpu:znver5"}));
+  EXPECT_EQ(ChosenOn("cpu:znver5 -avx512vp2intersect -prefetchi -vpclmulqdq"),
+            "cpu:znver5");
+  EXPECT_EQ(ChosenOn("cpu:znver5 -avx512bf16"), "cpu:znver3");
+  // As the target `cpu` is written, by a machine that hides nothing.
+  Use(Labelled({"cpu:x86-64-v2 +adx +movrs +prefetchi"}));
+  EXPECT_THAT(ChosenOn("cpu:x86-64-v2"), HasSubstr("+prefetchi"));
 }
 
 TEST_F(BundleTest, ADeviceOfAnOlderArchitectureRunsNothingNewer) {
@@ -228,6 +235,40 @@ TEST_F(BundleTest, ABinaryThatDoesNotLoadIsCompiledAgainWithOneWarning) {
   SJ_EXPECT_OK(Load(jit));
   EXPECT_EQ(jit.stats().bundle_hits, 0);
   EXPECT_THAT(warnings_, ElementsAre(HasSubstr(path)));
+}
+
+TEST_F(BundleTest, EachDamagedOneCostsAWarningThoughAnotherServes) {
+  std::vector<std::string> damaged;
+  for (int i = 0; i < 2; ++i) {
+    damaged.push_back(Use(Runnable()));
+    std::string bytes = ReadFile(damaged.back());
+    bytes.back() ^= 1;
+    WriteFile(damaged.back(), bytes);
+  }
+  Use(Runnable());
+  const Bundles bundles(options_.bundles, options_.logger);
+  for (int i = 0; i < 2; ++i) {
+    EXPECT_TRUE(Must(
+        bundles.Find(bundles.Select(HostTarget()), KeyOfStub(Spec().Stub()))));
+  }
+  EXPECT_THAT(warnings_,
+              ElementsAre(HasSubstr(damaged[0]), HasSubstr(damaged[1])));
+  EXPECT_THAT(warnings_, testing::Each(HasSubstr("shapejit precompile")));
+}
+
+TEST_F(BundleTest, OneForOtherDevicesCostsAWarningUnlessAnotherServes) {
+  const std::string path = Use(Labelled({"hip:gfx90a"}));
+  options_.allow_compile = true;
+  options_.worker_folder = DefaultWorkerFolder();
+  Jit jit(options_);
+  SJ_EXPECT_OK(Load(jit));
+  SJ_EXPECT_OK(Load(jit, Spec(Fact::Exactly(3))));
+  Use(Runnable());
+  Jit served(options_);
+  SJ_EXPECT_OK(Load(served));
+  EXPECT_THAT(warnings_,
+              ElementsAre(AllOf(HasSubstr(path + " has no target for this"),
+                                HasSubstr("--target cpu -o"))));
 }
 
 TEST_F(BundleTest, AFileThatIsReplacedWhileOpenGoesOnServing) {

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "program/entry_writer.h"
 #include "program/precompile.h"
+#include "program/waiting_entries.h"
 #include "runtime/target.h"
 
 namespace sj {
@@ -42,15 +43,22 @@ absl::StatusOr<bool> TryToAddToFile(const std::filesystem::path& path,
   }
 
   SJ_ASSIGN_OR_RETURN(const std::string before, ReadManifestText(file));
-  const absl::StatusOr<std::string> after = adder.Add(before, entries);
+  absl::StatusOr<std::string> after = adder.Add(before, entries);
   SJ_RETURN_IF_ERROR(Annotate("it is left as it is", after.status()));
-  if (*after == before && !entries.empty()) return true;
+  // Those that cannot be added go on waiting, and precompiling reports them.
+  WaitingEntries waiting(path);
+  waiting.AddTo(*after, adder).IgnoreError();
+  if (*after == before && !entries.empty()) {
+    waiting.RemoveAdded();
+    return true;
+  }
   SJ_ASSIGN_OR_RETURN(PendingFile replacement,
                       PendingFile::Create(AT_FDCWD, path, 0600));
   SJ_RETURN_IF_ERROR(replacement.SetMode(opened.st_mode & ACCESSPERMS));
   SJ_RETURN_IF_ERROR(replacement.Write(*after));
   SJ_RETURN_IF_ERROR(replacement.Sync());
   SJ_RETURN_IF_ERROR(replacement.Publish());
+  waiting.RemoveAdded();
   return true;
 }
 
@@ -108,10 +116,9 @@ Recorder::~Recorder() {
   if (path_.empty()) return;
   try {
     State& state = state_.Get();
-    if (state.unwritten.empty()) return;
-    AddToFile(path_, state.unwritten, state.adder, patience_).IgnoreError();
+    if (state.failing) Flush(state).IgnoreError();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-    // Out of memory. That these entries are unwritten has been reported.
+    // Out of memory. The trouble with the file has been reported.
   }
 }
 
@@ -147,16 +154,37 @@ void Recorder::Record(const Program& program, Coverage coverage) {
     return;
   }
   state.unwritten.push_back(WriteManifestEntry(program, coverage));
+  const absl::Status status = Flush(state);
+  // Entries that could not even be set aside are worse news.
+  bool& warned =
+      state.unwritten.empty() ? state.warned_of_waiting : state.warned_of_loss;
+  const bool warns = !status.ok() && !std::exchange(warned, true);
+  lock.unlock();
+  if (warns) logger_.Write(LogLevel::kWarning, status.message());
+}
+
+absl::Status Recorder::Flush(State& state) const {
   // A writer that has been stopped is waited for only once.
   const absl::Status status =
       AddToFile(path_, state.unwritten, state.adder,
                 state.failing ? std::chrono::milliseconds() : patience_);
-  if (status.ok()) state.unwritten.clear();
-  const bool was_failing = std::exchange(state.failing, !status.ok());
-  lock.unlock();
-  if (!status.ok() && !was_failing) {
-    logger_.Write(LogLevel::kWarning, status.message());
+  state.failing = !status.ok();
+  if (status.ok()) {
+    state.unwritten.clear();
+    return status;
   }
+  const WaitingEntries waiting(path_);
+  while (!state.unwritten.empty() && waiting.Put(state.unwritten.back()).ok()) {
+    state.unwritten.pop_back();
+  }
+  if (state.unwritten.empty()) {
+    return Error(status.code(), status.message(), "; new entries wait in ",
+                 waiting.folder().string(),
+                 ", so keep that beside it until they have been precompiled");
+  }
+  return Error(status.code(), status.message(),
+               "; new entries are lost unless that is mended while this "
+               "process runs, so mend it and record again");
 }
 
 }  // namespace sj

@@ -41,7 +41,8 @@ class Recorder {
 
   // Takes how preparing the program ended, and returns the same, but that a
   // miss then names the entry that it needs. Trouble with the file costs one
-  // warning, and the entry is tried again with the next, and at the end.
+  // warning, and the entry goes to its WaitingEntries. If that fails too, it is
+  // tried again with the next, and at the end.
   absl::Status Note(const Program& program, Coverage coverage,
                     const absl::Status& prepared);
 
@@ -52,9 +53,14 @@ class Recorder {
     std::vector<std::string> unwritten;
     EntryAdder adder;
     bool failing = false;
+    bool warned_of_waiting = false;
+    bool warned_of_loss = false;
   };
 
   void Record(const Program& program, Coverage coverage);
+  // Adds the unwritten entries to the file, or else sets them aside. The error
+  // says what became of them.
+  absl::Status Flush(State& state) const;
 
   const std::filesystem::path path_;
   const Logger logger_;

@@ -14,6 +14,7 @@
 #include "jit/bundles.h"
 #include "program/manifest.h"
 #include "program/precompile.h"
+#include "program/waiting_entries.h"
 
 namespace sj {
 namespace {
@@ -34,6 +35,9 @@ absl::StatusOr<PrecompileSource> ReadSource(const PrecompileRequest& request) {
     }
   } else {
     SJ_ASSIGN_OR_RETURN(source.text, ReadManifestText(request.source));
+    SJ_ASSIGN_OR_RETURN(const auto real, FollowLinks(request.source));
+    EntryAdder adder;
+    SJ_RETURN_IF_ERROR(WaitingEntries(real).AddTo(source.text, adder));
   }
   SJ_ASSIGN_OR_RETURN(source.manifest, Manifest::Parse(source.text));
   // So that a bundle's bytes do not depend on how its targets were listed.

@@ -294,6 +294,65 @@ TEST_F(Recording, ALockThatIsNotGivenUpCostsOneWarningAndNoEntry) {
   }
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("keeps it locked")));
   EXPECT_EQ(EntryCount(), 2);
+  EXPECT_THAT(folder_.Names(), ElementsAre("manifest.json"));
+}
+
+TEST_F(Recording, EntriesOutlastAProcessThatNeverGotTheLock) {
+  Must(Recorder::Start(manifest_));
+  {
+    const File holder(open(manifest_.c_str(), O_RDWR | O_CLOEXEC));
+    ASSERT_EQ(flock(holder.descriptor(), LOCK_EX), 0);
+    const pid_t child = StartChild([&] {
+      Recorder recorder(manifest_, {}, /*patience=*/{});
+      const Manifest::Entry entry =
+          EntryOf(R"({"op": "fmod", "inputs": ["f32[n]", 4.0], "out": "f64"})");
+      Must(recorder.Note(*entry.program, entry.coverage, absl::OkStatus()));
+      (void)raise(SIGKILL);
+    });
+    ASSERT_EQ(ExitStatusOf(child), 128 + SIGKILL);
+  }
+  EXPECT_EQ(EntryCount(), 0);
+  Context serving(Serving());
+  SJ_EXPECT_OK(CallWithWideOutput(serving, 3));
+  Must(Recorder::Start(manifest_));
+  EXPECT_EQ(EntryCount(), 1);
+  EXPECT_THAT(folder_.Names(), ElementsAre("bundle", "manifest.json"));
+}
+
+TEST_F(Recording, WaitingEntriesThatAreUnsoundStopPrecompilingButNoRecording) {
+  const std::string waiting = manifest_ + ".waiting";
+  fs::create_directory(waiting);
+  WriteFile(waiting + "/a.json", "{");
+  WriteFile(waiting + "/b.json", kChain);
+  Jit jit({});
+  const auto expect = [&](fs::perms mode, size_t entries, const char* error) {
+    fs::permissions(waiting, mode);
+    Must(Recorder::Start(manifest_));
+    EXPECT_EQ(EntryCount(), entries);
+    EXPECT_THAT(
+        MessageOf(RunPrecompile({manifest_, {HostTarget()}}, jit).at(0)),
+        HasSubstr(error));
+  };
+  expect(fs::perms::all, 0, "only you or the manifest's owner");
+  expect(fs::perms::owner_all, 1, "a.json");
+}
+
+TEST_F(Recording, EntriesWithNowhereToGoCostOneWarningAndAreTriedAgain) {
+  std::vector<std::string> warnings;
+  {
+    Recorder recorder(Must(Recorder::Start(manifest_)),
+                      {LogLevel::kWarning, [&](LogLevel, const auto& line) {
+                         warnings.push_back(line);
+                       }});
+    fs::remove_all(folder_.path());
+    for (const int number : {1, 2}) {
+      Must(recorder.Note(NumberedProgram(number), {}, absl::OkStatus()));
+    }
+    fs::create_directory(folder_.path());
+  }
+  EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("No such file"),
+                                          HasSubstr("record again"))));
+  EXPECT_EQ(EntryCount(), 2);
 }
 
 TEST_F(Recording, NeverTouchesWhatIsNoManifest) {

@@ -41,6 +41,7 @@ namespace {
   X(StreamCreate, 2000)             \
   X(StreamDestroy, 4000)            \
   X(StreamGetCtx, 9020)             \
+  X(StreamGetId, 12000)             \
   X(StreamIsCapturing, 10000)       \
   X(StreamQuery, 2000)              \
   X(StreamSynchronize, 2000)        \
@@ -176,6 +177,14 @@ class CudaDriver final : public GpuDriver {
     CUcontext context = nullptr;
     SJ_RETURN_IF_ERROR(Call(api_.StreamGetCtx, AsStream(stream), &context));
     return context == context_;
+  }
+
+  std::optional<uint64_t> StreamId(void* stream) override {
+    unsigned long long id = 0;  // NOLINT(google-runtime-int)
+    if (api_.StreamGetId.call(AsStream(stream), &id) != CUDA_SUCCESS) {
+      return std::nullopt;
+    }
+    return id;
   }
 
   bool IsCapturing(void* stream) override {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/types/span.h"
@@ -68,6 +69,9 @@ class GpuDriver {
   virtual absl::Status CreateStream(void*& stream) = 0;
   virtual void DestroyStream(void* stream) = 0;
   virtual absl::StatusOr<bool> OwnsStream(void* stream) = 0;
+  // Unlike a handle, it is never given to another stream. Nothing if the driver
+  // has none. Not for a stream that is being captured.
+  virtual std::optional<uint64_t> StreamId(void* stream) = 0;
   // Also true if using the stream would invalidate another's capture.
   virtual bool IsCapturing(void* stream) = 0;
   virtual absl::StatusOr<bool> IsIdle(void* stream) = 0;

@@ -101,7 +101,7 @@ class GpuDevice final : public Device {
       SJ_ASSIGN_OR_RETURN(
           stream, MakeStream(driver, handle, GpuStream::Ownership::kOwned));
       std::move(destroy).Cancel();
-      return stream->Reset();
+      return absl::OkStatus();
     };
     SJ_RETURN_IF_ERROR(access_.Perform(make));
     return stream;
@@ -189,8 +189,19 @@ class GpuDevice final : public Device {
           reinterpret_cast<kernel::Fault*>(record_slabs_.back().data()) +
           index % kRecordsPerSlab;
     }
-    return std::make_unique<GpuStream>(*this, access_, found->second,
-                                       ownership);
+    NativeStream& native = found->second;
+    // A report that a destroyed stream left unread is not for the next one that
+    // gets its handle. The null stream is never destroyed.
+    const std::optional<uint64_t> id =
+        handle == nullptr || driver.IsCapturing(handle)
+            ? std::nullopt
+            : driver.StreamId(handle);
+    if (ownership == GpuStream::Ownership::kOwned ||
+        (id && native.id && id != native.id)) {
+      SJ_RETURN_IF_ERROR(native.Reset(driver));
+    }
+    native.id = id;
+    return std::make_unique<GpuStream>(*this, access_, native, ownership);
   }
 
   // Zeroes it on a stream of its own, which is neither busy nor being captured.

@@ -11,6 +11,11 @@ constexpr size_t kMaxGpuArgumentBytes = 4096;
 
 }  // namespace
 
+absl::Status NativeStream::Reset(GpuDriver& driver) {
+  last_kernel = nullptr;
+  return driver.Fill(handle, fault_record, 0, sizeof(kernel::Fault));
+}
+
 GpuStream::GpuStream(Device& device, DriverAccess access, NativeStream& native,
                      Ownership ownership)
     : Stream(device, native.fault_record),
@@ -20,13 +25,9 @@ GpuStream::GpuStream(Device& device, DriverAccess access, NativeStream& native,
 
 GpuStream::~GpuStream() {
   if (ownership_ == Ownership::kBorrowed) return;
-  Reset().IgnoreError();
+  access_.Enqueue([&](GpuDriver& driver) { return native_.Reset(driver); })
+      .IgnoreError();
   access_.Release(&GpuDriver::DestroyStream, native_.handle);
-}
-
-absl::Status GpuStream::Reset() {
-  native_.last_kernel = nullptr;
-  return Fill(fault_record(), 0, sizeof(kernel::Fault));
 }
 
 absl::Status GpuStream::Copy(void* to, const void* from, size_t bytes) {

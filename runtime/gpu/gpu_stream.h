@@ -23,7 +23,13 @@ struct GpuFunction {
 // because work that is queued or captured goes on using the fault record after
 // its wrapper is gone.
 struct NativeStream {
+  // Forgets what the stream has done so far. Drivers reuse the handles of
+  // streams that have been destroyed.
+  absl::Status Reset(GpuDriver& driver);
+
   void* handle = nullptr;
+  // Of the stream that last had the handle, if that is known.
+  std::optional<uint64_t> id;
   kernel::Fault* fault_record = nullptr;
   std::atomic<const char*> last_kernel = nullptr;
   std::mutex fault_mutex;  // Makes one step of reading and clearing the record.
@@ -61,10 +67,6 @@ class GpuStream final : public Stream {
   absl::StatusOr<kernel::Fault> Synchronize(
       std::optional<std::chrono::nanoseconds> timeout) override;
   bool IsCapturing() override;
-
-  // Forgets what the stream has done so far. Drivers reuse the handles of
-  // streams that have been destroyed.
-  absl::Status Reset();
 
  private:
   absl::Status AwaitIdle(GpuDriver& driver, std::chrono::nanoseconds timeout);

@@ -68,6 +68,11 @@ struct HipApi {
   // The header overloads this one.
   HipFunction<hipError_t (*)(void**, size_t)> Malloc = {"hipMalloc", "hip_4.2"};
 
+  // Only recent releases have this one, and any version of it will do.
+  using Id = unsigned long long;  // NOLINT(google-runtime-int)
+  HipFunction<hipError_t (*)(hipStream_t, Id*)> StreamGetId = {"hipStreamGetId",
+                                                               ""};
+
   // The struct changed in release 6, and the symbol with it.
   HipFunction<decltype(&hipGetDeviceProperties)> GetDeviceProperties = {
       HIP_VERSION_MAJOR < 6 ? "hipGetDeviceProperties"
@@ -160,6 +165,15 @@ class HipDriver final : public GpuDriver {
     constexpr uintptr_t kLastSpecialStream = 2;
     return reinterpret_cast<uintptr_t>(stream) <= kLastSpecialStream ||
            api_.GetStreamDeviceId.call(AsStream(stream)) == index_;
+  }
+
+  std::optional<uint64_t> StreamId(void* stream) override {
+    HipApi::Id id = 0;
+    if (api_.StreamGetId.call == nullptr ||
+        Try(api_.StreamGetId, AsStream(stream), &id) != hipSuccess) {
+      return std::nullopt;
+    }
+    return id;
   }
 
   bool IsCapturing(void* stream) override {
@@ -287,6 +301,8 @@ absl::StatusOr<std::unique_ptr<GpuDriver>> LoadHipDriver() {
 #undef SJ_FIND
   SJ_RETURN_IF_ERROR(api.Malloc.Find(library));
   SJ_RETURN_IF_ERROR(api.GetDeviceProperties.Find(library));
+  api.StreamGetId.call = reinterpret_cast<decltype(api.StreamGetId.call)>(
+      dlsym(library, api.StreamGetId.name));
   return std::make_unique<HipDriver>(api);
 }
 

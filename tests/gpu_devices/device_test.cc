@@ -180,6 +180,18 @@ TEST_P(GpuDevices, ReportAFaultOnceAndOnItsOwnNativeStream) {
   EXPECT_EQ(FaultOf(*again), 0);
 }
 
+TEST_P(GpuDevices, KeepAnUnreadReportFromTheNextStreamWithThatHandle) {
+  const Rig rig(Name(0));
+  void* const native = gpu().HostStream(0);
+  SJ_EXPECT_OK(rig.Launch(*Must(rig.device->WrapStream(native)), 7));
+  gpu().RenewStream(native);
+  SJ_EXPECT_OK(rig.Launch(*Must(rig.device->WrapStream(native)), 8));
+  EXPECT_EQ(FaultOf(*Must(rig.device->WrapStream(native))), 8);
+  SJ_EXPECT_OK(rig.Launch(*Must(rig.device->WrapStream(native)), 9));
+  gpu().RenewStream(native);
+  EXPECT_EQ(FaultOf(*Must(rig.device->WrapStream(native))), 0);
+}
+
 TEST_P(GpuDevices, GiveEachOfManyStreamsARecord) {
   const Rig rig(Name(0));
   std::vector<std::unique_ptr<Stream>> streams;

@@ -141,6 +141,9 @@ CUresult StreamDestroy(CUstream stream) {
 CUresult StreamGetCtx(CUstream stream, CUcontext* context) {
   return Cu(Cuda().ContextOf(stream, reinterpret_cast<Context**>(context)));
 }
+CUresult StreamGetId(CUstream stream, Gpu::Id* id) {
+  return Cu(Cuda().IdOf(stream, id));
+}
 CUresult StreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   bool capturing = false;
   const Result result = Cuda().IsCapturing(stream, &capturing);
@@ -199,6 +202,7 @@ void* AddressOf(const std::string& name, int version) {
       SJ_SERVE(StreamCreate, 2000),
       SJ_SERVE(StreamDestroy, 4000),
       SJ_SERVE(StreamGetCtx, 9020),
+      SJ_SERVE(StreamGetId, 12000),
       SJ_SERVE(StreamIsCapturing, 10000),
       SJ_SERVE(StreamQuery, 2000),
       SJ_SERVE(StreamSynchronize, 2000),

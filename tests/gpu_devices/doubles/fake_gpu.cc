@@ -127,7 +127,8 @@ Result Gpu::Call(const char* name, Kind kind, const Work& body) {
 
 Gpu::Object& Gpu::Add(const char* type, void** handle) {
   *handle = reinterpret_cast<void*>(next_handle_++);
-  return objects_[*handle] = {type, current()};
+  return objects_[*handle] = {
+             .type = type, .context = current(), .id = next_handle_};
 }
 
 Gpu::Object* Gpu::Find(const std::string& type, void* handle) {
@@ -249,6 +250,16 @@ Result Gpu::DestroyStream(void* stream) {
 Result Gpu::ContextOf(void* stream, Context** context) {
   return Call(__func__, Kind::kOrdered, [&] {
     *context = stream == nullptr ? current() : objects_.at(stream).context;
+    return kSuccess;
+  });
+}
+
+Result Gpu::IdOf(void* stream, Id* id) {
+  return Call(__func__, Kind::kOrdered, [&] {
+    const Object* object = Find("stream", stream);
+    if (object == nullptr) return kInvalidValue;
+    if (object->capture) return Violation("a stream's id during its capture");
+    *id = object->id;
     return kSuccess;
   });
 }

@@ -100,6 +100,8 @@ class Gpu {
   Thread& thread();
   Context* primary(int device) { return &contexts_.at(device); }
   void* HostStream(int device);
+  // Destroys a stream of the host's, and makes one that gets the same handle.
+  void RenewStream(void* stream) { objects_.at(stream).id = next_handle_++; }
   void BeginCapture(void* stream);
   std::optional<Graph> EndCapture(void* stream);  // Nothing if invalidated.
   void Replay(const Graph& graph, void* stream);
@@ -120,6 +122,8 @@ class Gpu {
   Result CreateStream(bool blocking, void** stream);
   Result DestroyStream(void* stream);
   Result ContextOf(void* stream, Context** context);
+  using Id = unsigned long long;  // NOLINT(google-runtime-int)
+  Result IdOf(void* stream, Id* id);
   Result IsCapturing(void* stream, bool* capturing);
   Result Synchronize(void* stream, bool wait);
   Result Copy(void* stream, void* to, const void* from, size_t bytes);
@@ -141,6 +145,7 @@ class Gpu {
     KernelTable kernels;
     std::optional<Graph> capture;
     bool invalidated = false;
+    Id id = 0;
   };
 
   explicit Gpu(Vendor vendor) : vendor_(vendor) {}

@@ -123,6 +123,10 @@ int hipGetStreamDeviceId(hipStream_t stream) {
   return Hip().ContextOf(stream, &context) == fake::kSuccess ? context->device
                                                              : -1;
 }
+extern "C" [[gnu::visibility("default")]] hipError_t hipStreamGetId(
+    hipStream_t stream, fake::Gpu::Id* id) {
+  return Remember(Hip().IdOf(stream, id));
+}
 hipError_t hipStreamIsCapturing(hipStream_t stream,
                                 hipStreamCaptureStatus* status) {
   bool capturing = false;

@@ -45,6 +45,11 @@ void Builder::Define(const std::string& name, Operand operand) {
   operands_.insert_or_assign(name, std::move(operand));
 }
 
+bool Builder::IsUnrounded(const std::string& name) const {
+  const auto found = operands_.find(name);
+  return found != operands_.end() && found->second.unrounded;
+}
+
 Operand Builder::Import(const std::string& name) {
   if (const auto constant = graph_->FindConstant(name);
       constant && !borrowed_.contains(name)) {

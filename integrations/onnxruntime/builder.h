@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "integrations/onnxruntime/graph.h"
+#include "integrations/onnxruntime/precision.h"
 #include "integrations/onnxruntime/size.h"
 #include "shapejit/shapejit.hpp"
 
@@ -32,7 +33,7 @@ struct Operand {
   std::optional<Constant> constant;
   // All the elements, if they are few and follow from the inputs' sizes.
   std::optional<Sizes> elements;
-  // For an f16 result of arithmetic or a cast, the f32 that it is rounded from.
+  // For an f16 value that was computed here, the f32 that stands for it.
   std::optional<Value> unrounded;
 };
 
@@ -69,7 +70,9 @@ class Builder {
  public:
   // The constants named in `borrowed` become inputs, so the plan copies none.
   explicit Builder(const Graph& graph, std::set<std::string> borrowed = {})
-      : graph_(&graph), borrowed_(std::move(borrowed)) {}
+      : graph_(&graph),
+        borrowed_(std::move(borrowed)),
+        moved_or_cast_(MovedOrCastValues(graph)) {}
 
   // A name that was not defined here is a constant, or becomes an input.
   const Operand& Find(const std::string& name);
@@ -77,6 +80,11 @@ class Builder {
   const Operand& FindWide(const std::string& name);
   // An f32 operand may stand for an f16 value.
   void Define(const std::string& name, Operand operand);
+  bool IsUnrounded(const std::string& name) const;
+  // Whether it is among the graph's MovedOrCastValues.
+  bool IsMovedOrCast(const std::string& name) const {
+    return moved_or_cast_.contains(name);
+  }
 
   Operand Call(const std::string& op, const std::vector<Arg>& args);
   Operand Literal(const Constant& constant);
@@ -108,6 +116,7 @@ class Builder {
 
   const Graph* graph_;
   std::set<std::string> borrowed_;
+  std::set<std::string> moved_or_cast_;
   Program program_;
   Prologue prologue_;
   std::map<std::string, Operand> operands_;

@@ -1,5 +1,7 @@
 // Nodes that compute each element from those at the same position.
 
+#include <cmath>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -75,25 +77,46 @@ Results ErfRule(const Site& site) {
   return SameAs("erf")(site);
 }
 
-Results ClipRule(const Site& site) {
-  Operand x = site.Tensor(0);
-  for (const size_t bound : {1, 2}) {
-    if (!site.Has(bound)) continue;
-    Need(site.Input(bound).rank() == 0, "a bound is not a scalar");
-    x = site.Map(bound == 1 ? "maximum" : "minimum", {x, site.Tensor(bound)});
+double LargestFinite(DType dtype) {
+  if (dtype == kF64) return std::numeric_limits<double>::max();
+  return dtype == kBF16 ? 0x1.fep127 : std::numeric_limits<float>::max();
+}
+
+// Raises x to a lower bound, or lowers it to an upper one. A bound that is NaN
+// is none, and one that is left out is the last finite number.
+Operand Bounded(const Site& site, const Operand& x, bool from_below) {
+  const size_t index = from_below ? 1 : 2;
+  const char* const op = from_below ? "maximum" : "minimum";
+  const double sign = from_below ? -1 : 1;
+  if (!site.Has(index)) {
+    if (!IsFloat(x.dtype)) return x;
+    return site.Call(op, {*x.value, sign * LargestFinite(x.dtype)});
   }
-  return {x};
+  Operand bound = site.Tensor(index);
+  Need(bound.rank() == 0, "a bound is not a scalar");
+  if (bound.constant) {
+    if (std::isnan(bound.constant->Number(0))) return x;
+  } else if (IsFloat(x.dtype)) {
+    bound =
+        site.Call("where", {*site.Map("eq", {bound, bound}).value, *bound.value,
+                            sign * std::numeric_limits<double>::infinity()});
+  }
+  return site.Map(op, {x, bound});
+}
+
+Results ClipRule(const Site& site) {
+  return {Bounded(site, Bounded(site, site.Tensor(0), true), false)};
 }
 
 Results CastRule(const Site& site) {
   Builder& builder = site.builder;
-  const DType dtype = site.Has(1) ? builder.Find(site.node.inputs[1]).dtype
-                                  : DTypeFromOnnx(site.node.Int("to", 0));
-  // Not widened, so that a cast to f16 and back does round.
+  DType dtype = site.Has(1) ? builder.Find(site.node.inputs[1]).dtype
+                            : DTypeFromOnnx(site.node.Int("to", 0));
   const Operand& x = builder.Find(site.node.inputs[0]);
-  // Like a result of arithmetic, an f32 is rounded only once that is needed.
-  if (x.dtype == dtype || (x.dtype == kF32 && dtype == kF16)) return {x};
-  return {builder.Cast(builder.Materialize(x), dtype)};
+  if (x.dtype == dtype) return {x};
+  if (dtype == kF16 && !builder.IsMovedOrCast(site.node.outputs[0]))
+    dtype = kF32;
+  return {builder.Cast(site.Tensor(0), dtype)};
 }
 
 Results IsNanRule(const Site& site) {

@@ -163,6 +163,7 @@ DeclaredType Graph::TypeOf(const std::string& name) const {
 }
 
 bool Graph::IsF16(const std::string& name) const {
+  if (name.empty()) return false;
   const Ort::ConstTypeInfo info = values_.at(name).TypeInfo();
   return info && info.GetONNXType() == ONNX_TYPE_TENSOR &&
          info.GetTensorTypeAndShapeInfo().GetElementType() ==

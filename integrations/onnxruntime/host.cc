@@ -1,6 +1,8 @@
 #include "integrations/onnxruntime/host.h"
 
 #include <cstdint>
+#include <cstdio>
+#include <string>
 #include <utility>
 
 namespace shapejit::ort {
@@ -45,10 +47,24 @@ class BorrowedThreads {
   Ort::Status status_{nullptr};
 };
 
+// Lines below a warning come only if SHAPEJIT_LOG asks, and the session's log
+// would hide them by default.
+void ForwardLogLine(void* logger, int32_t level, const char* line) {
+  if (level != SJ_LOG_WARNING) {
+    (void)std::fprintf(stderr, "shapejit: %s\n", line);
+    return;
+  }
+  const Ort::Logger& session = *static_cast<const Ort::Logger*>(logger);
+  ORT_CXX_LOG_NOEXCEPT(session, ORT_LOGGING_LEVEL_WARNING,
+                       (std::string("shapejit: ") + line).c_str());
+}
+
 }  // namespace
 
-Host::Host(int num_threads)
+Host::Host(int num_threads, Ort::Logger& logger)
     : device_(Runtime({.num_threads = num_threads,
+                       .log = ForwardLogLine,
+                       .log_context = &logger,
                        .parallel_for = BorrowedThreads::ParallelFor})) {}
 
 void Host::Run(const OrtKernelContext* context, size_t workspace_bytes,

@@ -16,7 +16,8 @@ namespace shapejit::ort {
 class Host {
  public:
   // Work is cut for `num_threads`, or for the library's default if that is 0.
-  explicit Host(int num_threads);
+  // The library's warnings go to `logger`, which must outlive this.
+  Host(int num_threads, Ort::Logger& logger);
 
   const Device& device() const { return device_; }
 

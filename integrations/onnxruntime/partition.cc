@@ -7,6 +7,7 @@
 
 #include "integrations/onnxruntime/builder.h"
 #include "integrations/onnxruntime/errors.h"
+#include "integrations/onnxruntime/precision.h"
 #include "integrations/onnxruntime/rules.h"
 
 namespace shapejit::ort {
@@ -34,14 +35,14 @@ bool HasOutputs(const Graph& graph, const Partition& partition) {
          });
 }
 
-}  // namespace
+// Why each node is left.
+using Refusals = std::map<const Node*, std::string>;
 
 // A node is claimed by translating it, so what is claimed can be run. Each
 // round builds one partition, as large as it can be, and puts off the nodes
 // that wait for ONNX Runtime to do something with that partition's results.
-std::vector<Partition> FindPartitions(
-    const Graph& graph,
-    const std::function<void(const Node&, const std::string&)>& refuse) {
+// The nodes that `refusals` has already are left, and it gets the others.
+std::vector<Partition> Divide(const Graph& graph, Refusals& refusals) {
   std::vector<Partition> partitions;
   std::vector<const Node*> pending;
   for (const Node& node : graph.nodes()) pending.push_back(&node);
@@ -58,12 +59,13 @@ std::vector<Partition> FindPartitions(
         continue;
       }
       try {
+        Need(!refusals.contains(node), "it has been refused");
         Need(node->source.GetEpName().empty(), "it already has a provider");
         Translate(*node, builder);
         partition.push_back(node);
         inside.insert(outputs.begin(), outputs.end());
       } catch (const std::exception& reason) {
-        refuse(*node, reason.what());
+        refusals.emplace(node, reason.what());
         if (HasAny(node->inputs, inside)) {
           later.insert(outputs.begin(), outputs.end());
         }
@@ -72,10 +74,49 @@ std::vector<Partition> FindPartitions(
     if (HasOutputs(graph, partition)) {
       partitions.push_back(std::move(partition));
     } else {
-      for (const Node* node : partition)
-        refuse(*node, "its result is not used");
+      for (const Node* node : partition) {
+        refusals.emplace(node, "its result is not used");
+      }
     }
   }
+  return partitions;
+}
+
+// Refuses the rest of each group that is not all in one partition. Returns
+// whether there was any.
+bool RefuseSplitGroups(const std::vector<std::vector<const Node*>>& groups,
+                       const std::vector<Partition>& partitions,
+                       Refusals& refusals) {
+  std::map<const Node*, const Partition*> homes;
+  for (const Partition& partition : partitions) {
+    for (const Node* node : partition) homes[node] = &partition;
+  }
+  const size_t before = refusals.size();
+  for (const std::vector<const Node*>& group : groups) {
+    const auto apart = std::ranges::find_if(group, [&](const Node* node) {
+      return homes[node] == nullptr || homes[node] != homes[group.front()];
+    });
+    if (apart == group.end()) continue;
+    const std::string reason = "f16 values would be rounded between it and " +
+                               (*apart)->op + " '" +
+                               (*apart)->source.GetName() + "'";
+    for (const Node* node : group) refusals.emplace(node, reason);
+  }
+  return refusals.size() > before;
+}
+
+}  // namespace
+
+std::vector<Partition> FindPartitions(
+    const Graph& graph,
+    const std::function<void(const Node&, const std::string&)>& refuse) {
+  const auto groups = UnroundedGroups(graph);
+  Refusals refusals;
+  std::vector<Partition> partitions;
+  do {
+    partitions = Divide(graph, refusals);
+  } while (RefuseSplitGroups(groups, partitions, refusals));
+  for (const auto& [node, reason] : refusals) refuse(*node, reason);
   return partitions;
 }
 

@@ -16,6 +16,7 @@ namespace shapejit::ort {
 using Partition = std::vector<const Node*>;
 
 // No path leaves a partition and comes back to it, and each has an output.
+// No computed f16 value enters or leaves one, but as an output of the model.
 // `refuse` is told of each node that is in none, and why.
 std::vector<Partition> FindPartitions(
     const Graph& graph,

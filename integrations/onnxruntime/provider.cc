@@ -32,7 +32,7 @@ int ThreadCountOption(const OrtSessionOptions* options) {
 }  // namespace
 
 Provider::Provider(const OrtSessionOptions* options, const OrtLogger* logger)
-    : OrtEp{}, logger_(logger), host_(ThreadCountOption(options)) {
+    : OrtEp{}, logger_(logger), host_(ThreadCountOption(options), logger_) {
   ort_version_supported = ORT_API_VERSION;
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph,

@@ -9,12 +9,12 @@
 namespace shapejit::ort {
 namespace {
 
-const Rule& RuleFor(const Node& node) {
+const std::map<std::string, Rule>& AllRules() {
   static const std::map<std::string, Rule> rules = [] {
     std::map<std::string, Rule> all;
     const auto add = [&](std::vector<Rule> family, bool computes) {
       for (Rule& rule : family) {
-        rule.widens = computes;
+        rule.computes = computes;
         all.emplace(rule.op, rule);
       }
     };
@@ -24,8 +24,12 @@ const Rule& RuleFor(const Node& node) {
     add(LayoutRules(), false);
     return all;
   }();
-  const auto found = rules.find(node.op);
-  Need(found != rules.end(), "there is no rule for this operator");
+  return rules;
+}
+
+const Rule& RuleFor(const Node& node) {
+  const auto found = AllRules().find(node.op);
+  Need(found != AllRules().end(), "there is no rule for this operator");
   const Rule& rule = found->second;
   Need(
       rule.first_version <= node.version && node.version <= rule.last_version,
@@ -42,7 +46,13 @@ Arg ScalarArg(const Constant& x) {
 
 void Translate(const Node& node, Builder& builder) {
   const Rule& rule = RuleFor(node);
-  const Site site(node, builder, rule.widens);
+  // An unrounded value is moved as it is, with whatever joins it.
+  const bool widens =
+      !OnlyMoves(node) ||
+      std::ranges::any_of(node.inputs, [&](const std::string& name) {
+        return builder.IsUnrounded(name);
+      });
+  const Site site(node, builder, widens);
   const std::optional<Operand> folded = Fold(site);
   Results results = folded ? Results{*folded} : rule.apply(site);
   for (size_t i = results.size(); i < node.outputs.size(); ++i) {
@@ -51,6 +61,12 @@ void Translate(const Node& node, Builder& builder) {
   for (size_t i = 0; i < results.size(); ++i) {
     if (site.Wants(i)) builder.Define(node.outputs[i], std::move(results[i]));
   }
+}
+
+bool OnlyMoves(const Node& node) {
+  const auto found = AllRules().find(node.op);
+  return found != AllRules().end() && !found->second.computes &&
+         node.Text("reduction", "none") == "none";
 }
 
 bool Site::Has(size_t input) const {

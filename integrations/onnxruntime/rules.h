@@ -20,6 +20,9 @@ namespace shapejit::ort {
 // ONNX says, this throws the reason and defines nothing.
 void Translate(const Node& node, Builder& builder);
 
+// Whether it has a rule, and that only picks and arranges elements.
+bool OnlyMoves(const Node& node);
+
 // A node as its rule sees it. The methods throw Unsupported where the node is
 // not what they ask for.
 class Site {
@@ -70,9 +73,8 @@ struct Rule {
   int first_version;
   int last_version;
   std::function<Results(const Site&)> apply;
-  // Whether it sees f16 inputs as f32. The CPU provider does not round to f16
-  // between nodes that compute, and models have come to rely on that.
-  bool widens = false;
+  // Whether it makes new elements, and so sees f16 inputs as f32.
+  bool computes = false;
 };
 
 std::vector<Rule> ElementwiseRules();

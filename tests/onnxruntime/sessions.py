@@ -9,6 +9,11 @@ import shapejit.onnxruntime
 FATAL = 4
 
 
+def parse(graph, opset=18):
+    header = f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1]>'
+    return onnx.parser.parse_model(f"{header} graph {graph}")
+
+
 def make_options(*, optimise=True, fallback=True, threads=0, log_level=FATAL):
     options = ort.SessionOptions()
     options.log_severity_level = log_level

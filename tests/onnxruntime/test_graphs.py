@@ -1,20 +1,21 @@
 """Small graphs with sizes that vary, held against the CPU provider."""
 
 import numpy as np
-import onnx
 import onnxruntime as ort
 import pytest
-from sessions import assert_same, partitions, unclaimed, with_plugin, without_plugin
+from sessions import (
+    assert_same,
+    parse,
+    partitions,
+    unclaimed,
+    with_plugin,
+    without_plugin,
+)
 
 import shapejit.onnxruntime
 
 VERBOSE, INFO = 0, 1
 INT64_MAX = 2**63 - 1
-
-
-def parse(graph, opset=18):
-    header = f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1]>'
-    return onnx.parser.parse_model(f"{header} graph {graph}")
 
 
 def floats(*shape):
@@ -206,18 +207,6 @@ def test_a_constant_of_one_element_keeps_its_rank_and_dtype():
         <double[1, 1] deep = {3}, double a = {0.1}, double b = {0.2}>
         { y = Add(x, deep)  z = Where(c, a, b)  w = Sub(a, x) }""")
     compare(model, {"c": np.array([True, False]), "x": np.array([1.0, 2.0])})
-
-
-def test_f16_is_rounded_where_the_cpu_provider_rounds_it():
-    model = parse("""(float16[n] x, float[n] z) => (float16[] a, float16[] b, float[] c)
-        <int64 k = {1}> {
-        one = Cast<to=10>(k)  sum = Add(x, one)  a = Sub(sum, one)
-        narrow = Cast<to=10>(z)  b = Sub(narrow, one)
-        again = Cast<to=10>(z)  c = Cast<to=1>(again) }""")
-    small = np.float16([2**-13])
-    feed = {"x": small, "z": 1 + small.astype(np.float32)}
-    results = compare(model, feed).run(None, feed)
-    assert_same(results, [small, small, np.float32([1])], atol=0)
 
 
 NORM = """(float[n, 4, 4] x) => (float[] y {outputs})

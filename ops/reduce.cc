@@ -64,11 +64,12 @@ absl::Status Infer(Reduction reduction, const Call& call,
   return inference.AddOutput(std::move(result));
 }
 
-DType TotalDType(Reduction reduction, DType dtype) {
+DType TotalDType(Reduction reduction, DType dtype, const Target& target) {
   if (KindOf(dtype) == DTypeKind::kFloat) return WideFloat(dtype);
-  // GPUs exchange nothing narrower between threads.
-  return reduction == Reduction::kMax ? Promote(dtype, DType::kI32)
-                                      : DType::kI64;
+  if (reduction != Reduction::kMax) return DType::kI64;
+  // GPUs exchange nothing narrower than i32 between threads.
+  if (target.is_gpu()) return Promote(dtype, DType::kI32);
+  return dtype == DType::kBool ? DType::kU8 : dtype;
 }
 
 // Adds what the three have in common to `op`.
@@ -91,12 +92,12 @@ Op Complete(Reduction reduction, const std::string& method, DTypeSet dtypes,
   };
   op.lower = [=](const Call& call, Lowering& lowering) {
     const Operand& input = call.Tensor("input");
-    return LowerReduction(
-        {.method = method,
-         .input = input,
-         .dims = ReducedDims(call),
-         .total_dtype = TotalDType(reduction, input.type.dtype)},
-        lowering);
+    return LowerReduction({.method = method,
+                           .input = input,
+                           .dims = ReducedDims(call),
+                           .total_dtype = TotalDType(
+                               reduction, input.type.dtype, lowering.target())},
+                          lowering);
   };
   op.takes_prologue = op.takes_epilogue = true;
   return op;
@@ -114,7 +115,8 @@ std::vector<Op> Define() {
       Complete(Reduction::kMean, "RowMean", kFloatDTypes,
                {.name = "mean",
                 .summary = "Averages input along some dims. The mean of no "
-                           "elements is NaN.",
+                           "elements is NaN. That of finite ones is finite, "
+                           "even if their sum is not.",
                 .result = "The dtype of input.",
                 .example = {{"f32:[[1,2],[4,7]]", "dim=0"}, "f32:[2.5,4.5]"}}),
       Complete(Reduction::kMax, "RowMax", kAllDTypes,

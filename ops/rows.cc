@@ -1,10 +1,11 @@
 #include "ops/rows.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <optional>
 #include <utility>
 
 #include "ops/expression.h"
@@ -15,77 +16,34 @@
 namespace sj {
 namespace {
 
-using DimOrder = std::array<int, kMaxRank>;  // Outermost first.
-constexpr DimOrder kNaturalOrder = {0, 1, 2, 3, 4, 5, 6, 7};
-
-// Takes `view`, broadcast to the shape of `over`, through that in `order`.
-void BuildWalk(const TensorView& view, const TensorView& over,
-               const DimOrder& order, kernel::Walk& walk) {
-  const DimArray own = BroadcastStrides(view, over.rank);
-  DimArray sizes;
-  DimArray strides;
-  for (int d = 0; d < over.rank; ++d) {
-    sizes[d] = over.sizes[order[d]];
-    strides[d] = own[order[d]];
+// The product of the sizes of `dims`.
+Dim CountAlong(const TensorType& type, DimSet dims) {
+  Dim count = 1;
+  for (int d = 0; d < type.rank(); ++d) {
+    if (dims[d]) count = count * type.shape[d];
   }
-  kernel::Nest nest;
-  BuildNest(absl::MakeSpan(sizes).first(over.rank), {&strides, 1},
-            LoopOrder::kRowMajor, nest);
-  walk.rank = nest.rank;
-  walk.sizes[1] = 1;
-  walk.strides[1] = 0;
-  for (int loop = 0; loop < nest.rank; ++loop) {
-    walk.sizes[loop] = nest.sizes[loop];
-    walk.strides[loop] = nest.strides[loop][0];
-  }
+  return count;
 }
 
-// Sets `step` and all of `tile` but its length, so that a step fills a CPU's
-// block or a GPU's threads.
-kernel::Tiling ShapeRowTiles(const Target& target, kernel::Extent whole) {
-  kernel::Tiling tiling = {.whole = whole};
-  const int64_t length = std::max<int64_t>(whole.length, 1);
-  int64_t room = kernel::kRowBlock;
-  if (target.is_gpu()) {
-    constexpr int64_t kCoalesced = 32;
-    constexpr int64_t kLeastForAThread = 4;
-    const auto power_of_2 = [](int64_t wanted, int64_t most) -> int64_t {
-      return std::bit_ceil(static_cast<uint64_t>(std::min(wanted, most)));
-    };
-    room = kernel::kBlockThreads;
-    tiling.tile.inner = power_of_2(whole.inner, kCoalesced);
-    tiling.step = power_of_2(kernel::CeilDiv(length, kLeastForAThread),
-                             room / tiling.tile.inner);
-  } else {
-    tiling.tile.inner = std::min(whole.inner, room);
-    tiling.step = std::min(length, room / tiling.tile.inner);
-  }
-  tiling.tile.outer = room / (tiling.step * tiling.tile.inner);
-  return tiling;
-}
-
-// Even rows of no length get a tile, which writes their results.
-kernel::Tiling CountRowTiles(kernel::Tiling tiling, int64_t tile_length) {
-  tiling.tile.length = tile_length;
-  tiling.tiles = {
-      kernel::CeilDiv(tiling.whole.outer, tiling.tile.outer),
-      std::max<int64_t>(kernel::CeilDiv(tiling.whole.length, tile_length), 1),
-      kernel::CeilDiv(tiling.whole.inner, tiling.tile.inner)};
-  return tiling;
+// Scratch memory for `width` Totals from each tile of each split row, if no
+// tile is shorter than `tile_length`. Rows that are shorter take none.
+TensorType PartialsOfTiles(const RowProblem& problem, int64_t tile_length,
+                           int64_t width) {
+  const TensorType& input = problem.input.type;
+  // Twice the whole tiles leaves room for the last, and for later launches.
+  return {problem.total_dtype,
+          {CountAlong(input, ~problem.dims) *
+               FloorDiv(CountAlong(input, problem.dims), tile_length),
+           2 * width}};
 }
 
 // What reductions and normalisations have in common.
 class RowKernels {
  public:
-  // Of the dims that are not in a row, those from `first_inner` on are inner.
-  RowKernels(Lowering& lowering, KernelSpec spec, RowProblem problem,
-             int first_inner)
+  RowKernels(Lowering& lowering, KernelSpec spec, RowProblem problem)
       : problem_(std::move(problem)),
         finish_(problem_.parameters),
-        output_(lowering.output()),
-        first_inner_(first_inner) {
-    std::stable_partition(order_.begin(), order_.begin() + first_inner,
-                          [&](int d) { return !problem_.dims[d]; });
+        output_(lowering.output()) {
     const Expression prologue = lowering.Prologue(problem_.input);
     const Expression epilogue = lowering.Epilogue();
     prologue_.assign(prologue.inputs().begin(), prologue.inputs().end());
@@ -109,55 +67,65 @@ class RowKernels {
 
   KernelSet::Id operator[](int i) const { return kernels_[i]; }
   const RowProblem& problem() const { return problem_; }
-  const DimOrder& order() const { return order_; }
+  const Operand& output() const { return output_; }
   absl::Span<const Operand> prologue_inputs() const { return prologue_; }
   bool HasWork(const Launch& launch) const { return launch[output_].count > 0; }
 
-  // Scratch memory for `width` Totals from each tile of each split row, if no
-  // tile is shorter than `tile_length`. Rows that are shorter take none.
-  Operand AddPartials(Lowering& lowering, int64_t tile_length,
-                      int64_t width) const {
-    Dim rows = 1;
-    Dim length = 1;
-    for (int d = 0; d < problem_.input.type.rank(); ++d) {
-      Dim& product = problem_.dims[d] ? length : rows;
-      product = product * problem_.input.type.shape[d];
-    }
-    // Twice the whole tiles leaves room for the last, and for later launches.
-    return lowering.AddScratch(
-        {problem_.total_dtype,
-         {rows * FloorDiv(length, tile_length), 2 * width}});
+  // The input's shape, with the strides of the largest tensor that makes it.
+  RowSpace InputSpace(const Launch& launch) const {
+    const TensorView& input = launch[problem_.input];
+    RowSpace space = {.rank = input.rank};
+    std::ranges::copy(input.shape(), space.sizes.begin());
+    if (input.count == 0) return space;
+    const Operand& largest = *std::ranges::max_element(
+        prologue_, {}, [&](const Operand& each) { return launch[each].count; });
+    space.strides = BroadcastStrides(launch[largest], input.rank);
+    return space;
   }
 
-  // Sets up `args` for a single launch, but for the tiling, and returns what is
-  // to be tiled. The output's positions are counted in `output_order`.
-  kernel::Extent FillArgs(const Launch& launch, const DimOrder& output_order,
-                          kernel::RowArgs& args) const {
-    const TensorView& input = launch[problem_.input];
-    const TensorView& output = launch[output_];
-    const auto describe = [&](absl::Span<const Operand> operands,
-                              const TensorView& over, const DimOrder& order,
-                              kernel::RowInput* described) {
-      for (const Operand& operand : operands) {
-        described->source = launch.SourceOf(operand);
-        BuildWalk(launch[operand], over, order, (described++)->walk);
-      }
-    };
-    if (input.count > 0) describe(prologue_, input, order_, args.prologue);
-    describe(finish_, output, output_order, args.finish);
-    args.output = output.data;
-    BuildWalk(output, output, output_order, args.output_walk);
-
-    kernel::Extent whole = {1, 1, 1};
-    for (int d = 0; d < input.rank; ++d) {
-      if (problem_.dims[d]) continue;
-      (d < first_inner_ ? whole.outer : whole.inner) *= input.sizes[d];
-    }
-    args.row_length = whole.length = input.count / (whole.outer * whole.inner);
+  // Sets up `args` for a single launch, but for its ends and its tiling.
+  void StartArgs(const Launch& launch, kernel::RowArgs& args) const {
     args.epsilon = problem_.epsilon;
-    args.earlier = args.partials = nullptr;
-    args.narrow = std::max(input.count, output.count) <= kernel::kInt32Max;
-    return whole;
+    args.earlier.source.data = args.partials = nullptr;
+    args.transposes = false;
+    args.narrow = std::max(launch[problem_.input].count,
+                           launch[output_].count) <= kernel::kInt32Max;
+  }
+
+  void DescribePrologue(const Launch& launch, const RowLayout& layout,
+                        const RowSpace& space, kernel::RowArgs& args) const {
+    if (layout.whole().length == 0) return;
+    kernel::RowInput* input = args.prologue;
+    for (const Operand& operand : prologue_) {
+      input->source = launch.SourceOf(operand);
+      layout.BuildWalk(space.sizes,
+                       BroadcastStrides(launch[operand], space.rank),
+                       input->walk);
+      NoteTransposed((input++)->walk, args);
+    }
+  }
+
+  // The output has the shape of `space`, less the dims that are `dropped`.
+  void DescribeFinish(const Launch& launch, const RowLayout& layout,
+                      const RowSpace& space, DimSet dropped,
+                      kernel::RowArgs& args) const {
+    const TensorView& output = launch[output_];
+    const auto build = [&](const TensorView& view, kernel::Walk& walk) {
+      const DimArray own = BroadcastStrides(view, output.rank);
+      DimArray strides;
+      for (int d = 0, next = 0; d < space.rank; ++d) {
+        strides[d] = dropped[d] ? 0 : own[next++];
+      }
+      layout.BuildWalk(space.sizes, strides, walk);
+      NoteTransposed(walk, args);
+    };
+    kernel::RowInput* input = args.finish;
+    for (const Operand& operand : finish_) {
+      input->source = launch.SourceOf(operand);
+      build(launch[operand], (input++)->walk);
+    }
+    args.output = output.data;
+    build(output, args.output_walk);
   }
 
   // Runs the first kernel on every tile.
@@ -177,55 +145,113 @@ class RowKernels {
   }
 
  private:
+  static void NoteTransposed(const kernel::Walk& walk, kernel::RowArgs& args) {
+    args.transposes |= walk.rank > 1 && std::abs(walk.strides[0]) > 1;
+  }
+
   RowProblem problem_;
   std::vector<Operand> prologue_;
   std::vector<Operand> finish_;
   Operand output_;
-  DimOrder order_ = kNaturalOrder;  // Of the input.
-  int first_inner_;
   int work_ = 0;  // For one element, as in Launch::TasksFor.
   KernelSet kernels_;
 };
 
-// Tiles of long rows leave partial totals, which are shorter rows to reduce.
+// A launch may reduce only segments of long rows, or only some of their dims.
+// It then leaves partial totals, which are shorter rows for the next launch.
 class RowReduction {
  public:
-  RowReduction(Lowering& lowering, RowProblem problem, int first_inner)
+  RowReduction(Lowering& lowering, RowProblem problem)
       : kernels_(lowering, {lowering.Template("reduce_rows.h"), {"ReduceRows"}},
-                 std::move(problem), first_inner) {
-    // The wider a tile is, the shorter.
-    const bool has_inner = first_inner < kernels_.problem().input.type.rank();
-    const kernel::Extent widest = {1, kUnbounded, has_inner ? kUnbounded : 1};
-    partials_ = kernels_.AddPartials(
-        lowering, Tile(lowering.target(), widest).tile.length, 1);
-  }
+                 std::move(problem)),
+        dims_(kernels_.problem().dims),
+        first_inner_(static_cast<int>(std::bit_width(dims_.to_ulong()))),
+        order_(KindOf(kernels_.problem().total_dtype) == DTypeKind::kFloat
+                   ? RowOrder::kMatters
+                   : RowOrder::kFree),
+        partials_(lowering.AddScratch(PartialsType(lowering.target()))) {}
 
   absl::Status operator()(Launch& launch) const {
     if (!kernels_.HasWork(launch)) return absl::OkStatus();
-    kernel::RowArgs args;
-    kernel::Extent whole = kernels_.FillArgs(launch, kNaturalOrder, args);
+    const DeviceInfo& device = launch.device();
+    const bool on_gpu = device.target.is_gpu();
+    const TensorView& output = launch[kernels_.output()];
     const TensorView& partials = launch[partials_];
-    for (std::byte* unused = partials.data;;) {
-      args.tiling = Tile(launch.device().target, whole);
-      args.partials = args.tiling.splits_rows() ? unused : nullptr;
+    std::byte* unused = partials.data;
+    kernel::RowArgs args;
+    kernels_.StartArgs(launch, args);
+    RowSpace space = kernels_.InputSpace(launch);
+    const int64_t length =
+        launch[kernels_.problem().input].count / output.count;
+    const int64_t short_row = order_ == RowOrder::kMatters
+                                  ? kernel::kShortFloatReduction
+                                  : kernel::kShortRow;
+    auto divisor = static_cast<double>(length);
+
+    for (DimSet row = on_gpu ? dims_ : DimsToReduceFirst(space, dims_, order_);;
+         row = dims_) {
+      const RowLayout layout =
+          on_gpu ? RowLayout::InLogicalOrder(space, row, first_inner_)
+                 : RowLayout::InMemoryOrder(space, row, order_)
+                       .FillVectors(short_row);
+      if (args.earlier.source.data == nullptr) {
+        kernels_.DescribePrologue(launch, layout, space, args);
+      } else {
+        layout.BuildWalk(space.sizes, space.strides, args.earlier.walk);
+      }
+      const kernel::Extent& whole = layout.whole();
+      args.tiling = TileForReduction(device, whole);
+      space = layout.Reduced(space, args.tiling.tiles.length);
+      if (row == dims_ && !args.tiling.splits_rows()) {
+        kernels_.DescribeFinish(launch, layout, space,
+                                output.rank < space.rank ? dims_ : DimSet(),
+                                args);
+        args.partials = nullptr;
+        args.divisor = divisor;
+        return kernels_.Run(launch, args);
+      }
+      // Dividing by a power of 2 loses nothing.
+      args.divisor = static_cast<double>(std::bit_ceil(static_cast<uint64_t>(
+          std::min(whole.length, args.tiling.tile.length))));
+      divisor /= args.divisor;
+      args.partials = unused;
       SJ_RETURN_IF_ERROR(kernels_.Run(launch, args));
-      if (args.partials == nullptr) return absl::OkStatus();
-      args.earlier = args.partials;
-      whole.length = args.tiling.tiles.length;
-      unused +=
-          whole.outer * whole.length * whole.inner * SizeOf(partials.dtype);
+      args.earlier.source.data = unused;
+      unused += whole.outer * args.tiling.tiles.length * whole.inner *
+                SizeOf(partials.dtype);
     }
   }
 
  private:
-  static kernel::Tiling Tile(const Target& target, kernel::Extent whole) {
-    // So many terms are added one after another, which bounds the error.
-    const int64_t steps = target.is_gpu() ? 16 : 64;
-    const kernel::Tiling tiling = ShapeRowTiles(target, whole);
-    return CountRowTiles(tiling, steps * tiling.step);
+  TensorType PartialsType(const Target& target) const {
+    const RowProblem& problem = kernels_.problem();
+    const TensorType& input = problem.input.type;
+    const int64_t segment =
+        LeastReducedSegment(target, first_inner_ < input.rank());
+    if (target.is_gpu() || dims_.count() <= 1) {
+      return PartialsOfTiles(problem, segment, 1);
+    }
+    // What is left once the longest dim is gone, but for its further segments.
+    std::optional<Dim> rest;
+    for (int d = 0; d < input.rank(); ++d) {
+      if (!dims_[d]) continue;
+      const Dim others = CountAlong(input, DimSet(dims_).reset(d));
+      rest = rest.has_value() ? Min(*rest, others) : others;
+    }
+    const Dim length = CountAlong(input, dims_);
+    const Dim first = *rest + FloorDiv(length, segment);
+    const Dim launches_again =
+        AreNeighbours(dims_) ? Min(FloorDiv(length, kMostReducedAtOnce + 1), 1)
+                             : 1;
+    return {problem.total_dtype,
+            {launches_again * CountAlong(input, ~dims_),
+             first + 2 * FloorDiv(first, segment)}};
   }
 
   RowKernels kernels_;
+  DimSet dims_;
+  int first_inner_;  // On a GPU.
+  RowOrder order_;
   Operand partials_;
 };
 
@@ -233,14 +259,14 @@ class RowReduction {
 // and are then computed again to be normalised.
 class RowNormalization {
  public:
-  RowNormalization(Lowering& lowering, RowProblem problem, int rank)
+  RowNormalization(Lowering& lowering, RowProblem problem)
       : held_(kernel::kHeldRowBytes / SizeOf(problem.total_dtype)),
         kernels_(lowering,
                  {lowering.Template("normalize_rows.h"),
                   {"NormalizeRows", "MergeSegments"}},
-                 std::move(problem), rank),
-        statistics_(
-            kernels_.AddPartials(lowering, held_, kernel::kStatisticsWidth)) {
+                 std::move(problem)),
+        statistics_(lowering.AddScratch(PartialsOfTiles(
+            kernels_.problem(), held_, kernel::kStatisticsWidth))) {
     for (const Operand& input : kernels_.prologue_inputs()) {
       lowering.AllowInPlace(input);
     }
@@ -248,25 +274,45 @@ class RowNormalization {
 
   absl::Status operator()(Launch& launch) const {
     if (!kernels_.HasWork(launch)) return absl::OkStatus();
+    const RowSpace space = kernels_.InputSpace(launch);
+    const RowLayout layout = ChooseLayout(launch, space);
+    const kernel::Extent& whole = layout.whole();
     kernel::RowArgs args;
-    const Target& target = launch.device().target;
-    const kernel::Extent whole =
-        kernels_.FillArgs(launch, kernels_.order(), args);
-    kernel::Tiling tiling = ShapeRowTiles(target, whole);
-    tiling.tile.outer = std::min(tiling.tile.outer, kernel::kHeldRows);
-    args.tiling = CountRowTiles(tiling, held_);
+    kernels_.StartArgs(launch, args);
+    kernels_.DescribePrologue(launch, layout, space, args);
+    kernels_.DescribeFinish(launch, layout, space, {}, args);
+    args.tiling = TileForNormalization(launch.device(), whole, held_);
     if (args.tiling.splits_rows()) {
       args.partials = launch[statistics_].data;
       SJ_RETURN_IF_ERROR(kernels_.Run(launch, args));
-      SJ_RETURN_IF_ERROR(launch.Run(
-          kernels_[1],
-          target.is_gpu() ? launch.GridFor(whole.outer) : Geometry(), args));
-      args.earlier = std::exchange(args.partials, nullptr);
+      SJ_RETURN_IF_ERROR(launch.Run(kernels_[1],
+                                    launch.device().target.is_gpu()
+                                        ? launch.GridFor(whole.outer)
+                                        : Geometry(),
+                                    args));
+      args.earlier.source.data = std::exchange(args.partials, nullptr);
     }
     return kernels_.Run(launch, args);
   }
 
  private:
+  RowLayout ChooseLayout(const Launch& launch, const RowSpace& space) const {
+    const DimSet row = kernels_.problem().dims;
+    if (launch.device().target.is_gpu()) {
+      return RowLayout::InLogicalOrder(space, row, space.rank);
+    }
+    RowSpace output = space;
+    output.strides = BroadcastStrides(launch[kernels_.output()], space.rank);
+    RowLayout layout =
+        RowLayout::InMemoryOrder(output, row, RowOrder::kMatters);
+    // A tile has too few rows to move whole cache lines across them, unless
+    // they are its columns. So they are, if they are so in either tensor.
+    if (layout.whole().inner == 1 && VariesAlong(space, row)) {
+      layout = RowLayout::InMemoryOrder(space, row, RowOrder::kMatters);
+    }
+    return layout.FillVectors(kernel::kShortRow);
+  }
+
   int64_t held_;  // The length of a segment.
   RowKernels kernels_;
   Operand statistics_;
@@ -275,14 +321,11 @@ class RowNormalization {
 }  // namespace
 
 Launcher LowerReduction(RowProblem problem, Lowering& lowering) {
-  const auto first_inner =
-      static_cast<int>(std::bit_width(problem.dims.to_ulong()));
-  return RowReduction(lowering, std::move(problem), first_inner);
+  return RowReduction(lowering, std::move(problem));
 }
 
 Launcher LowerNormalization(RowProblem problem, Lowering& lowering) {
-  const int rank = problem.input.type.rank();
-  return RowNormalization(lowering, std::move(problem), rank);
+  return RowNormalization(lowering, std::move(problem));
 }
 
 }  // namespace sj

@@ -4,7 +4,6 @@
 #ifndef SHAPEJIT_OPS_ROWS_H_
 #define SHAPEJIT_OPS_ROWS_H_
 
-#include <bitset>
 #include <string>
 #include <vector>
 
@@ -12,13 +11,12 @@
 #include "ops/call.h"
 #include "ops/lowering.h"
 #include "ops/op.h"
+#include "ops/row_layout.h"
 
 namespace sj {
 
-using DimSet = std::bitset<kMaxRank>;
-
 struct RowProblem {
-  std::string method;  // In templates/common/row_methods.h.
+  std::string method;  // See templates/common/row_methods.h.
   Operand input;
   DimSet dims;  // Those that make up a row.
   DType total_dtype;

@@ -18,6 +18,7 @@
 #if LLVM_VERSION_MAJOR >= 21
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
 #endif
+#include "templates/cpu/patch.h"
 #include "templates/cpu/transpose.h"
 
 namespace sj {
@@ -32,6 +33,9 @@ llvm::StringMap<orc::ExecutorAddr> OutsideFunctions() {
     return orc::ExecutorAddr::fromPtr(function);
   };
   return {{"sj_copy_matrix", at(&kernel::sj_copy_matrix)},
+          {"sj_copy_patch", at(&kernel::sj_copy_patch)},
+          {"sj_find_patch", at(&kernel::sj_find_patch)},
+          {"sj_patch_repeats", at(&kernel::sj_patch_repeats)},
           {"memcpy", at(&memcpy)},
           {"memmove", at(&memmove)},
           {"memset", at(&memset)},

@@ -1,9 +1,9 @@
 // The arguments of the kernels that reduce or normalise along rows.
 //
-// They see their input as [outer, length, inner], where `length` stands for all
-// the dims of a row, and count positions through that in row-major order. The
-// order in which they add depends on `length` and `inner` alone, and so is the
-// same for every layout, thread count and fusion.
+// They see their input as [outer, length, inner], where `length` stands for the
+// dims of a row, and count positions through that in row-major order.
+// ops/row_layout.h says which of the other dims are inner. Neither the layout,
+// nor the number of threads, nor fusion changes the order in which they add.
 //
 // Config: Method (see row_methods.h); Prologue and Epilogue (see fused.h); the
 // types Total, in which the method computes, Value, to which its result is
@@ -19,7 +19,7 @@ namespace sj::kernel {
 // The loops that take one tensor through the positions; loop 0 is the
 // innermost. Unlike in a Nest, each tensor merges all the dims that it can.
 struct Walk {
-  int32_t rank;  // At least 1. Loop 1 is set even so, to a size of 1.
+  int32_t rank;  // At least 1.
   int64_t sizes[kMaxRank];
   int64_t strides[kMaxRank];
 };
@@ -31,11 +31,24 @@ struct RowInput {
 
 constexpr int kMaxRowParameters = 2;
 
-// The most elements that a CPU task computes in one step.
-constexpr int64_t kRowBlock = 1024;
-// The most that a task or block holds to normalise it: of one row, and of rows.
+// The most of one row that a task or block holds to normalise it.
 constexpr int64_t kHeldRowBytes = int64_t{32} << 10;
+
+// The limits of a CPU's tiles. A prologue or an epilogue computes kRowBlock
+// elements in one step.
+constexpr int64_t kRowBlock = 1024;
+// Vectors run only across rows below this length, never along them.
+constexpr int64_t kShortRow = 8;
+// The same for a reduction of floats. To add in the same order as along rows,
+// vectors across them need a total for each lane, which few terms do not repay.
+constexpr int64_t kShortFloatReduction = 32;
+// A reduction's tile also has at most kRowBlock rows.
+constexpr int64_t kReducedLength = 2048;
+constexpr int64_t kReducedColumns = 512;
+// A normalisation's tile has either one outer or one inner position.
 constexpr int64_t kHeldRows = 256;
+constexpr int64_t kHeldColumns = 128;    // Unless its rows are short.
+constexpr int64_t kHeldTogether = 1536;  // Elements, of several outer rows.
 
 struct Extent {
   int64_t outer;
@@ -48,7 +61,7 @@ struct Tiling {
   Extent whole;
   Extent tile;
   Extent tiles;
-  // How much of a tile's length is taken at once.
+  // How many of a GPU's threads share a row.
   int64_t step;
 
   SJ_INLINE int64_t count() const {
@@ -56,6 +69,10 @@ struct Tiling {
   }
   // Whether a row spans tiles, whose partial results must be merged.
   SJ_INLINE bool splits_rows() const { return tiles.length > 1; }
+  SJ_INLINE int64_t PositionOf(Extent place) const {
+    return (place.outer * whole.length + place.length) * whole.inner +
+           place.inner;
+  }
 };
 
 struct RowTile {
@@ -84,14 +101,18 @@ SJ_INLINE RowTile TileAt(const Tiling& tiling, int64_t number) {
           segment};
 }
 
-// What a normalisation knows of a row, or of a segment of one.
+// What a normalisation knows of a row, or of a segment of one. For several
+// rows, T is a vector or an array.
 template <typename T>
 struct Statistics {
-  T center;  // Is taken from each element.
-  T offset;  // From the center to the mean.
-  T spread;  // A sum of exponentials, a variance or a mean square.
+  T scale;    // A power of 2 by which the elements have been multiplied.
+  T epsilon;  // Times the square of that.
+  T center;   // Is taken from each element.
+  T offset;   // From the center to the mean.
+  T spread;   // A sum of exponentials, a variance or a mean square.
+  T factor;   // What brings the spread to 1.
 };
-constexpr int kStatisticsWidth = 3;
+constexpr int kStatisticsWidth = 6;
 static_assert(sizeof(Statistics<float>) == kStatisticsWidth * sizeof(float));
 
 struct RowArgs {
@@ -101,15 +122,18 @@ struct RowArgs {
   void* output;
   Walk output_walk;
   Tiling tiling;
-  int64_t row_length;
   double epsilon;
+  double divisor;  // Of this launch's sums, for a mean.
 
-  // Rows that span tiles take several launches. All but the first get what the
-  // one before found, and all but the last store what they find in place of an
-  // output: [outer, tiles.length, inner] of Totals or of Statistics.
-  const void* earlier;
+  // Some rows take several launches. All but the first get what the one before
+  // found, and all but the last store what they find in place of an output:
+  // Totals as [outer, tiles.length, inner], or Statistics as [outer, inner,
+  // tiles.length].
+  RowInput earlier;
   void* partials;
 
+  // For CPUs: whether some tensor's loop 0 does not follow its memory.
+  bool transposes;
   // For GPUs: whether 32 bits hold every position.
   bool narrow;
 };

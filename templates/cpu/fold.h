@@ -1,5 +1,11 @@
-// Passes over a row in a buffer, in whole vectors. A row of any length has no
-// scalar tail, so the buffer must go on for a vector past its end.
+// Combines the elements of rows in one order, whether vectors run along the
+// rows or across them, so that layout never changes a bit of a sum:
+//
+// 1. Element i goes to lane i % kLanesOf<T>. A short row has only one lane.
+// 2. A lane adds up each kFoldGroup of its terms, and adds that to its total.
+// 3. The upper half of the lanes is added to the lower, until one is left.
+//
+// There are no scalar tails: memory must go on for a vector past each end.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_FOLD_H_
 #define SHAPEJIT_TEMPLATES_CPU_FOLD_H_
@@ -9,6 +15,8 @@
 
 namespace sj::kernel {
 
+constexpr int kFoldGroup = 4;
+
 template <typename T>
 constexpr int kLanesOf = kVectorBytes / sizeof(T);
 
@@ -16,10 +24,40 @@ template <typename T, int kLanes = kLanesOf<T>>
 using LanesOf = T __attribute__((ext_vector_type(kLanes)));
 
 template <typename T>
-SJ_INLINE LanesOf<T> LoadLanes(const T* from) {
-  LanesOf<T> lanes;
-  __builtin_memcpy(&lanes, from, sizeof(lanes));
-  return lanes;
+SJ_INLINE int64_t InWholeVectors(int64_t count) {
+  return (count + kLanesOf<T> - 1) & -kLanesOf<T>;
+}
+
+// Whether LoadLanes takes elements of type From.
+template <typename From>
+constexpr bool kLoadsAsLanes = kSame<From, Wide<From>> || kSame<From, BFloat16>;
+
+template <typename T, typename From>
+SJ_INLINE LanesOf<T> LoadLanes(const From* from) {
+  constexpr int kLanes = kLanesOf<T>;
+  LanesOf<Choose<kSame<From, BFloat16>, uint16_t, From>, kLanes> lanes;
+  __builtin_memcpy(&lanes, from, sizeof(From) * kLanes);
+  if constexpr (kSame<From, BFloat16>) {
+    return BitCast<LanesOf<T>>(__builtin_convertvector(lanes, LanesOf<uint32_t>)
+                               << 16);
+  } else {
+    return __builtin_convertvector(lanes, LanesOf<T>);
+  }
+}
+
+template <typename T>
+SJ_INLINE void StoreLanes(T* to, LanesOf<T> lanes) {
+  __builtin_memcpy(to, &lanes, sizeof(lanes));
+}
+
+// `lanes` below `count`, and `rest` from there on.
+template <typename T, int... kLane>
+SJ_INLINE LanesOf<T> FirstLanes(int64_t count, LanesOf<T> lanes,
+                                LanesOf<T> rest, Indices<kLane...>) {
+  using Number = Choose<sizeof(T) == 1, int8_t,
+                        Choose<sizeof(T) == 2, int16_t,
+                               Choose<sizeof(T) == 4, int32_t, int64_t>>>;
+  return LanesOf<Number>{kLane...} < static_cast<Number>(count) ? lanes : rest;
 }
 
 // Reduce::Apply, for vectors.
@@ -36,60 +74,165 @@ SJ_INLINE V CombineLanes(V a, V b) {
   }
 }
 
+// Rows of neighbouring elements, which are `pitch` apart.
+template <typename T>
+struct Lines {
+  T* data;
+  int64_t pitch;
+
+  SJ_INLINE T* operator[](int64_t row) const { return data + row * pitch; }
+};
+
+// A term that is the element.
+struct Itself {
+  template <typename V>
+  SJ_INLINE V operator()(V x) const {
+    return x;
+  }
+};
+
+// The start of step 2, on the first vector of kFoldGroup lines.
+template <typename Reduce, typename T, typename From, typename Term>
+SJ_INLINE LanesOf<T> FoldGroup(const From* data, int64_t pitch, Term term) {
+  LanesOf<T> group = term(LoadLanes<T>(data));
+#pragma unroll
+  for (int i = 1; i < kFoldGroup; ++i) {
+    group = CombineLanes<Reduce>(group, term(LoadLanes<T>(data + i * pitch)));
+  }
+  return group;
+}
+
+// The same on fewer lines, and then on any `tail_lanes` at `tail`.
+template <typename Reduce, typename T, typename From, typename Term>
+SJ_INLINE LanesOf<T> FoldLastGroup(const From* data, int64_t pitch,
+                                   int64_t lines, const From* tail,
+                                   int64_t tail_lanes, Term term) {
+  const LanesOf<T> neutral = Reduce::template Neutral<T>();
+  LanesOf<T> group = neutral;
+#pragma unroll
+  for (int i = 0; i < kFoldGroup - 1; ++i) {
+    if (i == lines) break;
+    group = CombineLanes<Reduce>(group, term(LoadLanes<T>(data + i * pitch)));
+  }
+  if (tail_lanes <= 0) return group;
+  return CombineLanes<Reduce>(
+      group, FirstLanes<T>(Min<int64_t>(tail_lanes, kLanesOf<T>),
+                           term(LoadLanes<T>(tail)), neutral,
+                           IndicesBelow<kLanesOf<T>>()));
+}
+
+// Step 3, within a vector.
 template <typename Reduce, typename T, int kLanes>
 SJ_INLINE T FoldLanes(LanesOf<T, kLanes> lanes) {
   if constexpr (kLanes == 2) {
-    return Reduce::Apply(T{lanes[0]}, T{lanes[1]});
+    return CombineLanes<Reduce>(lanes, lanes.yx)[0];
   } else {
     return FoldLanes<Reduce, T, kLanes / 2>(
         CombineLanes<Reduce>(lanes.lo, lanes.hi));
   }
 }
 
-// Combines f(a vector of the row) for all of it, in an order that depends on
-// `length` alone.
-template <typename Reduce, typename T, typename Function>
-SJ_INLINE T FoldRow(const T* row, int64_t length, Function f) {
-  using V = LanesOf<T>;
+// All the steps, along a row that is not short. What follows its whole vectors
+// is read at `tail`.
+template <typename Reduce, typename T, typename From, typename Term>
+SJ_INLINE T FoldRow(const From* row, uint64_t length, const From* tail,
+                    Term term) {
   constexpr int kLanes = kLanesOf<T>;
-  const V neutral = Reduce::template Neutral<T>();
-  const auto combine = [](V a, V b) { return CombineLanes<Reduce>(a, b); };
-  const auto term = [&](int64_t i) -> V { return f(LoadLanes(row + i)); };
-
-  V total = neutral;
-  int64_t i = 0;
-  if (length >= 4 * kLanes) {
-    // Four chains hide one another's latency.
-    V chains[4] = {neutral, neutral, neutral, neutral};
-    for (; i + 4 * kLanes <= length; i += 4 * kLanes) {
-#pragma unroll
-      for (int k = 0; k < 4; ++k) {
-        chains[k] = combine(chains[k], term(i + k * kLanes));
-      }
-    }
+  constexpr int kStep = kFoldGroup * kLanes;
+  LanesOf<T> total = Reduce::template Neutral<T>();
+  for (; length >= kStep; length -= kStep, row += kStep) {
     total =
-        combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
+        CombineLanes<Reduce>(total, FoldGroup<Reduce, T>(row, kLanes, term));
   }
-  for (; i + kLanes <= length; i += kLanes) total = combine(total, term(i));
-  if (i < length) {
-    using Lane = Choose<sizeof(T) == 4, int32_t, int64_t>;
-    static constexpr Lane kNumbers[] = {0, 1, 2,  3,  4,  5,  6,  7,
-                                        8, 9, 10, 11, 12, 13, 14, 15};
-    const auto inside =
-        LoadLanes(kNumbers) < static_cast<Lane>(length % kLanes);
-    total = combine(total, inside ? term(i) : neutral);
+  if (length > 0) {
+    total = CombineLanes<Reduce>(
+        total, FoldLastGroup<Reduce, T>(row, kLanes, length / kLanes, tail,
+                                        length % kLanes, term));
   }
   return FoldLanes<Reduce, T, kLanes>(total);
 }
 
-// Sets `to` to f of each element of `row`, kGroup at a time, and so writes on
-// to the end of a group. `to` is apart from `row`, or the same.
-template <int kGroup, typename T, typename Function>
-SJ_INLINE void MapRow(const T* row, int64_t length, T* to, Function f) {
-  for (int64_t first = 0; first < length; first += kGroup) {
-#pragma clang loop vectorize(assume_safety) vectorize_width(kGroup)
-    for (int i = 0; i < kGroup; ++i) to[first + i] = f(row[first + i]);
+// `count` lines of `width` terms, and `tail` terms of one more.
+template <typename From>
+struct Bands {
+  Lines<const From> lines;
+  int64_t width;
+  int64_t count;
+  int64_t tail;
+};
+
+// Step 2 across rows: combines each column of `bands` into its total, or if
+// `fresh` sets that. Each vector of columns in turn, round and round, gets
+// next_term().
+template <typename Reduce, typename T, typename From, typename NextTerm>
+SJ_INLINE void FoldBands(T* totals, bool fresh, Bands<From> bands,
+                         NextTerm next_term) {
+  auto [lines, width, count, tail] = bands;
+  const auto add = [&](int64_t i, LanesOf<T> group) {
+    const LanesOf<T> neutral = Reduce::template Neutral<T>();
+    StoreLanes<T>(totals + i,
+                  CombineLanes<Reduce>(
+                      fresh ? neutral : LoadLanes<T>(totals + i), group));
+  };
+  for (; count >= kFoldGroup; count -= kFoldGroup) {
+    for (int64_t i = 0; i < width; i += kLanesOf<T>) {
+      add(i, FoldGroup<Reduce, T>(lines.data + i, lines.pitch, next_term()));
+    }
+    lines.data = lines[kFoldGroup];
+    fresh = false;
   }
+  if (count == 0 && tail == 0 && !fresh) return;
+  for (int64_t i = 0; i < width; i += kLanesOf<T>) {
+    add(i, FoldLastGroup<Reduce, T>(lines.data + i, lines.pitch, count,
+                                    lines[count] + i, tail - i, next_term()));
+  }
+}
+
+// Step 3 on lanes 0, kApart, 2 * kApart and so on, of a vector of rows.
+template <typename Reduce, int kApart, typename T>
+SJ_INLINE LanesOf<T> FoldLines(Lines<const T> lanes) {
+  if constexpr (kApart == kLanesOf<T>) {
+    return LoadLanes<T>(lanes.data);
+  } else {
+    return CombineLanes<Reduce>(
+        FoldLines<Reduce, 2 * kApart>(lanes),
+        FoldLines<Reduce, 2 * kApart, T>({lanes[kApart], lanes.pitch}));
+  }
+}
+
+// Step 3 across rows, whose lanes are kLanesOf<T> lines.
+template <typename Reduce, typename T>
+SJ_OUTLINE void FoldLanesOfColumns(Lines<const T> lanes, int64_t columns,
+                                   T* totals) {
+  for (int64_t i = 0; i < columns; i += kLanesOf<T>) {
+    StoreLanes(totals + i,
+               FoldLines<Reduce, 1, T>({lanes.data + i, lanes.pitch}));
+  }
+}
+
+// Calls visit(i) for each i below `count`, and on to the end of a kGroup. The
+// calls must not depend on one another.
+template <int kGroup, typename Visit>
+SJ_INLINE void ForEachLane(int64_t count, Visit visit) {
+  for (int64_t first = 0; first < count; first += kGroup) {
+#pragma clang loop vectorize(assume_safety) vectorize_width(kGroup)
+    for (int i = 0; i < kGroup; ++i) visit(first + i);
+  }
+}
+
+// Whether holds(i) for some i below `count`. It is asked as in ForEachLane.
+template <int kGroup, typename Predicate>
+SJ_INLINE bool AnyLane(int64_t count, Predicate holds) {
+  int found = 0;
+  for (int first = 0; first < count; first += kGroup) {
+    const auto inside = static_cast<int>(count - first);
+#pragma clang loop vectorize(enable) vectorize_width(kGroup)
+    for (int i = 0; i < kGroup; ++i) {
+      found |=
+          static_cast<int>(holds(first + i)) & static_cast<int>(i < inside);
+    }
+  }
+  return found != 0;
 }
 
 }  // namespace sj::kernel

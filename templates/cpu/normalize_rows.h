@@ -1,11 +1,14 @@
 // softmax, layer_norm and rms_norm. common/row_args.h has the Config.
 //
-// A tile is a block of short rows, or one longer row or a segment of it. It is
-// computed into a buffer once, and stays in the first cache until it is stored.
+// A tile is computed into a buffer once, and stays in the first cache until it
+// is stored. Vectors run along its rows, which lie end to end, or across them,
+// which makes them columns. Columns too long for the buffer pass through it in
+// chunks, which each pass computes again.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_NORMALIZE_ROWS_H_
 #define SHAPEJIT_TEMPLATES_CPU_NORMALIZE_ROWS_H_
 
+#include "templates/common/row_normalizers.h"
 #include "templates/cpu/fold.h"
 #include "templates/cpu/row_ends.h"
 #include "templates/cpu/task.h"
@@ -49,129 +52,325 @@ class TilePrefetcher {
   uint64_t output_;
 };
 
-// The `rows` of common/row_methods.h, end to end in a buffer. A pass goes over
-// all of them, so that a short row never waits for its own last result.
+// The Statistics of a tile's rows, with an array for each.
+template <typename T>
+class StatisticsTable {
+ public:
+  static constexpr int64_t kRows = kHeldRows + 2 * kLanesOf<T>;
+
+  SJ_INLINE Statistics<T> Get(int64_t row) const {
+    return Gather<T>([row](const T* array) { return array[row]; });
+  }
+  SJ_INLINE Statistics<LanesOf<T>> GetLanes(int64_t row) const {
+    return Gather<LanesOf<T>>(
+        [row](const T* array) { return LoadLanes<T>(array + row); });
+  }
+  SJ_INLINE void Set(int64_t row, const Statistics<T>& own) {
+    arrays_.scale[row] = own.scale;
+    arrays_.epsilon[row] = own.epsilon;
+    arrays_.center[row] = own.center;
+    arrays_.offset[row] = own.offset;
+    arrays_.spread[row] = own.spread;
+    arrays_.factor[row] = own.factor;
+  }
+  template <typename Fold>
+  SJ_INLINE T* ArrayOf() {
+    return Fold::Into(arrays_);
+  }
+
+ private:
+  template <typename V, typename Read>
+  SJ_INLINE Statistics<V> Gather(Read read) const {
+    return {read(arrays_.scale),  read(arrays_.epsilon), read(arrays_.center),
+            read(arrays_.offset), read(arrays_.spread),  read(arrays_.factor)};
+  }
+
+  // Passes run on past the last row, where a stray subnormal would slow them.
+  alignas(kLineBytes) Statistics<T[kRows]> arrays_ = {};
+};
+
+// The `rows` of common/row_normalizers.h. A pass goes over all of them, so that
+// a short row never waits for its own last result.
 template <typename C>
-class HeldRows {
+class TileRows {
   using T = typename C::Total;
+  using V = LanesOf<T>;
+  using Method = typename C::Method;
+  static constexpr int kLanes = kLanesOf<T>;
   // Several vectors at once hide the latency of a long function.
-  static constexpr int kGroup = 4 * kLanesOf<T>;
+  static constexpr int kGroup = 4 * kLanes;
+  static constexpr int64_t kRoom = kHeldRowBytes / sizeof(T);
+  // Where several rows move to, since each runs on into the next one's place.
+  static constexpr int64_t kSecondPlace = 2560;
+  static_assert(kHeldTogether + kGroup <= kSecondPlace &&
+                kSecondPlace + kHeldTogether <= kRoom &&
+                kFoldGroup * kLanes * kHeldColumns <= kRoom);
 
  public:
   using Element = T;
 
-  struct Memory {
-    alignas(kLineBytes) T elements[kHeldRowBytes / sizeof(T) + kGroup];
-    Statistics<T> statistics[kHeldRows];
-  };
+  SJ_INLINE explicit TileRows(const RowArgs& args)
+      : args_(args),
+        source_(args),
+        sink_(args),
+        is_short_(args.tiling.whole.length < kShortRow),
+        along_(args.tiling.whole.inner == 1 && !is_short_) {}
 
-  struct Row {
-    const T* elements;
-    int64_t size;
-
-    SJ_INLINE T length() const { return static_cast<T>(size); }
-    template <typename Reduce, typename Term>
-    SJ_INLINE T Fold(Term term) const {
-      return FoldRow<Reduce>(elements, size, term);
-    }
-  };
-
-  // `memory` has the elements: at most kRowBlock, unless they are one row.
-  SJ_INLINE HeldRows(Memory& memory, int64_t count, int64_t length,
-                     TilePrefetcher<C> prefetcher)
-      : count_(count),
-        length_(length),
-        elements_(memory.elements),
-        spare_(memory.elements + (count > 1 ? 3 * kRowBlock / 2 : 0)),
-        statistics_(memory.statistics),
-        prefetcher_(prefetcher) {
-    __builtin_assume(count > 0 && length > 0);
-    ClearEnd();
+  SJ_INLINE void Start(const RowTile& tile) {
+    position_ = args_.tiling.PositionOf(tile.first);
+    length_ = chunk_ = tile.size.length;
+    count_ = along_ ? tile.size.outer : tile.size.inner;
+    pitch_ = is_short_ ? InWholeVectors<T>(count_) : count_;
+    prepared_ = false;
+    if (length_ * pitch_ <= kRoom) return Load(0);
+    constexpr int64_t kWholeGroups = kFoldGroup * kLanes;
+    chunk_ = kRoom / pitch_ / kWholeGroups * kWholeGroups;
   }
 
-  SJ_INLINE const T* elements() const { return elements_; }
+  SJ_INLINE T length() const { return static_cast<T>(length_); }
+
+  // Calls visit(which row, its Statistics).
+  template <typename Visit>
+  SJ_INLINE void Get(Visit visit) const {
+#pragma clang loop vectorize(disable)
+    for (int64_t i = 0; i < count_; ++i) visit(i, table_.Get(i));
+  }
+  // Sets the Statistics of row i to read(i).
+  template <typename Read>
+  SJ_INLINE void Set(Read read) {
+#pragma clang loop vectorize(disable)
+    for (int64_t i = 0; i < entries(); ++i) {
+      table_.Set(i, i < count_ ? read(i) : table_.Get(i - count_));
+    }
+  }
 
   template <typename Function>
   SJ_INLINE void ForEach(Function f) {
-    for (int64_t i = 0; i < count_; ++i) {
-      f(Row{elements_ + i * length_, length_}, statistics_[i]);
-    }
+    ForEachLane<kLanes>(entries(), [&](int64_t i) {
+      Statistics<T> own = table_.Get(i);
+      f(own);
+      table_.Set(i, own);
+    });
   }
 
-  // Each row runs on into the next one's place, so several rows move.
-  template <typename Make>
-  SJ_INLINE void Update(Make make) {
-    T* const from = elements_;
-    elements_ = spare_;
-    spare_ = from;
-    for (int64_t i = 0; i < count_; ++i) {
-      MapRow<kLanesOf<T>>(from + i * length_, length_, elements_ + i * length_,
-                          make(statistics_[i]));
-    }
-  }
-
-  // This is for long functions, during which memory would be idle.
   template <typename Function>
-  SJ_INLINE void Apply(Function f) {
-    ClearEnd();
-    for (int64_t i = 0; i < count_ * length_; i += kGroup) {
-      prefetcher_.template Fetch<kGroup>(i);
-      MapRow<kGroup>(elements_ + i, kGroup, elements_ + i, f);
+  SJ_INLINE bool Any(Function f) const {
+    return AnyLane<kLanes>(count_, [&](int64_t i) { return f(table_.Get(i)); });
+  }
+
+  template <typename... Folds>
+  SJ_INLINE void Fold() {
+    if (along_) return (FoldAlong<Folds>(), ...);
+    for (int64_t first = 0; first < length_; first += chunk_) {
+      Hold(first);
+      int place = 0;
+      (FoldAcross<Folds>(first, lanes_[place++]), ...);
+    }
+  }
+
+  SJ_INLINE void Prepare() {
+    prepared_ = true;
+    if (chunk_ == length_) PrepareHeld(0);
+  }
+
+  SJ_INLINE void NormalizeAndStore() {
+    for (int64_t first = 0; first < length_; first += chunk_) {
+      Hold(first);
+      Update<!Method::kExponentiates>(first, [](const auto& own, V x) {
+        return Method::Normalize(own, x);
+      });
+      sink_.Store(PatchFrom(first), {held_, held_pitch()});
     }
   }
 
  private:
-  // Passes run on past the end, where a stale subnormal would slow them.
-  SJ_INLINE void ClearEnd() {
-    __builtin_memset(elements_ + count_ * length_, 0, kGroup * sizeof(T));
+  // If vectors of a chunk span the ends of its lines, the table goes on for a
+  // vector, with the first rows again.
+  SJ_INLINE bool wraps() const { return !along_ && pitch_ % kLanes != 0; }
+  SJ_INLINE int64_t entries() const { return pitch_ + (wraps() ? kLanes : 0); }
+  SJ_INLINE int64_t held_pitch() const { return along_ ? length_ : pitch_; }
+  SJ_INLINE int64_t LengthFrom(int64_t first) const {
+    return Min(chunk_, length_ - first);
   }
 
-  int64_t count_;
+  SJ_INLINE Patch PatchFrom(int64_t first) const {
+    const Extent& whole = args_.tiling.whole;
+    if (along_) return {position_, count_, length_, whole.length};
+    return {position_ + first * whole.inner, LengthFrom(first), count_,
+            whole.inner};
+  }
+
+  // Gives the Statistics of each vector of a chunk in turn.
+  SJ_INLINE auto StatisticsInTurn() const {
+    return [this, pitch = pitch_,
+            step = pitch_ > kLanes ? kLanes : kLanes % pitch_,
+            row = int64_t{0}]() mutable {
+      const Statistics<V> own = table_.GetLanes(row);
+      row += row + step < pitch ? step : step - pitch;
+      return own;
+    };
+  }
+
+  SJ_OUTLINE void Load(int64_t first) {
+    const Patch patch = PatchFrom(first);
+    const int64_t count = patch.rows * held_pitch();
+    held_ = pitch_ == count_ ? source_.Find(patch) : nullptr;
+    if (held_ == nullptr) {
+      if (pitch_ != count_) __builtin_memset(memory_, 0, count * sizeof(T));
+      source_.Load(patch, {memory_, held_pitch()});
+      ClearEnd(memory_ + count);
+      held_ = memory_;
+    }
+    if (prepared_) PrepareHeld(first);
+  }
+
+  SJ_INLINE void Hold(int64_t first) {
+    if (chunk_ < length_) Load(first);
+  }
+
+  // Passes run on past the end, where a stray subnormal would slow them.
+  static SJ_INLINE void ClearEnd(T* end) {
+    __builtin_memset(end, 0, kGroup * sizeof(T));
+  }
+
+  template <typename Fold>
+  SJ_OUTLINE void FoldAlong() {
+    const T* row = held_;
+    for (int64_t i = 0, count = count_, length = length_; i < count;
+         ++i, row += length) {
+      const Statistics<T> own = table_.Get(i);
+      table_.template ArrayOf<Fold>()[i] = FoldRow<typename Fold::Reduce, T>(
+          row, length, row + (length & -kLanes),
+          [&](V x) { return Fold::Term(own, x); });
+    }
+  }
+
+  template <typename Fold>
+  SJ_OUTLINE void FoldAcross(int64_t first, T* lanes) {
+    using Reduce = typename Fold::Reduce;
+    T* const totals = table_.template ArrayOf<Fold>();
+    const int64_t length = LengthFrom(first);
+    const int64_t band = is_short_ ? pitch_ : kLanes * pitch_;
+    auto statistics = StatisticsInTurn();
+    FoldBands<Reduce, T, T>(is_short_ ? totals : lanes, first == 0,
+                            {{held_, band},
+                             band,
+                             is_short_ ? length : length / kLanes,
+                             is_short_ ? 0 : length % kLanes * pitch_},
+                            [&] {
+                              return [own = statistics()](V x) {
+                                return Fold::Term(own, x);
+                              };
+                            });
+    if (is_short_ || first + length < length_) return;
+    FoldLanesOfColumns<Reduce, T>({lanes, pitch_}, pitch_, totals);
+#pragma clang loop vectorize(disable)
+    for (int64_t i = pitch_; i < entries(); ++i) totals[i] = totals[i - pitch_];
+  }
+
+  // Replaces each element x that is held by f(its row's Statistics, x).
+  template <bool kPrefetches, typename Function>
+  SJ_INLINE T* Update(int64_t first, Function f) {
+    const T* const from = held_;
+    const bool moves = along_ && count_ > 1 && from == memory_;
+    T* const to = memory_ + (moves ? kSecondPlace : 0);
+    held_ = to;
+    if (!along_) {
+      auto statistics = StatisticsInTurn();
+      for (int64_t i = 0, end = LengthFrom(first) * pitch_; i < end;
+           i += kLanes) {
+        StoreLanes<T>(to + i, f(statistics(), LoadLanes<T>(from + i)));
+      }
+      return to;
+    }
+    const TilePrefetcher<C> prefetcher(args_, position_, count_ * length_);
+    for (int64_t row = 0, count = count_, length = length_; row < count;
+         ++row) {
+      const Statistics<T> own = table_.Get(row);
+      for (int64_t i = row * length; i < (row + 1) * length; i += kLanes) {
+        if (kPrefetches) prefetcher.template Fetch<kLanes>(i);
+        StoreLanes<T>(to + i, f(own, LoadLanes<T>(from + i)));
+      }
+    }
+    return to;
+  }
+
+  SJ_OUTLINE void PrepareHeld(int64_t first) {
+    T* const elements = Update<false>(
+        first, [](const auto& own, V x) { return Method::Adjust(own, x); });
+    if constexpr (Method::kExponentiates) {
+      const int64_t count = LengthFrom(first) * pitch_;
+      ClearEnd(elements + count);
+      // Memory would be idle during so long a function.
+      const TilePrefetcher<C> prefetcher(args_, PatchFrom(first).position,
+                                         count);
+      const bool is_dense = along_ || count_ == args_.tiling.whole.inner;
+      for (int64_t i = 0; i < count; i += kGroup) {
+        if (is_dense) prefetcher.template Fetch<kGroup>(i);
+        ForEachLane<kGroup>(kGroup, [x = elements + i](int64_t lane) {
+          x[lane] = ExpOfNonPositive(x[lane]);
+        });
+      }
+    }
+  }
+
+  const RowArgs& args_;
+  RowSource<C> source_;
+  RowSink<C> sink_;
+  const bool is_short_;
+  const bool along_;
+
+  int64_t position_;
   int64_t length_;
-  T* elements_;
-  T* spare_;
-  Statistics<T>* statistics_;
-  TilePrefetcher<C> prefetcher_;
+  int64_t count_;  // Of rows.
+  int64_t pitch_;  // That, with any padding of short columns.
+  int64_t chunk_;  // How much of the length is held at once.
+  bool prepared_;
+  const T* held_;  // In `memory_` or, until it is changed, in the input.
+
+  StatisticsTable<T> table_;
+  alignas(kLineBytes) T memory_[kRoom + kGroup];
+  // Of each fold in a pass.
+  alignas(kLineBytes) T lanes_[2][kLanes * (kHeldColumns + 1)];
 };
 
 template <typename C>
 void NormalizeRows(const RowArgs& args, Task task) {
-  using T = typename C::Total;
-  RowSource<C> source(args);
-  RowSink<C> sink(args);
-  typename HeldRows<C>::Memory memory;
+  using Own = Statistics<typename C::Total>;
+  const Tiling& tiling = args.tiling;
+  const auto* const merged = static_cast<const Own*>(args.earlier.source.data);
+  auto* const partials = static_cast<Own*>(args.partials);
+  TileRows<C> rows(args);
 
-  const Interval share = task.Share(args.tiling.count());
+  const Interval share = task.Share(tiling.count());
   for (int64_t number = share.begin; number < share.end; ++number) {
-    const auto [first, size, segment] = TileAt(args.tiling, number);
-    const int64_t position = first.outer * args.row_length + first.length;
-    const int64_t count = size.outer * size.length;
-    for (int64_t i = 0; i < count; i += kRowBlock) {
-      source.Load(position + i, Min(kRowBlock, count - i), memory.elements + i);
+    const RowTile tile = TileAt(tiling, number);
+    const int64_t first =
+        tile.first.outer * tiling.whole.inner + tile.first.inner;
+    const int64_t segments = tiling.tiles.length;
+    rows.Start(tile);
+    if (merged != nullptr) {
+      rows.Set([=](int64_t i) { return merged[(first + i) * segments]; });
+      rows.Prepare();
+    } else {
+      C::Method::Measure(rows, args.epsilon);
     }
-    HeldRows<C> rows(memory, size.outer, size.length, {args, position, count});
-    C::Method::Measure(rows);
-    if (args.partials != nullptr) {
-      static_cast<Statistics<T>*>(args.partials)[number] = memory.statistics[0];
+    if (partials != nullptr) {
+      rows.Get([=](int64_t i, const Own& own) {
+        partials[(first + i) * segments + tile.segment] = own;
+      });
       continue;
     }
-    if (args.earlier != nullptr) {
-      memory.statistics[0] =
-          static_cast<const Statistics<T>*>(args.earlier)[number];
-    }
-    C::Method::Normalize(rows, static_cast<T>(args.epsilon));
-    for (int64_t i = 0; i < count; i += kRowBlock) {
-      sink.Store(position + i, Min(kRowBlock, count - i), rows.elements() + i);
-    }
+    rows.ForEach([](Own& own) { own.factor = C::Method::Factor(own); });
+    rows.NormalizeAndStore();
   }
 }
 
 template <typename C>
-void MergeSegments(const RowArgs& args, Task task) {
-  const Interval rows = task.Share(args.tiling.whole.outer);
-  for (int64_t row = rows.begin; row < rows.end; ++row) {
-    C::Method::Merge(Segments<typename C::Total>(args, row));
-  }
+[[clang::minsize]] void MergeSegments(const RowArgs& args, Task task) {
+  const Extent& whole = args.tiling.whole;
+  const Interval rows = task.Share(whole.outer * whole.inner);
+  for (int64_t row = rows.begin; row < rows.end; ++row) MergeRow<C>(args, row);
 }
 
 }  // namespace sj::kernel

@@ -1,6 +1,5 @@
 // The two ends of every kernel on rows: the prologue, and all that follows the
-// method's Totals. Each takes at most kRowBlock positions at a time.
-// common/row_args.h has the Config.
+// method's Totals. common/row_args.h has the Config.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_ROW_ENDS_H_
 #define SHAPEJIT_TEMPLATES_CPU_ROW_ENDS_H_
@@ -36,30 +35,65 @@ SJ_INLINE void ComputeBlock(T* out, int64_t count, Element element) {
   for (int64_t i = 0; i < count; ++i) out[i] = Convert<T>(element(exact, i));
 }
 
+// Cuts a patch, and the Lines that hold it, into pieces of at most kRowBlock
+// positions, for visit(piece, its Lines). A piece has whole rows if it can.
+template <typename T, typename Visit>
+SJ_INLINE void ForEachPiece(const RowArgs& args, const Patch& patch,
+                            Lines<T> held, Visit visit) {
+  // A square has whole cache lines of a tensor that runs either way.
+  constexpr int64_t kSide = 32;
+  int64_t columns = patch.columns;
+  int64_t rows = patch.rows;
+  if (rows * columns > kRowBlock) {
+    const int64_t most = args.transposes
+                             ? Max(kRowBlock / rows / kSide, int64_t{1}) * kSide
+                             : kRowBlock;
+    columns = Min(columns, most);
+    rows = kRowBlock / columns;
+  }
+  for (int64_t column = 0; column < patch.columns; column += columns) {
+    for (int64_t row = 0; row < patch.rows; row += rows) {
+      const Patch piece = {patch.position + row * patch.pitch + column,
+                           Min(rows, patch.rows - row),
+                           Min(columns, patch.columns - column), patch.pitch};
+      visit(piece.Joined(held.pitch), Lines<T>{held[row] + column, held.pitch});
+    }
+  }
+}
+
 template <typename C>
 class RowSource {
   using T = typename C::Total;
   using Prologue = typename C::Prologue;
+  static constexpr bool kIsInput =
+      Prologue::kSteps == 0 && kSame<typename Prologue::Result, T>;
 
  public:
   SJ_INLINE explicit RowSource(const RowArgs& args) : args_(args) {}
 
-  SJ_INLINE void Load(int64_t position, int64_t count, T* to) {
-    readers_.Read(args_.prologue, position, count, [&](const auto*... in) {
-      ComputeBlock<Prologue, kLanesOf<T>>(
-          to, count, [&](auto apply, int64_t i) { return apply(in[i]...); });
-    });
+  // The patch in the input, if it is there as one run with a vector to spare.
+  SJ_INLINE const T* Find(const Patch& patch) const {
+    const Patch run = patch.Joined(patch.columns);
+    if (!kIsInput || run.rows > 1) return nullptr;
+    const RowInput& input = args_.prologue[0];
+    return InPlace(Elements<T>(input.source), input.walk,
+                   Patch::Flat(run.position, run.columns + kLanesOf<T>))
+        .data;
   }
 
-  // Returns `buffer` after a Load, unless the elements can be had as they are.
-  SJ_INLINE const T* Read(int64_t position, int64_t count, T* buffer) {
-    if constexpr (Prologue::kSteps == 0 &&
-                  kSame<typename Prologue::Result, T>) {
-      return readers_.Read(args_.prologue, position, count,
-                           [](const T* in) { return in; });
+  SJ_OUTLINE void Load(const Patch& patch, Lines<T> to) {
+    if constexpr (kIsInput) {
+      ReadPatch(args_.prologue[0], patch, to);
     } else {
-      Load(position, count, buffer);
-      return buffer;
+      ForEachPiece(args_, patch, to, [&](const Patch& piece, Lines<T> out) {
+        readers_.Read(args_.prologue, piece, [&](auto... in) {
+          for (int64_t row = 0; row < piece.rows; ++row) {
+            ComputeBlock<Prologue, kLanesOf<T>>(
+                out[row], piece.columns,
+                [=](auto apply, int64_t i) { return apply(in[row][i]...); });
+          }
+        });
+      });
     }
   }
 
@@ -77,28 +111,37 @@ class RowSink {
  public:
   SJ_INLINE explicit RowSink(const RowArgs& args) : args_(args) {}
 
-  SJ_INLINE void Store(int64_t position, int64_t count, const T* totals) {
+  SJ_OUTLINE void Store(const Patch& patch, Lines<const T> totals) {
     auto* const output = static_cast<Output*>(args_.output);
-    const bool direct =
-        IsContiguous(args_.output_walk) && !kChainHasTry<Epilogue>;
-    Output* const out = direct ? output + position : buffer_;
-    const auto length = static_cast<T>(args_.row_length);
-    const auto compute = [&](const auto*... parameters) {
-      tensors_.Read(args_.finish + C::Parameters::kSize, position, count,
-                    [&](const auto*... in) {
-                      ComputeBlock<Epilogue, kLanesOf<T>>(
-                          out, count, [&](auto apply, int64_t i) {
-                            return apply(FinishTotal<C>(totals[i], length,
-                                                        parameters[i]...),
-                                         in[i]...);
-                          });
-                    });
-    };
-    parameters_.Read(args_.finish, position, count, compute);
-    if (!direct) WriteWalk(output, args_.output_walk, position, buffer_, count);
+    ForEachPiece(args_, patch, totals, [&](const Patch& piece, auto own) {
+      Lines<Output> out = {};
+      if (!kChainHasTry<Epilogue>)
+        out = InPlace(output, args_.output_walk, piece);
+      const bool buffered = out.data == nullptr;
+      if (buffered) out = {buffer_, piece.columns};
+      parameters_.Read(args_.finish, piece, [&](auto... parameters) {
+        Finish(piece, out, own, parameters...);
+      });
+      if (buffered) WritePatch(output, args_.output_walk, piece, out);
+    });
   }
 
  private:
+  template <typename... Parameters>
+  SJ_INLINE void Finish(const Patch& piece, Lines<Output> out,
+                        Lines<const T> totals, Parameters... parameters) {
+    tensors_.Read(args_.finish + C::Parameters::kSize, piece, [&](auto... in) {
+      for (int64_t row = 0; row < piece.rows; ++row) {
+        ComputeBlock<Epilogue, kLanesOf<T>>(
+            out[row], piece.columns, [=](auto apply, int64_t i) {
+              return apply(
+                  FinishTotal<C>(totals[row][i], parameters[row][i]...),
+                  in[row][i]...);
+            });
+      }
+    });
+  }
+
   const RowArgs& args_;
   WalkReaders<typename C::Parameters> parameters_;
   WalkReaders<typename Epilogue::Inputs> tensors_;

@@ -3,14 +3,15 @@
 #ifndef SHAPEJIT_TEMPLATES_GPU_NORMALIZE_ROWS_H_
 #define SHAPEJIT_TEMPLATES_GPU_NORMALIZE_ROWS_H_
 
+#include "templates/common/row_normalizers.h"
 #include "templates/gpu/row_team.h"
 
 namespace sj::kernel {
 
-// The `rows` of common/row_methods.h, which are one row. Each thread keeps its
-// part of the team's row in a column of shared memory, which no other thread
-// touches.
-template <typename T>
+// The `rows` of common/row_normalizers.h, which are one row. Each thread keeps
+// its part of the team's row in a column of shared memory, which no other
+// thread touches.
+template <typename Method, typename T>
 class TeamRow {
  public:
   using Element = T;
@@ -36,32 +37,43 @@ class TeamRow {
     }
   }
 
-  template <typename Reduce, typename Function>
-  SJ_INLINE T Fold(Function f) const {
-    T total = Reduce::template Neutral<T>();
-    ForEachElement([&](int /*i*/, T x) { total = Reduce::Apply(total, f(x)); });
-    return ReduceTeam<Reduce>(tiling_, total);
+  template <typename... Folds>
+  SJ_INLINE void Fold() {
+    (FoldOne<Folds>(), ...);
+  }
+
+  SJ_INLINE void Prepare() {
+    ForEachElement([&](int /*i*/, T& x) {
+      x = Method::Adjust(statistics_, x);
+      if constexpr (Method::kExponentiates) x = ExpOfNonPositive(x);
+    });
   }
 
   template <typename Function>
   SJ_INLINE void ForEach(Function f) {
-    f(*this, statistics_);
+    f(statistics_);
   }
 
-  template <typename Make>
-  SJ_INLINE void Update(Make make) {
-    Apply(make(statistics_));
-  }
-
+  // The other teams count too, since all must meet the same barriers.
   template <typename Function>
-  SJ_INLINE void Apply(Function f) {
-    ForEachElement([&](int /*i*/, T& x) { x = f(x); });
+  SJ_INLINE bool Any(Function f) const {
+    return AnyInBlock(length_ > 0 && f(statistics_));
   }
 
  private:
   struct Columns {
     T elements[kHeldRowBytes / sizeof(T)];
   };
+
+  template <typename Fold>
+  SJ_INLINE void FoldOne() {
+    using Reduce = typename Fold::Reduce;
+    T total = Reduce::template Neutral<T>();
+    ForEachElement([&](int /*i*/, T x) {
+      total = Reduce::Apply(total, Fold::Term(statistics_, x));
+    });
+    Fold::Into(statistics_) = ReduceTeam<Reduce>(tiling_, total);
+  }
 
   const Tiling& tiling_;
   T* column_;
@@ -73,9 +85,11 @@ class TeamRow {
 template <typename C>
 SJ_INLINE void NormalizeRows(const RowArgs& args) {
   using T = typename C::Total;
+  using Method = typename C::Method;
   const Tiling& tiling = args.tiling;
   const Extent own = PlaceInTile(tiling);
-  const auto* const merged = static_cast<const Statistics<T>*>(args.earlier);
+  const auto* const merged =
+      static_cast<const Statistics<T>*>(args.earlier.source.data);
   auto* const partials = static_cast<Statistics<T>*>(args.partials);
 
 #pragma unroll 1
@@ -86,27 +100,32 @@ SJ_INLINE void NormalizeRows(const RowArgs& args) {
         (tile.first.outer + own.outer) * tiling.whole.length +
         tile.first.length;
     // A team past the last row has no elements, but still meets the barriers.
-    TeamRow<T> row(tiling, own.length,
-                   own.outer < tile.size.outer ? tile.size.length : 0);
+    TeamRow<Method, T> row(tiling, own.length,
+                           own.outer < tile.size.outer ? tile.size.length : 0);
     row.ForEachElement(
         [&](int i, T& x) { x = LoadTotal<C>(args, position + i); });
-    C::Method::Measure(row);
+    Statistics<T>& statistics = row.statistics();
+    if (merged != nullptr) {
+      statistics = merged[number - tile.segment];
+      row.Prepare();
+    } else {
+      Method::Measure(row, args.epsilon);
+    }
     if (partials != nullptr) {
-      if (ThreadIndex() == 0) partials[number] = row.statistics();
+      if (ThreadIndex() == 0) partials[number] = statistics;
       continue;
     }
-    if (merged != nullptr) row.statistics() = merged[number];
-    C::Method::Normalize(row, static_cast<T>(args.epsilon));
-    row.ForEachElement(
-        [&](int i, T x) { StoreTotal<C>(args, position + i, x); });
+    statistics.factor = Method::Factor(statistics);
+    row.ForEachElement([&](int i, T x) {
+      StoreTotal<C>(args, position + i, Method::Normalize(statistics, x));
+    });
   }
 }
 
 template <typename C>
 SJ_INLINE void MergeSegments(const RowArgs& args) {
-  ForEachInGrid(args.tiling.whole.outer, [&](int64_t row) {
-    C::Method::Merge(Segments<typename C::Total>(args, row));
-  });
+  ForEachInGrid(args.tiling.whole.outer,
+                [&](int64_t row) { MergeRow<C>(args, row); });
 }
 
 }  // namespace sj::kernel

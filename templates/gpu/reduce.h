@@ -34,6 +34,24 @@ SJ_INLINE T ReduceBlock(T value) {
                                         : Reduce::template Neutral<T>());
 }
 
+// Every thread of the block calls this, and learns whether `holds` for any.
+SJ_INLINE bool AnyInBlock(bool holds) {
+  struct Votes {
+    int32_t of_warp[kBlockThreads / kWarpSize];
+  };
+  Votes& votes = Shared<Votes>();
+  int32_t any = ReduceWarp<Maximum>(holds ? 1 : 0);
+  if (ThreadIndex() % kWarpSize == 0) {
+    votes.of_warp[ThreadIndex() / kWarpSize] = any;
+  }
+  Barrier();
+  for (uint32_t warp = 0; warp < BlockThreads() / kWarpSize; ++warp) {
+    any |= votes.of_warp[warp];
+  }
+  Barrier();
+  return any != 0;
+}
+
 }  // namespace sj::kernel
 
 #endif  // SHAPEJIT_TEMPLATES_GPU_REDUCE_H_

@@ -7,14 +7,31 @@
 
 namespace sj::kernel {
 
+// Combines f of `length` terms of a row, from `place` on. Every thread of the
+// block calls this, and gets the result of its team.
+template <typename C, typename Function, typename T = typename C::Total>
+SJ_INLINE T ReduceSegment(const RowArgs& args, Extent place, int64_t length,
+                          Function f) {
+  using Reduce = typename C::Method::Reduce;
+  const Tiling& tiling = args.tiling;
+  const auto* const earlier = static_cast<const T*>(args.earlier.source.data);
+  T total = Reduce::template Neutral<T>();
+#pragma unroll 1
+  for (int64_t i = PlaceInTile(tiling).length; i < length; i += tiling.step) {
+    const int64_t position = tiling.PositionOf(place) + i * tiling.whole.inner;
+    total = Reduce::Apply(total,
+                          f(earlier != nullptr ? earlier[position]
+                                               : LoadTotal<C>(args, position)));
+  }
+  return ReduceTeam<Reduce>(tiling, total);
+}
+
 template <typename C>
 SJ_INLINE void ReduceRows(const RowArgs& args) {
   using T = typename C::Total;
-  using Reduce = typename C::Method::Reduce;
   const Tiling& tiling = args.tiling;
   const Extent& whole = tiling.whole;
   const Extent own = PlaceInTile(tiling);
-  const auto* const earlier = static_cast<const T*>(args.earlier);
 
 #pragma unroll 1
   for (int64_t number = BlockIndex(); number < tiling.count();
@@ -23,17 +40,22 @@ SJ_INLINE void ReduceRows(const RowArgs& args) {
     const int64_t outer = tile.first.outer + own.outer;
     const int64_t inner = tile.first.inner + own.inner;
     const bool has_row = outer < whole.outer && inner < whole.inner;
-    T total = Reduce::template Neutral<T>();
-#pragma unroll 1
-    for (int64_t i = own.length; has_row && i < tile.size.length;
-         i += tiling.step) {
-      const int64_t position =
-          (outer * whole.length + tile.first.length + i) * whole.inner + inner;
-      total = Reduce::Apply(total, earlier != nullptr
-                                       ? earlier[position]
-                                       : LoadTotal<C>(args, position));
+    const Extent place = {outer, tile.first.length, inner};
+    const int64_t length = has_row ? tile.size.length : 0;
+    T total = ReduceSegment<C>(args, place, length, [](T x) { return x; });
+    if constexpr (kSame<typename C::Method, RowMean>) {
+      auto divisor = static_cast<T>(args.divisor);
+      const bool overflowed = !RowMean::IsFinite(total);
+      if (AnyInBlock(overflowed)) {
+        const T shrunk = ReduceSegment<C>(
+            args, place, length, [](T x) { return x * RowMean::kShrink; });
+        if (overflowed) {
+          total = shrunk;
+          divisor *= RowMean::kShrink;
+        }
+      }
+      total /= divisor;
     }
-    total = ReduceTeam<Reduce>(tiling, total);
     if (!has_row || own.length != 0) continue;
 
     const int64_t position =

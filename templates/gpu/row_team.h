@@ -9,6 +9,7 @@
 #include "templates/common/row_args.h"
 #include "templates/common/row_methods.h"
 #include "templates/gpu/grid.h"
+#include "templates/gpu/reduce.h"
 
 namespace sj::kernel {
 
@@ -81,11 +82,9 @@ template <typename C>
 SJ_INLINE void StoreTotal(const RowArgs& args, int64_t position,
                           typename C::Total total) {
   using Epilogue = typename C::Epilogue;
-  const auto length = static_cast<typename C::Total>(args.row_length);
   const auto value = ReadAt<typename C::Parameters>(
-      args.finish, args.narrow, position, [&](auto... parameters) {
-        return FinishTotal<C>(total, length, parameters...);
-      });
+      args.finish, args.narrow, position,
+      [&](auto... parameters) { return FinishTotal<C>(total, parameters...); });
   auto* const output = static_cast<typename Epilogue::Result*>(args.output);
   output[OffsetAt(args.output_walk, args.narrow, position)] =
       ReadAt<typename Epilogue::Inputs>(

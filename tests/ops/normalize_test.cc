@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -62,7 +63,8 @@ Invocation CallNorm(const std::string& op, const Array& input,
 }
 
 Case Norm(const std::string& op, const Array& input,
-          const std::vector<Array>& affine = {}, int64_t dim = -1) {
+          const std::vector<Array>& affine = {}, int64_t dim = -1,
+          std::optional<double> eps = std::nullopt) {
   const bool centers = op == "layer_norm";
   const auto change = [&](Row& row) {
     // Counted from the first element, so that no digit is lost.
@@ -72,15 +74,29 @@ Case Norm(const std::string& op, const Array& input,
     for (Number& x : row) x -= origin;
     for (const Number x : row) mean += centers ? x / row.size() : 0;
     for (const Number x : row) square += (x - mean) * (x - mean) / row.size();
-    const Number root = std::sqrt(square + (centers ? 1e-5 : 1e-6));
+    const Number root = std::sqrt(square + eps.value_or(centers ? 1e-5 : 1e-6));
     for (int64_t i = 0; i < std::ssize(row); ++i) {
       row[i] = (row[i] - mean) / root * (affine.empty() ? 1 : affine[0][i]) +
                (affine.size() > 1 ? affine[1][i] : 0);
     }
   };
-  return ByRows(CallNorm(op, input, affine, dim), input, CountFrom(input, dim),
-                1, change);
+  Invocation call = CallNorm(op, input, affine, dim);
+  if (eps.has_value()) call.arguments.emplace_back("eps", *eps);
+  return ByRows(call, input, CountFrom(input, dim), 1, change);
 }
+
+// Rows of random digits, each times 2 to its exponent.
+Array ScaledRows(Random& random, DType dtype, int64_t n,
+                 const std::vector<int>& exponents) {
+  Array rows = random.Fractions(dtype, {std::ssize(exponents), n});
+  for (int64_t i = 0; i < rows.size(); ++i) {
+    rows.Set(i, std::ldexp(rows[i], exponents[i / n]));
+  }
+  return rows;
+}
+
+const std::vector<Layout> kAlongAndAcross = {Layout::kContiguous,
+                                             Layout::kTransposed};
 
 Case RandomLayerNorm(Random& random, DType dtype, int64_t rows, int64_t n) {
   return Norm("layer_norm", random.Fractions(dtype, {rows, n}),
@@ -135,6 +151,12 @@ TEST(Softmax, TakesMasksAndSpecialValues) {
                     {1'000, 1'000, -10'000, 0, -3.4e38L, -3.4e38L, 3e38L, -kInf,
                      -kInf, -kInf, kInf, 0, 0, kNan})),
       {0.5, 0.5, 0, 1, 0.5, 0.5, 1, 0, kNan, kNan, kNan, kNan, kNan, kNan}));
+  // The difference of these overflows, also between segments.
+  ExpectEager(Giving(Softmax(Array(kF32, {2}, {-3e38L, 3e38L})), {0, 1}));
+  Array spread(kF32, {8'200, 2}, {-3e38L});
+  spread.Set(0, 3e38L);
+  spread.Set(spread.size() - 1, 3e38L);
+  ExpectEager(Softmax(spread, 0), kAlongAndAcross);
 }
 
 TEST(LayerNorm, KeepsItsDigitsFarFromZero) {
@@ -146,6 +168,61 @@ TEST(LayerNorm, KeepsItsDigitsFarFromZero) {
   }
   ExpectEager(
       Giving(Norm("layer_norm", Array(kF32, {7}, {1'000.1L})), Row(7, 0)));
+}
+
+// Only one element is not the rounded mean, and by only its last place.
+TEST(LayerNorm, FindsTheLeastVariance) {
+  for (const int64_t n : {3, 1'000, 8'000, 8'400}) {
+    Array input(kF32, {2, n}, {11'184'811});
+    input.Set(1, input[1] + 1);
+    input.Set(n + 2, input[2] - 1);
+    ExpectEager(Norm("layer_norm", input), kAlongAndAcross);
+  }
+}
+
+TEST(Normalize, TakesElementsWhoseSquaresOverflow) {
+  for (const DType dtype : {kF32, kBF16, kF64}) {
+    const Number scale = dtype == kF64 ? 1e270L : 1;
+    const Array equal(dtype, {3}, {1e30L * scale});
+    ExpectEager(Giving(Norm("layer_norm", equal), {0, 0, 0}));
+    ExpectEager(Giving(Norm("rms_norm", equal), {1, 1, 1}));
+    const Array opposite(
+        dtype, {2, 2},
+        {1e20L * scale, -1e20L * scale, -1.7e38L * scale, 1.7e38L * scale});
+    ExpectEager(Giving(Norm("layer_norm", opposite), {1, -1, -1, 1}));
+    ExpectEager(Giving(Norm("rms_norm", opposite), {1, -1, -1, 1}));
+  }
+  ExpectEager(
+      Giving(Norm("layer_norm", Array(kF32, {8'400}, {3e38L})), Row(8'400, 0)),
+      {Layout::kContiguous});
+}
+
+TEST(Normalize, TakesRowsOfEveryMagnitudeTogether) {
+  Random random(7);
+  for (const char* op : {"layer_norm", "rms_norm"}) {
+    for (const int64_t n : {5, 37}) {
+      const Array f32 = ScaledRows(random, kF32, n, {127, 0, -70, 64, -135});
+      const Array f64 = ScaledRows(random, kF64, n, {1023, 0, -530, -1060});
+      for (const double eps : {0.0, 1e-5, 1e-44, 1e76}) {
+        ExpectEager(Norm(op, f32, {}, -1, eps), kAlongAndAcross);
+        ExpectEager(Norm(op, f64, {}, -1, eps), kAlongAndAcross);
+      }
+    }
+  }
+}
+
+TEST(Normalize, MergesSegmentsOfDifferentMagnitudes) {
+  Random random(8);
+  constexpr int64_t kLength = 8'192 + 100;
+  Array input = ScaledRows(random, kF32, kLength, {0, -100, 0});
+  for (int64_t i = 0; i < kLength; ++i) {
+    const bool first = i < 8'192;
+    if (!first) input.Set(i, std::ldexp(input[i], 120));
+    if (first) input.Set(kLength + i, 0);
+    input.Set(2 * kLength + i, first ? 0x1p100L : -0x1p100L);
+  }
+  ExpectEager(Norm("layer_norm", input, {}, -1, 0.0), kAlongAndAcross);
+  ExpectEager(Norm("rms_norm", input, {}, -1, 0.0), kAlongAndAcross);
 }
 
 TEST(Normalize, KeepsSpecialValuesToTheirRows) {

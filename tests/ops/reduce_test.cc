@@ -96,6 +96,51 @@ TEST(Reduce, MergesThePartsOfLongRows) {
               {Layout::kContiguous});
 }
 
+// Some of these take a launch for one dim, and another for the rest.
+TEST(Reduce, TakesAnyDimsOfLargerTensorsInEveryOrder) {
+  Random random(6);
+  const std::vector<Layout> layouts = {Layout::kContiguous, Layout::kTransposed,
+                                       Layout::kChannelsLast};
+  const Shape shape = {2, 37, 3, 9};
+  for (const Shape& dims : std::vector<Shape>{
+           {}, {0}, {1}, {2}, {3}, {0, 2}, {1, 2, 3}, {0, 2, 3}}) {
+    ExpectEager(Reduce("sum", random.Anything(kI32, shape), dims), layouts);
+    ExpectEager(Reduce("max", random.Anything(kI8, shape), dims), layouts);
+    ExpectEager(Reduce("sum", random.Addends(kBF16, shape), dims), layouts);
+  }
+  ExpectEager(Reduce("sum", random.Addends(kF32, {3, 2'051}), {}), layouts);
+}
+
+// In each case the sum of some row overflows, and that of another does not.
+TEST(Mean, IsFiniteIfItsElementsAre) {
+  for (const DType dtype : {kF32, kBF16, kF64}) {
+    const Number huge = dtype == kF64 ? 0x1.8p1023L : 0x1.8p127L;
+    const Number tiny = dtype == kF64 ? 0x1p-1074L : 0x1p-133L;
+    const Array input(dtype, {4, 4},
+                      {huge, huge, huge, huge, huge, -huge, huge, -huge, tiny,
+                       tiny, tiny, tiny, -kInf, huge, huge, huge});
+    ExpectEager(Giving(Reduce("mean", input, {1}), {huge, 0, tiny, -kInf}));
+  }
+  const Array pairs(kF32, {4'200, 2}, {-0x1p127L, 3});
+  const std::vector<Layout> layouts = {Layout::kContiguous,
+                                       Layout::kTransposed};
+  ExpectEager(Giving(Reduce("mean", pairs, {0}), {-0x1p127L, 3}), layouts);
+  ExpectEager(
+      Giving(Reduce("mean", Array(kF32, {30, 40}, {0x1p127L}), {}), {0x1p127L}),
+      layouts);
+}
+
+// One f32 that adds these in turn is off by 1e-3 of the sum.
+TEST(Reduce, DoesNotDriftAlongAnyDim) {
+  constexpr int64_t kLength = 100'000;
+  const Array input(kF32, {kLength, 2}, {0.7L});
+  for (const Shape& dims : std::vector<Shape>{{0}, {}}) {
+    Case test = Reduce("sum", input, dims);
+    test.tolerance.absolute = 2e-6 * test.expected[0];
+    ExpectEager(test, {Layout::kContiguous, Layout::kTransposed});
+  }
+}
+
 TEST(Reduce, KeepsItsDigits) {
   ExpectEager(Giving(Reduce("sum", Array(kBF16, {512}, {1}), {}), {512}));
   ExpectEager(Giving(Reduce("mean", Array(kF16, {4}, {60'000}), {}), {60'000}));
@@ -125,6 +170,12 @@ TEST(Reduce, RunsThroughPlansAndReachesFarOffsets) {
   ExpectPlans({"[N,2]"}, [&](int64_t n) {
     return Reduce("sum", random.Addends(kF32, {n, 2}), {0});
   });
+  // The workspace must hold what the first launch leaves of these.
+  for (const Shape& dims : std::vector<Shape>{{}, {0, 2}}) {
+    ExpectPlans({"[2,N,3]"}, [&](int64_t n) {
+      return Reduce("sum", random.Addends(kF32, {2, n, 3}), dims);
+    });
+  }
   ExpectFarOffsets(Reduce("max", random.Anything(kI8, {3, 4, 12}), {1}));
   ExpectOverlapRules(Reduce("sum", random.Addends(kF32, {6, 4}), {1}));
 }

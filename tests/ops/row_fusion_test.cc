@@ -45,6 +45,59 @@ void ExpectSameBitsFused(const std::string& y_type, Network network,
   }
 }
 
+Arg AsArg(int64_t dim) { return dim; }
+Arg AsArg(const Shape& dims) {
+  return Arg::List(std::vector<Arg>(dims.begin(), dims.end()));
+}
+
+template <typename Dims>
+void ExpectSameBitsInEveryLayout(const std::string& op, const Array& x,
+                                 const Dims& dim) {
+  const auto network = [&](const Device& device, const TensorView& input,
+                           const TensorView& /*unused*/) {
+    return device.Call(op, {input, {"dim", AsArg(dim)}});
+  };
+  const Case test = {{op, {{"input", x}, {"dim", dim}}},
+                     RunEagerly(network, x, x)};
+  // The smaller ones also go from each layout to others.
+  if (x.size() < 2'000) return ExpectEager(test);
+  ExpectEager(test,
+              {Layout::kTransposed, Layout::kChannelsLast, Layout::kPadded});
+}
+
+// Between them, these have rows that are short, end within a vector or a group
+// of them, or span tiles; and few, many or very many of those side by side.
+const std::vector<Shape> kLayoutShapes = {
+    {13, 7}, {5, 300}, {35, 45}, {2, 37, 3}, {70, 131}, {33, 530}, {8'300, 2}};
+
+TEST(RowLayouts, ReduceAlongOneDimAlike) {
+  Random random(2);
+  for (const Shape& shape : kLayoutShapes) {
+    const Array x = random.Fractions(kF32, shape);
+    for (const int64_t dim : {0, 1}) ExpectSameBitsInEveryLayout("sum", x, dim);
+  }
+  const Array zeros = random.Among(kF32, {41, 19}, {0.0L, -0.0L});
+  ExpectSameBitsInEveryLayout("max", zeros, int64_t{0});
+}
+
+TEST(RowLayouts, ReduceAlongSeveralDimsAlike) {
+  Random random(3);
+  const Array x = random.Fractions(kF64, {3, 11, 9, 6});
+  for (const Shape& dims :
+       std::vector<Shape>{{0, 1, 2, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}}) {
+    ExpectSameBitsInEveryLayout("mean", x, dims);
+  }
+}
+
+TEST(RowLayouts, NormalizeAlike) {
+  Random random(4);
+  for (const Shape& shape : kLayoutShapes) {
+    const Array x = random.Fractions(kF32, shape);
+    ExpectSameBitsInEveryLayout("softmax", x, int64_t{0});
+    ExpectSameBitsInEveryLayout("layer_norm", x, int64_t{1});
+  }
+}
+
 TEST(RowFusion, MasksAttentionScores) {
   ExpectSameBitsFused("f32[b,1,n]",
                       [](auto& caller, const auto& x, const auto& mask) {

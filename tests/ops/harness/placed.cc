@@ -7,6 +7,9 @@ namespace shapejit::conformance {
 namespace {
 
 Shape StridesFor(const Shape& shape, Layout layout) {
+  if (layout == Layout::kChannelsLast && shape.size() < 2) {
+    return RowMajorStrides(shape);
+  }
   Shape room = shape;
   if (layout == Layout::kPadded && !room.empty()) room.back() += 3;
   if (layout == Layout::kTransposed) std::ranges::reverse(room);

@@ -22,7 +22,7 @@ enum class Layout : uint8_t {
   kTransposed,    // Column-major.
   kExpanded,      // Stride 0 in each dim along which an input does not vary.
   kFar,           // The first dim spans over 2^32 bytes, mostly never touched.
-  kChannelsLast,  // Dim 1 is innermost. For two dims or more.
+  kChannelsLast,  // Dim 1, if there is one, is innermost.
 };
 
 std::string NameOf(Layout layout);

@@ -112,7 +112,8 @@ def draw_norm(names, draw):
         for name in names
         if not draw.one_in(3)
     }
-    input = draw.tensor(shape, dtype, extreme=False)
+    # PyTorch's f64 holds the square of any narrower float.
+    input = draw.tensor(shape, dtype, extreme=dtype != torch.float64)
     return Call({"input": input, "eps": draw.choice([1e-5, 0.5]), "dim": dim} | given)
 
 

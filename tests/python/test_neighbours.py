@@ -61,14 +61,14 @@ first["work"]()
 
 @pytest.mark.parametrize("order", [1, -1], ids=["before", "after"])
 @pytest.mark.parametrize("neighbour", NEIGHBOURS)
-def test_compiles_and_runs_when_loaded(neighbour, order):
+def test_compiles_and_runs_when_loaded(neighbour, order, tmp_path):
     # Before ROCm 5.5, hiprtc is a part of the runtime.
     hiprtc = ctypes.util.find_library("hiprtc") or ctypes.util.find_library("amdhip64")
     if neighbour == "hiprtc" and not hiprtc and "CI" not in os.environ:
         pytest.skip("hiprtc is not installed")
     done = subprocess.run(
         [sys.executable, "-c", HOST, *[SHAPEJIT, NEIGHBOURS[neighbour]][::order]],
-        env=os.environ | {"SHAPEJIT_CACHE_DIR": "/dev/null", "HIPRTC": hiprtc or ""},
+        env=os.environ | {"SHAPEJIT_CACHE_DIR": str(tmp_path), "HIPRTC": hiprtc or ""},
         capture_output=True,
         text=True,
         timeout=120,

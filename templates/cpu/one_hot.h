@@ -34,6 +34,39 @@ SJ_INLINE void SetOnCells(const OneHotArgs& args, Interval lines, Output on,
   }
 }
 
+// A piece is still in the first-level cache when its cells are set.
+constexpr int64_t kOneHotPieceBytes = 16384;
+
+// For a few classes of long lines. Tasks that shared those would each read all
+// the indices, and that is much of the work, so they share the columns.
+template <typename C, typename Output>
+SJ_OUTLINE void OneHotByColumns(const OneHotArgs& shared_args, Output on,
+                                Output off, Task task) {
+  constexpr int64_t kColumns = kOneHotPieceBytes / 4 / sizeof(Output);
+  const OneHotArgs args = shared_args;  // No store can alias a copy.
+  const Interval share = task.Share(args.outer * args.inner, kLineBytes);
+  for (int64_t first = share.begin; first < share.end;) {
+    const int64_t column = first % args.inner;
+    const int64_t count =
+        Min(kColumns, Min(args.inner - column, share.end - first));
+    Output* const piece = static_cast<Output*>(args.output) +
+                          (first - column) * args.classes + column;
+    for (int64_t line = 0; line < args.classes; ++line) {
+      Fill(piece + line * args.inner, off, count);
+    }
+    const auto* indices =
+        static_cast<const typename C::Index*>(args.indices) + first;
+#pragma clang loop vectorize(disable)
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t hot = ClassOf<C>(indices[i], args.classes);
+      if (Interval{0, args.classes}.Contains(hot)) {
+        piece[hot * args.inner + i] = on;
+      }
+    }
+    first += count;
+  }
+}
+
 template <typename C>
 void OneHot(const OneHotArgs& shared_args, Task task) {
   using Output = typename C::Output;
@@ -43,9 +76,13 @@ void OneHot(const OneHotArgs& shared_args, Task task) {
   const int64_t classes = Max<int64_t>(C::Classes::Of(args.classes), 1);
   const int64_t inner = Max<int64_t>(C::Inner::Of(args.inner), 1);
 
-  // A piece is whole planes, so that each index is read once, and if possible
-  // still in the first-level cache when its cells are set.
-  constexpr int64_t kPieceElements = 16384 / sizeof(Output);
+  constexpr int64_t kPieceElements = kOneHotPieceBytes / sizeof(Output);
+  constexpr int64_t kFewClasses = 128;
+  if (inner >= kPieceElements / 4 && classes < kFewClasses) {
+    return OneHotByColumns<C>(args, on, off, task);
+  }
+
+  // A piece is whole planes, so that each index is read once.
   const int64_t piece_lines =
       Max<int64_t>(kPieceElements / (classes * inner), 1) * classes;
   // Setting a cell fetches its cache line again, so few lines may have one.

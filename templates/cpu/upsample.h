@@ -6,6 +6,7 @@
 #define SHAPEJIT_TEMPLATES_CPU_UPSAMPLE_H_
 
 #include "templates/common/upsample_args.h"
+#include "templates/cpu/copy_run.h"
 #include "templates/cpu/prefetch.h"
 #include "templates/cpu/task.h"
 #include "templates/cpu/writer.h"
@@ -146,12 +147,59 @@ class ShuffleTable {
   Bytes picks_[kRuns];
 };
 
+// For rows that are copies, such as the channels of a pixel. They are short, so
+// loop 1 has a table.
+template <typename T>
+SJ_OUTLINE void CopyUpsampledRows(const UpsampleArgs& args, Task task) {
+  const UpsampleLoop* const loops = args.loops;
+  const int64_t width = loops[0].size;
+  const int64_t stride = loops[1].stride;
+  const int64_t tile_size =
+      Min(Max<int64_t>((64 << 10) / sizeof(T) / width, 1), kUpsampleTile);
+  const int64_t tiles = CeilDiv(loops[1].size, tile_size);
+  const int64_t planes = args.count / width / loops[1].size;
+  int64_t table[kUpsampleTile];
+  Writer<T> writer(/*stream=*/true);
+  const Interval share = task.Share(tiles * planes);
+  for (int64_t item = share.begin; item < share.end;) {
+    const int64_t tile = item / planes;
+    const int64_t first = tile * tile_size;
+    const int64_t rows = Min(tile_size, loops[1].size - first);
+#pragma clang loop vectorize(disable)
+    for (int64_t i = 0; i < rows; ++i)
+      table[i] = loops[1].SourceOffset(first + i);
+    const auto copy_rows = [&, stream = args.stream](UpsampleOffsets plane) {
+      T* out = static_cast<T*>(args.output) + plane.output + first * stride;
+      const T* const in = static_cast<const T*>(args.input) + plane.source;
+      for (int64_t i = 0; i < rows; ++i, out += stride) {
+        const T* const row = in + table[i];
+        if (stream) {
+          writer.Write(out, width, [&](T* to, int64_t column, int64_t n) {
+            CopyRun(to, row + column, n);
+          });
+        } else {
+          CopyRun(out, row, width);
+        }
+      }
+    };
+    const int64_t end = Min((tile + 1) * planes, share.end);
+    ForEachPosition(loops + 2, loops + args.rank,
+                    {item - tile * planes, end - tile * planes}, copy_rows);
+    item = end;
+  }
+  if (args.stream) writer.Finish();
+}
+
 template <typename C>
 void Upsample(const UpsampleArgs& shared_args, Task task) {
   using T = typename C::Element;
   const UpsampleArgs args = shared_args;  // No store can alias a copy.
   const UpsampleLoop* const loops = args.loops;
   const int64_t stride = loops[0].stride;
+  if (stride == 1 && loops[0].source_stride == 1 && loops[0].repeats == 1 &&
+      loops[0].size * sizeof(T) >= 12) {
+    return CopyUpsampledRows<T>(shared_args, task);
+  }
   // A few channels are too short a row, so it takes in the next loop too.
   const bool joined =
       loops[0].size < 16 && loops[1].stride == loops[0].size * stride;

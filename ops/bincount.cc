@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "ops/carries.h"
 #include "ops/dense.h"
 #include "ops/inference.h"
 #include "ops/largest.h"
@@ -72,6 +73,10 @@ class Tensors {
     return ids_.View(launch);
   }
 
+  const TensorView& Output(const Launch& launch) const {
+    return output_.View(launch);
+  }
+
   absl::Status StoreOutput(Launch& launch) const {
     return output_.Store(launch);
   }
@@ -86,7 +91,7 @@ class Tensors {
 
   // `rows` is 0 if the output is empty.
   kernel::BincountArgs AllArgs(Launch& launch) const {
-    const TensorView& output = output_.View(launch);
+    const TensorView& output = Output(launch);
     kernel::BincountArgs args = InputArgs(launch);
     args.output = output.data;
     args.bins = output.shape().back();
@@ -100,7 +105,7 @@ class Tensors {
   Dense output_;
 };
 
-KernelSpec Configure(KernelSpec spec, const Call& call,
+KernelSpec Configure(KernelSpec spec, const Call& call, DType bin,
                      const Lowering& lowering) {
   const TensorType& x = call.Tensor("x").type;
   const TensorType& output = lowering.output().type;
@@ -108,7 +113,7 @@ KernelSpec Configure(KernelSpec spec, const Call& call,
   spec.SetType("Id", x.dtype)
       .SetBool("kWeighted", weights != nullptr)
       .SetType("Weight", weights != nullptr ? weights->type.dtype : DType::kI64)
-      .SetType("Output", output.dtype)
+      .SetType("Output", bin)
       .SetBool("kSkipOutside", call.Has("length"))
       .SetFact("Count", lowering.FactOf(x.shape.back()))
       .SetFact("Bins", lowering.FactOf(output.shape.back()));
@@ -128,21 +133,37 @@ class CpuBincount {
   CpuBincount(const Call& call, Lowering& lowering)
       : tensors_(call, lowering),
         measured_(!call.Has("length")),
-        minlength_(call.Int("minlength")),
-        kernels_(lowering.AddKernels(
-            Configure({"cpu/bincount.h",
-                       {"BincountPartial", "BincountMerge", "BincountDirect"}},
-                      call, lowering))) {
-    const Dim& count = call.Tensor("x").type.shape.back();
+        minlength_(call.Int("minlength")) {
+    const DType bin = lowering.output().type.dtype;
+    const absl::Span<const Dim> shape = call.Tensor("x").type.shape;
+    const Dim& count = shape.back();
+    const Dim rows = Product(shape.first(shape.size() - 1));
+    std::vector<std::string> names = {"BincountPartial", "BincountMerge",
+                                      "BincountDirect"};
     // No partial may get more ids than its bins can count.
-    const Dim partials =
+    Dim partials =
         Min(FloorDiv(count, kIdsPerPartial) + 1, lowering.concurrency()) +
         FloorDiv(count, INT32_MAX);
     // More bins than ids would take longer to merge than to count.
-    const int64_t most =
-        measured_ ? kMaxBins : std::min(call.Int("length"), kMaxBins);
+    Dim least = kMinBins;
+    Dim most = kMaxBins;
+    if (bin == DType::kF32) {
+      names.emplace_back("SettleCarries");
+      carries_.emplace(
+          lowering,
+          TermLines<Dim>{rows, count, measured_ ? count : call.Int("length")});
+      // A row is read again whenever its bins have used up the tallies. With
+      // as many of those as ids, that costs no more than a step for each bin.
+      least = Max(least, IsLongRun(count) * (kMaxBins / 2));
+      most = Max(most, FloorDiv(count, int64_t{8} * lowering.concurrency()));
+      partials = Max(partials, Min(rows, lowering.concurrency()));
+    }
+    if (!measured_) most = Min(most, call.Int("length"));
+    kernels_ = lowering.AddKernels(
+        Configure({"cpu/bincount.h", std::move(names)}, call, bin, lowering)
+            .SetClass("Reduce", "Sum"));
     // Padded, so that two partials never share a cache line.
-    const Dim capacity = Min(Max(count, kMinBins), most) + kAlignment / 4;
+    const Dim capacity = Min(Max(count, least), most) + kAlignment / 4;
     partials_ =
         lowering.AddScratch({call.Has("weights") ? DType::kF64 : DType::kI32,
                              {partials, capacity}});
@@ -158,7 +179,7 @@ class CpuBincount {
   }
 
   absl::Status operator()(Launch& launch) const {
-    const auto args = WithPartials(launch, tensors_.AllArgs(launch));
+    auto args = WithPartials(launch, tensors_.AllArgs(launch));
     if (args.rows == 0) return absl::OkStatus();
     if (!measured_) SJ_RETURN_IF_ERROR(tensors_.LoadInputs(launch));
     const int64_t bins_used = measured_ ? LargestId(args) + 1 : args.bins;
@@ -170,14 +191,21 @@ class CpuBincount {
       SJ_RETURN_IF_ERROR(
           launch.Run(kernels_[kMerge], {launch.TasksFor(args.bins, 8)}, args));
     } else {
+      if (carries_ && args.count >= kernel::kLongRun) {
+        args.carries =
+            carries_->TableFor(launch, {args.rows, args.count, args.bins});
+        Carries::Clear(args.carries);
+      }
       SJ_RETURN_IF_ERROR(
           launch.Run(kernels_[kDirect], {DirectTasks(launch, args)}, args));
+      SJ_RETURN_IF_ERROR(
+          Carries::Settle(launch, kernels_[kSettle], args.carries));
     }
     return tensors_.StoreOutput(launch);
   }
 
  private:
-  enum : uint8_t { kPartial, kMerge, kDirect };
+  enum : uint8_t { kPartial, kMerge, kDirect, kSettle };
   static constexpr int64_t kIdsPerPartial = 24'000;
   static constexpr int64_t kMinBins = 1 << 12;
   static constexpr int64_t kMaxBins = 1 << 18;
@@ -195,8 +223,6 @@ class CpuBincount {
     return *std::max_element(args.largest, args.largest + args.partial_count);
   }
 
-  // Tasks that share a row each read all of it, which pays only if clearing the
-  // bins is the larger job.
   static int64_t DirectTasks(const Launch& launch,
                              const kernel::BincountArgs& args) {
     if (args.rows > 1) {
@@ -204,7 +230,11 @@ class CpuBincount {
           args.rows,
           8 * std::min<int64_t>(std::max(args.count, args.bins), INT32_MAX));
     }
-    return args.bins / 16 > args.count ? launch.TasksFor(args.bins, 8) : 1;
+    // Tasks that share a row each read all of it, which pays only if clearing
+    // the bins is the larger job.
+    if (args.bins / 16 <= args.count) return 1;
+    return std::min<int64_t>(launch.TasksFor(args.bins, 8),
+                             launch.device().concurrency);
   }
 
   Tensors tensors_;
@@ -213,6 +243,7 @@ class CpuBincount {
   KernelSet kernels_;
   Operand partials_;
   Operand largest_;
+  std::optional<Carries> carries_;  // If the output is f32.
 };
 
 class GpuBincount {
@@ -220,16 +251,21 @@ class GpuBincount {
   GpuBincount(const Call& call, Lowering& lowering)
       : tensors_(call, lowering),
         minlength_(call.Int("minlength")),
-        output_bytes_(SizeOf(lowering.output().type.dtype)),
-        increment_bytes_(call.Has("weights") ? output_bytes_ : 4),
+        increment_bytes_(call.Has("weights") ? 8 : 4),
         has_atomics_(increment_bytes_ == 4 ||
                      lowering.target().has_64bit_atomics),
         in_order_(lowering.deterministic() && call.Has("weights")) {
+    TensorType sums = lowering.output().type;
+    if (sums.dtype == DType::kF32) {
+      sums.dtype = DType::kF64;
+      wide_ = {lowering.AddScratch(sums),
+               Copier(lowering, sums.dtype, DType::kF32)};
+    }
     std::vector<std::string> names = {"BincountSerial"};
     if (has_atomics_)
       names.insert(names.end(), {"BincountGlobal", "BincountShared"});
-    kernels_ = lowering.AddKernels(
-        Configure({"gpu/bincount.h", std::move(names)}, call, lowering));
+    kernels_ = lowering.AddKernels(Configure(
+        {"gpu/bincount.h", std::move(names)}, call, sums.dtype, lowering));
     if (!call.Has("length")) {
       largest_.emplace(lowering, call.Tensor("x").type.dtype,
                        /*refuse_negative=*/true);
@@ -244,17 +280,26 @@ class GpuBincount {
   }
 
   absl::Status operator()(Launch& launch) const {
-    const kernel::BincountArgs args = tensors_.AllArgs(launch);
+    kernel::BincountArgs args = tensors_.AllArgs(launch);
     if (args.rows == 0) return absl::OkStatus();
     if (!largest_) SJ_RETURN_IF_ERROR(tensors_.LoadInputs(launch));
-    SJ_RETURN_IF_ERROR(launch.stream().Fill(
-        args.output, 0, args.rows * args.bins * output_bytes_));
+    const TensorView& output = tensors_.Output(launch);
+    const TensorView& sums = wide_ ? launch[wide_->sums] : output;
+    args.output = sums.data;
+    SJ_RETURN_IF_ERROR(launch.stream().Fill(sums.data, 0, sums.Bytes()));
     if (args.count > 0) SJ_RETURN_IF_ERROR(Count(launch, args));
+    if (wide_) SJ_RETURN_IF_ERROR(wide_->rounder.Run(launch, sums, output));
     return tensors_.StoreOutput(launch);
   }
 
  private:
   enum : uint8_t { kSerial, kGlobal, kShared };
+
+  // Weights are summed in f64, so a result of f32 needs these.
+  struct WideSums {
+    Operand sums;
+    Copier rounder;
+  };
 
   absl::Status Count(Launch& launch, const kernel::BincountArgs& args) const {
     const TensorView& ids = tensors_.Ids(launch);
@@ -278,11 +323,11 @@ class GpuBincount {
 
   Tensors tensors_;
   int64_t minlength_;
-  int output_bytes_;
   int increment_bytes_;
   bool has_atomics_;
   bool in_order_;  // Atomics would round differently in each run.
   KernelSet kernels_;
+  std::optional<WideSums> wide_;
   std::optional<Largest> largest_;  // If the length is measured.
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "ops/carries.h"
 #include "ops/launch.h"
 #include "ops/loop_nest.h"
 #include "ops/map.h"
@@ -21,10 +22,10 @@ bool IsStaged(const Scatter& scatter) {
          (NeedsStaging(scatter) || SizeOf(scatter.input.type.dtype) < 4);
 }
 
-DType GpuTotalDType(const Scatter& scatter) {
-  const DType total = TotalDType(scatter);
-  if (!IsStaged(scatter) || SizeOf(total) >= 4) return total;
-  return KindOf(total) == DTypeKind::kFloat ? DType::kF32 : DType::kI32;
+TotalType GpuTotalType(const Scatter& scatter) {
+  const TotalType total = TotalTypeOf(scatter);
+  if (!IsStaged(scatter) || SizeOf(total.dtype) >= 4) return total;
+  return {KindOf(total.dtype) == DTypeKind::kFloat ? DType::kF32 : DType::kI32};
 }
 
 // Moves the loop along the axis, if there is one, from the nest to `args.line`.
@@ -43,73 +44,72 @@ void TakeLine(GpuScatterArgs& args) {
 
 class GpuScatter {
  public:
-  GpuScatter(const Scatter& scatter, Lowering& lowering)
+  // `is_used` is 0 in the runs that another GpuScatter serves, and else 1.
+  GpuScatter(const Scatter& scatter, TotalType total, const Dim& is_used,
+             Lowering& lowering)
       : scatter_(scatter),
-        output_(lowering.output()),
-        failed_(lowering.AddScratch({.dtype = DType::kI32})),
-        copier_(lowering, output_.type.dtype) {
+        failed_(lowering.AddScratch({.dtype = DType::kI32})) {
+    const TensorType& output = lowering.output().type;
     const bool assigns = scatter.reduce == Reduce::kAssign;
-    const bool count_hits = scatter.reduce == Reduce::kMean ||
-                            (IsStaged(scatter) && !scatter.include_self);
-    const DType total = GpuTotalDType(scatter);
-    const Shape cells = {output_.type.Count()};
+    const bool staged = IsStaged(scatter) || total.dtype != output.dtype;
+    const bool count_hits =
+        scatter.reduce == Reduce::kMean || (staged && !scatter.include_self);
+    const Dim cells = is_used * output.Count();
     std::vector<std::string> names;
     const auto add = [&names](const char* name) {
       names.emplace_back(name);
       return static_cast<int>(names.size()) - 1;
     };
-    check_ = add("ScatterCheck");
+    check_ = add("CheckIndices");
     serial_ = add("ScatterSerial");
     if (assigns) assign_ = add("ScatterAssign");
     if (assigns && !scatter.unique_indices) {
       winners_ = lowering.AddScratch(
           {DType::kI32, scatter.indices_are_list
-                            ? Shape{AtLeast1d(output_.type)[scatter.axis]}
-                            : cells});
+                            ? Shape{AtLeast1d(output)[scatter.axis]}
+                            : Shape{cells}});
     }
     if (winners_ || (!scatter.include_self && !count_hits))
       reset_ = add("ScatterReset");
-    if (assigns ? winners_.has_value()
-                : SizeOf(total) == 4 || lowering.target().has_64bit_atomics) {
+    if (assigns
+            ? winners_.has_value()
+            : SizeOf(total.dtype) == 4 || lowering.target().has_64bit_atomics) {
       atomic_ = add("ScatterAtomic");
     }
     // Atomics come in any order, and floats round differently in each.
-    const bool rounds = KindOf(total) == DTypeKind::kFloat && !assigns &&
-                        scatter.reduce != Reduce::kMin &&
-                        scatter.reduce != Reduce::kMax;
+    const bool rounds = RoundsTotals(scatter);
     if (rounds && lowering.deterministic()) atomic_.reset();
     swaps_ = scatter.reduce == Reduce::kProduct ||
              (rounds && lowering.target().backend == Backend::kHip);
-    if (IsStaged(scatter)) {
+    if (staged) {
       staging_ = {
           add("ScatterClear"), add("ScatterFinish"),
-          lowering.AddScratch({total, cells}),
-          count_hits ? lowering.AddScratch({DType::kI64, cells}) : Operand()};
+          lowering.AddScratch(total.ArrayOf(cells)),
+          count_hits ? lowering.AddScratch({DType::kI64, {cells}}) : Operand()};
     }
     KernelSpec spec("gpu/scatter.h", std::move(names));
     ConfigureScatter(spec, scatter, total, count_hits, lowering);
     kernels_ = lowering.AddKernels(std::move(spec));
   }
 
-  absl::Status operator()(Launch& launch) const {
-    const ScatterGeometry geometry(scatter_, output_, launch);
-    if (geometry.updates() == 0) return geometry.CopyInput(copier_);
-    SJ_RETURN_IF_ERROR(Check(launch, geometry));
+  absl::Status Run(Launch& launch, const ScatterGeometry& geometry,
+                   const Copier& copier) const {
+    if (geometry.updates() == 0) return geometry.CopyInput(copier);
+    SJ_RETURN_IF_ERROR(geometry.Check(kernels_[check_], Failed(launch)));
     if (geometry.output().count == 0) return absl::OkStatus();
     if (!staging_) {
-      SJ_RETURN_IF_ERROR(geometry.CopyInput(copier_, Failed(launch)));
-      return Update(launch, geometry, geometry.output());
+      SJ_RETURN_IF_ERROR(geometry.CopyInput(copier, Failed(launch)));
+      return Update(launch, geometry);
     }
     kernel::GpuScatterStageArgs args;
-    geometry.StageArgs(args);
-    TensorView totals = geometry.DenseCells();
-    args.totals = totals.data = launch[staging_->totals].data;
+    geometry.StageArgs(/*cells_per_hit=*/1, args);
+    args.totals = launch[staging_->totals].data;
     args.hits = DataOf<int64_t>(launch[staging_->hits]);
     args.failed = Failed(launch);
     args.narrow = IsNarrow(args.nest, kernel::ScatterStageArgs::kOperands);
-    const Geometry grid = launch.GridFor(totals.count);
+    const Geometry grid = launch.GridFor(args.nest.count);
     SJ_RETURN_IF_ERROR(launch.Run(kernels_[staging_->clear], grid, args));
-    SJ_RETURN_IF_ERROR(Update(launch, geometry, totals));
+    SJ_RETURN_IF_ERROR(Update(launch, geometry));
     return launch.Run(kernels_[staging_->finish], grid, args);
   }
 
@@ -125,18 +125,9 @@ class GpuScatter {
     return DataOf<uint32_t>(launch[failed_]);
   }
 
-  absl::Status Check(Launch& launch, const ScatterGeometry& geometry) const {
-    kernel::GpuScatterCheckArgs args;
-    geometry.CheckArgs(args);
-    args.failed = Failed(launch);
-    args.narrow = IsNarrow(args.nest, 1);
-    SJ_RETURN_IF_ERROR(
-        launch.stream().Fill(args.failed, 0, sizeof(*args.failed)));
-    return launch.Run(kernels_[check_], launch.GridFor(args.nest.count), args);
-  }
-
-  absl::Status Update(Launch& launch, const ScatterGeometry& geometry,
-                      const TensorView& cells) const {
+  absl::Status Update(Launch& launch, const ScatterGeometry& geometry) const {
+    using enum ScatterGeometry::Cells;
+    const TensorView& cells = geometry.output();
     GpuScatterArgs args;
     args.hits = staging_ ? DataOf<int64_t>(launch[staging_->hits]) : nullptr;
     args.winners = winners_ ? DataOf<uint32_t>(launch[*winners_]) : nullptr;
@@ -149,7 +140,9 @@ class GpuScatter {
     const bool serial =
         atomic_ ? geometry.line_length() > std::numeric_limits<uint32_t>::max()
                 : !assign_;
-    geometry.GpuUpdateArgs(cells, /*each_index_once=*/assign_ && !serial, args);
+    geometry.GpuUpdateArgs(staging_ ? kTotals : kOutput,
+                           /*each_index_once=*/assign_ && !serial, args);
+    if (staging_) args.cells = launch[staging_->totals].data;
     if (serial) {
       if (!assign_) SJ_RETURN_IF_ERROR(run(reset_));
       TakeLine(args);
@@ -169,7 +162,7 @@ class GpuScatter {
     }
     if (!assign_) return absl::OkStatus();
 
-    geometry.GpuUpdateArgs(cells, /*each_index_once=*/false, args);
+    geometry.GpuUpdateArgs(kOutput, /*each_index_once=*/false, args);
     const int lanes = kernel::kPackBytes / SizeOf(cells.dtype);
     const kernel::Nest& nest = args.nest;
     args.packed = nest.sizes[0] % lanes == 0 && args.axis_stride % lanes == 0 &&
@@ -181,11 +174,9 @@ class GpuScatter {
   }
 
   Scatter scatter_;
-  Operand output_;
   Operand failed_;
   std::optional<Operand> winners_;
   std::optional<Staging> staging_;
-  Copier copier_;
   bool swaps_ = false;  // Whether nearly every update is a compare-and-swap.
 
   // Indices into `kernels_`, of which each scatter needs only some.
@@ -200,7 +191,24 @@ class GpuScatter {
 }  // namespace
 
 Launcher LowerGpuScatter(const Scatter& scatter, Lowering& lowering) {
-  return GpuScatter(scatter, lowering);
+  const Copier copier(lowering, lowering.output().type.dtype);
+  const TotalType total = GpuTotalType(scatter);
+  // Lines that are too long for totals of f32 get totals of f64.
+  const bool may_drift = RoundsTotals(scatter) && total.dtype == DType::kF32;
+  const Dim is_long = may_drift ? IsLongRun(LineLength(scatter)) : 0;
+  std::optional<GpuScatter> usual;
+  std::optional<GpuScatter> wide;
+  if (is_long.range().min < 1) {
+    usual.emplace(scatter, total, 1 - is_long, lowering);
+  }
+  if (is_long.range().max > 0) {
+    wide.emplace(scatter, TotalType{DType::kF64}, is_long, lowering);
+  }
+  return [=, output = lowering.output()](Launch& launch) {
+    const ScatterGeometry geometry(scatter, output, launch);
+    const bool widens = wide && geometry.line_length() >= kernel::kLongRun;
+    return (widens ? wide : usual)->Run(launch, geometry, copier);
+  };
 }
 
 }  // namespace sj

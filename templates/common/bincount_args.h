@@ -1,11 +1,12 @@
 // Histograms.
 //
 // Config: the types Id, Weight and Output; kWeighted; kSkipOutside, for ids
-// that are padding; the facts Count and Bins.
+// that are padding; the facts Count and Bins; on a CPU, Reduce, which is Sum.
 
 #ifndef SHAPEJIT_TEMPLATES_COMMON_BINCOUNT_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_BINCOUNT_ARGS_H_
 
+#include "templates/common/carry_args.h"
 #include "templates/common/fault.h"
 #include "templates/common/numeric.h"
 
@@ -29,6 +30,9 @@ struct BincountArgs {
   int64_t partial_count;
   int64_t capacity;
   int64_t* largest;  // For each partial, the largest id seen, or -1.
+  // For long rows that are summed in an output of f32. The memory of the
+  // partials then holds the tallies.
+  CarryTable carries;
 
   FaultSink fault;
 };

@@ -1,5 +1,5 @@
-// Relaxed atomic updates of global or shared memory. None returns a result, and
-// none waits for another thread.
+// Relaxed atomic updates of global or shared memory. None waits for another
+// thread.
 
 #ifndef SHAPEJIT_TEMPLATES_GPU_ATOMICS_H_
 #define SHAPEJIT_TEMPLATES_GPU_ATOMICS_H_
@@ -54,6 +54,13 @@ SJ_INLINE void AtomicAdd(T* target, typename Atomic<T>::Value value) {
     }
   }
   platform::AtomicAdd(target, value);
+}
+
+// Returns what *target held, and so takes longer than AtomicAdd.
+template <typename T>
+SJ_INLINE T AtomicFetchAdd(T* target, typename Atomic<T>::Value value) {
+  static_assert(Atomic<T>::kInteger);
+  return platform::AtomicAdd(target, value);
 }
 
 template <typename T>

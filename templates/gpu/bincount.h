@@ -1,5 +1,5 @@
-// Histograms, added to an output that starts as zeros. common/bincount_args.h
-// has the Config.
+// Histograms, added to an output of i64 or f64 that starts as zeros.
+// common/bincount_args.h has the Config.
 
 #ifndef SHAPEJIT_TEMPLATES_GPU_BINCOUNT_H_
 #define SHAPEJIT_TEMPLATES_GPU_BINCOUNT_H_

@@ -7,13 +7,15 @@
 #include "templates/common/gather_args.h"
 #include "templates/gpu/atomics.h"
 #include "templates/gpu/grid.h"
+#include "templates/gpu/index_check.h"
 
 namespace sj::kernel {
 
 template <typename C>
-SJ_INLINE void Gather(const GatherArgs& args) {
+SJ_INLINE void Gather(const GpuGatherArgs& args) {
   using Element = typename C::Element;
   constexpr int kLanes = kPackBytes / sizeof(Element);
+  if (args.skip != nullptr && *args.skip != 0) return;
   const int64_t step = args.packed ? kLanes : 1;
   ForEachInGrid(args.nest.count / step, [&](int64_t i) {
     const auto at = Locate<kGatherOperands>(args.nest, args.nest.rank,

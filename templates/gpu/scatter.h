@@ -2,7 +2,7 @@
 //
 // Threads never wait for each other. Reductions use atomics. Assignments first
 // settle, in a launch of their own, which update is the last for each cell.
-// Every kernel that could touch the output does nothing once ScatterCheck has
+// Every kernel that could touch the output does nothing once CheckIndices has
 // found a bad index.
 
 #ifndef SHAPEJIT_TEMPLATES_GPU_SCATTER_H_
@@ -11,39 +11,9 @@
 #include "templates/common/scatter_args.h"
 #include "templates/gpu/atomics.h"
 #include "templates/gpu/grid.h"
+#include "templates/gpu/index_check.h"
 
 namespace sj::kernel {
-
-template <typename C>
-SJ_INLINE void ScatterCheck(const GpuScatterCheckArgs& args) {
-  using Index = typename C::Index;
-  const auto* indices = static_cast<const Index*>(args.indices);
-  const int64_t size = C::AxisSize::Of(args.axis_size);
-  const Nest& nest = args.nest;
-  int64_t bad = 0;
-  bool found = false;
-  const auto check = [&](int64_t index) {
-    if (index >= -size && index < size) return;
-    bad = index;
-    found = true;
-  };
-  if (nest.rank == 1 && nest.strides[0][0] == 1) {
-    ForEachPack<kPackBytes / sizeof(Index)>(
-        indices, nest.count, [&](auto lanes, int64_t first) {
-          constexpr int kLanes = decltype(lanes)::kSize;
-          const auto pack = LoadPack<kLanes>(indices + first);
-#pragma unroll
-          for (int lane = 0; lane < kLanes; ++lane) check(pack[lane]);
-        });
-  } else {
-    ForEachInGrid(nest.count, [&](int64_t i) {
-      check(indices[Locate<1>(nest, nest.rank, args.narrow, i).of[0]]);
-    });
-  }
-  if (!found) return;
-  AtomicMax(args.failed, 1U);
-  Report(args.fault, bad, size);
-}
 
 // One element of the indices.
 template <typename C>
@@ -90,14 +60,18 @@ SJ_INLINE void ScatterReset(const GpuScatterArgs& args) {
     if constexpr (kSame<typename C::Reduce, Assign>) {
       args.winners[update.winner] = update.position;  // Any of them will do.
     } else {
-      *update.total = NeutralElement<typename C::Reduce, typename C::Total>();
+      *update.total = NeutralTotal<C>();
     }
   });
 }
 
 template <typename Reduce, typename Total>
 SJ_INLINE void CombineAtomically(Total* total, Total value) {
-  if constexpr (kSame<Reduce, Sum> || kSame<Reduce, Mean>) {
+  if constexpr (kSame<Total, Int128>) {
+    const uint64_t before = AtomicFetchAdd(&total->low, value.low);
+    const uint64_t high = Add(Int128(before, 0), value).high;
+    if (high != 0) AtomicAdd(&total->high, high);
+  } else if constexpr (kSame<Reduce, Sum> || kSame<Reduce, Mean>) {
     AtomicAdd(total, value);
   } else if constexpr (kSame<Reduce, Maximum> && !kIsFloat<Total>) {
     AtomicMax(total, value);
@@ -173,8 +147,7 @@ template <typename C>
 SJ_INLINE void ScatterClear(const GpuScatterStageArgs& args) {
   using Total = typename C::Total;
   ForEachInGrid(args.nest.count, [&](int64_t cell) {
-    static_cast<Total*>(args.totals)[cell] =
-        NeutralElement<typename C::Reduce, Total>();
+    static_cast<Total*>(args.totals)[cell] = NeutralTotal<C>();
     if (C::kCountHits) args.hits[cell] = 0;
   });
 }

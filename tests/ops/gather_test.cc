@@ -54,6 +54,56 @@ TEST(Gather, LooksUpRowsOfATableOnSeveralThreads) {
               {Layout::kContiguous});
 }
 
+TEST(Gather, CopiesRowsOfEveryWidth) {
+  Random random(4);
+  for (const int64_t width :
+       {2, 3, 4, 7, 8, 15, 17, 32, 33, 64, 65, 200, 4'099}) {
+    ExpectEager(RandomGather(random, kI8, {5, width}, 0, {7}),
+                {Layout::kContiguous, Layout::kPadded});
+  }
+}
+
+TEST(Gather, CutsEachLoopIntoTiles) {
+  Random random(5);
+  const std::vector<Layout> layouts = {Layout::kContiguous,
+                                       Layout::kTransposed};
+  ExpectEager(RandomGather(random, kF64, {9, 3}, 0, {4'201}), layouts);
+  ExpectEager(RandomGather(random, kF64, {3, 9}, 1, {4'201}), layouts);
+  ExpectEager(RandomGather(random, kF64, {2, 8'201}, 0, {3}), layouts);
+  ExpectEager(RandomGather(random, kF64, {9'001, 3}, 1, {2}), layouts);
+}
+
+// A result that the call allocates is contiguous, whatever the input is.
+TEST(Gather, TransposesAnInputInAnotherOrder) {
+  Random random(6);
+  const Shape shape = {35, 9, 67};
+  for (const Layout layout : {Layout::kTransposed, Layout::kChannelsLast}) {
+    for (int64_t axis = 0; axis < 3; ++axis) {
+      const int64_t picks = axis == 2 ? 70 : 18;
+      ExpectEagerWith(RandomGather(random, kF64, shape, axis, {picks}),
+                      {layout, Layout::kContiguous, Layout::kContiguous});
+    }
+  }
+}
+
+TEST(Gather, LeavesAGivenOutputWholeAfterAnIndexError) {
+  const Device& device = TestDevice();
+  const auto place = [&](const Array& array) {
+    return Placed(device, array, Layout::kContiguous, kPoisons[0]);
+  };
+  Array indices(kI64, {5'000}, {1});
+  indices.Set(4'999, 3);
+  const Array before(kF32, {5'000, 2}, {9});
+  const Placed input = place(Array(kF32, {3, 2}));
+  const Placed placed_indices = place(indices);
+  const Placed output = place(before);
+  ExpectError(SJ_ERROR_INDEX, {"holds 3"}, [&] {
+    device.CallInto("gather", {input.view(), placed_indices.view()},
+                    {output.view()});
+  });
+  EXPECT_EQ(Difference(output.Read().elements, before), "");
+}
+
 TEST(Gather, TakesEmptyTensors) {
   ExpectEager(Gather(Array(kF32, {3, 2}), Array(kI64, {0, 4}), 0));
   ExpectEager(Gather(Array(kF32, {3, 0}), Vector(kI64, {2, 1}), 0));

@@ -111,6 +111,23 @@ TEST(ScatterReduce, RoundsAnIntegerMeanDown) {
              {1, -2, 9}));
 }
 
+TEST(ScatterReduce, DoesNotWrapAnIntegerMean) {
+  constexpr Number kMax = 0x1p63L - 1;
+  constexpr Number kMin = -0x1p63L;
+  const Array input = Vector(kI64, {kMax, kMin, kMax, kMin, 7});
+  const Array index = Vector(kI64, {0, 0, 1, 1, 2, 2, 3, 3});
+  const Array src =
+      Vector(kI64, {kMax, kMax, kMin, kMin, kMax, kMax - 1, kMin, kMax});
+  ExpectEager(Giving(ScatterReduce(input, 0, index, src, "mean"),
+                     {kMax, kMin, kMax - 1, -3'074'457'345'618'258'603.0L, 7}));
+  ExpectEager(Giving(ScatterReduce(input, 0, index, src, "mean", false),
+                     {kMax, kMin, kMax - 1, -1, 7}));
+  // Enough for several tasks, whose totals are merged.
+  Random random(11);
+  ExpectEager(RandomScatter(random, kI64, {3}, 30'001, false, "mean"),
+              {Layout::kContiguous});
+}
+
 TEST(ScatterReduce, PropagatesNanThroughAminAndAmax) {
   const Array input = Vector(kF32, {kNan, 1, 1, 1});
   const Array index = Vector(kI64, {0, 1, 1, 2, 2, 3});
@@ -180,6 +197,18 @@ TEST_P(EachReduction, SharesLargeCallsAmongTasks) {
   }
 }
 
+TEST_P(EachReduction, TakesTensorsInDifferentOrders) {
+  using enum Layout;
+  Random random(12);
+  for (const bool whole_rows : {false, true}) {
+    const Case test = RandomScatter(random, kI32, {11, 263}, 19, whole_rows,
+                                    reduce(), whole_rows);
+    const Layout index = whole_rows ? kExpanded : kContiguous;
+    ExpectEagerWith(test, {kContiguous, index, kTransposed, kContiguous});
+    ExpectEagerWith(test, {kTransposed, index, kContiguous, kTransposed});
+  }
+}
+
 TEST_P(EachReduction, WorksInPlace) {
   Random random(4);
   for (const bool include_self : {true, false}) {
@@ -236,6 +265,21 @@ TEST(ScatterReduce, SumsManyFloatsIntoFewCells) {
           {Layout::kExpanded});
     }
   }
+}
+
+TEST(ScatterReduce, StagesManyCellsAPieceAtATime) {
+  Random random(13);
+  for (const bool whole_rows : {false, true}) {
+    const Case test = RandomScatter(random, kI32, {67, 1'003}, 21, whole_rows,
+                                    "mean", whole_rows);
+    ExpectEager(test, {whole_rows ? Layout::kExpanded : Layout::kTransposed});
+  }
+  Array index(kI64, {2, 1'003});
+  index.Set(index.size() - 1, 67);
+  ExpectRefusedInPlace(
+      ScatterReduceCall(Array(kI32, {67, 1'003}), 0, index,
+                        Array(kI32, index.shape(), {8}), "mean"),
+      "input", SJ_ERROR_INDEX, {"holds 67"});
 }
 
 TEST(ScatterReduce, RoundsSumsNoWorseThanAnyOrderWould) {

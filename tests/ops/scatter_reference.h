@@ -15,6 +15,14 @@ namespace shapejit::conformance {
 inline const std::vector<std::string> kReductions = {"assign", "sum",  "prod",
                                                      "mean",   "amin", "amax"};
 
+// Rounds down.
+inline Number IntegerMean(const std::vector<Number>& terms) {
+  __int128_t total = 0;
+  for (const Number term : terms) total += static_cast<int64_t>(term);
+  const auto count = std::ssize(terms);
+  return static_cast<int64_t>(total / count - (total % count < 0 ? 1 : 0));
+}
+
 // Integer sums and products wrap at 64 bits.
 inline Number ReduceCell(const std::string& reduce, DType dtype,
                          const std::vector<Number>& terms) {
@@ -24,6 +32,7 @@ inline Number ReduceCell(const std::string& reduce, DType dtype,
   }
   if (reduce == "amin") return std::ranges::min(terms);
   if (reduce == "amax") return std::ranges::max(terms);
+  if (reduce == "mean" && !IsFloat(dtype)) return IntegerMean(terms);
   const bool product = reduce == "prod";
   Number total = terms[0];
   for (size_t i = 1; i < terms.size(); ++i) {
@@ -35,9 +44,7 @@ inline Number ReduceCell(const std::string& reduce, DType dtype,
       total = static_cast<int64_t>(product ? a * b : a + b);
     }
   }
-  if (reduce != "mean") return total;
-  const Number mean = total / terms.size();
-  return IsFloat(dtype) ? mean : std::floor(mean);
+  return reduce == "mean" ? total / terms.size() : total;
 }
 
 // `indices` and `values` have one shape, and the rank of `input`.

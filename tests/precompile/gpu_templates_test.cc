@@ -151,7 +151,7 @@ TEST(Sm90, StreamingLoopsMoveSixteenBytesAtATime) {
                         {"MapSum", kLoad},
                         {"OneHot", kStore},
                         {"Largest", kLoad},
-                        {"ScatterCheck", kLoad},
+                        {"CheckIndices", kLoad},
                         {"BincountGlobal", kLoad},
                         {"BincountShared", kLoad}};
   const auto replies =

@@ -68,10 +68,11 @@ SJ_INLINE T CompareAndSwap(T* target, T expected, T wanted) {
 }
 
 template <typename T>
-SJ_INLINE void AtomicAdd(T* target, T value) {
+SJ_INLINE T AtomicAdd(T* target, T value) {
   // There is no signed 64-bit form, and the bits are the same.
   using Operand = Native<Choose<kSame<T, int64_t>, uint64_t, T>>;
-  atomicAdd(reinterpret_cast<Operand*>(target), static_cast<Operand>(value));
+  return static_cast<T>(atomicAdd(reinterpret_cast<Operand*>(target),
+                                  static_cast<Operand>(value)));
 }
 
 template <typename T>

@@ -74,8 +74,8 @@ SJ_INLINE T CompareAndSwap(T* target, T expected, T wanted) {
 }
 
 template <typename T>
-SJ_INLINE void AtomicAdd(T* target, T value) {
-  __hip_atomic_fetch_add(target, value, __ATOMIC_RELAXED, kScope);
+SJ_INLINE T AtomicAdd(T* target, T value) {
+  return __hip_atomic_fetch_add(target, value, __ATOMIC_RELAXED, kScope);
 }
 
 template <typename T>

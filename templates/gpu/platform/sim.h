@@ -83,8 +83,8 @@ SJ_UNSEEN T CompareAndSwap(T* target, T expected, T wanted) {
 }
 
 template <typename T>
-SJ_UNSEEN void AtomicAdd(T* target, T value) {
-  __atomic_fetch_add(Atomically(target), value, __ATOMIC_RELAXED);
+SJ_UNSEEN T AtomicAdd(T* target, T value) {
+  return __atomic_fetch_add(Atomically(target), value, __ATOMIC_RELAXED);
 }
 
 template <typename T>

@@ -253,6 +253,10 @@ void ExpectEager(const Case& test, const std::vector<Layout>& layouts) {
   for (const Layout layout : layouts) ExpectInLayouts(nullptr, test, {layout});
 }
 
+void ExpectEagerWith(const Case& test, const std::vector<Layout>& layouts) {
+  ExpectInLayouts(nullptr, test, layouts);
+}
+
 void ExpectFarOffsets(const Case& test) {
   const size_t count = TensorsOf(test.call).size() + 1;
   for (size_t i = 0; i < count; ++i) {

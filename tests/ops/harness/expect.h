@@ -46,6 +46,8 @@ Case Giving(Case test, const std::vector<Number>& values);
 void ExpectEager(const Case& test);
 // Only with all tensors in each of `layouts`, for cases that are large.
 void ExpectEager(const Case& test, const std::vector<Layout>& layouts);
+// Only with a layout for each tensor, and then one for the output.
+void ExpectEagerWith(const Case& test, const std::vector<Layout>& layouts);
 
 // Gives each tensor in turn the layout kFar. Offsets in elements pass 2^31 and
 // 2^32 for dtypes of one byte and a first dim of 3 or more.

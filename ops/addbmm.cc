@@ -56,11 +56,9 @@ std::vector<Op> Define() {
   using Kind = Param::Kind;
   return {{
       .name = "addbmm",
-      .summary =
-          "beta * input + alpha * (the sum over b of batch1[b] @ "
-          "batch2[b]), as one contraction. f16 and bf16 are summed in "
-          "f32 and rounded once. Integers wrap. Where a CPU has AVX512_BF16, a "
-          "bf16 product takes subnormal factors and sums as 0.",
+      .summary = "beta * input + alpha * (the sum over b of batch1[b] @ "
+                 "batch2[b]), as one contraction. f16 and bf16 are summed in "
+                 "f32 and rounded once. Integers wrap.",
       .params = {{.name = "input",
                   .kind = Kind::kTensor,
                   .dtypes = kNumberDTypes,

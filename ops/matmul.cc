@@ -42,9 +42,7 @@ std::vector<Op> Define() {
   return {{
       .name = "matmul",
       .summary = "The matrix product input @ other, for each of a batch. f16 "
-                 "and bf16 are summed in f32 and rounded once. Integers wrap. "
-                 "Where a CPU has AVX512_BF16, a bf16 product takes subnormal "
-                 "factors and sums as 0.",
+                 "and bf16 are summed in f32 and rounded once. Integers wrap.",
       .params = {{.name = "input",
                   .kind = Kind::kTensor,
                   .dtypes = kNumberDTypes,

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "ops/expression.h"
 #include "ops/loop_nest.h"
+#include "ops/matmul_geometry.h"
 
 namespace sj {
 namespace {
@@ -17,23 +18,12 @@ using kernel::kMatmulMaxBlockColumns;
 using kernel::MatmulArgs;
 using kernel::Matrices;
 
-enum MatmulKernel : uint8_t { kMatmul, kMatmulCombine, kMatmulPack };
-
-// A CPU's block has many rows, over which to spread the cost of packing.
-// Without that cost it has few, which stay in the second-level cache for the
-// next block.
-constexpr int64_t kMaxBlockRows = 528;
-constexpr int64_t kMaxPrepackedBlockRows = 72;
-// Below this, a block would spend more on packing than on multiplying.
-constexpr int64_t kSmallSide = kernel::kMatmulGpuSide;
-static_assert(kSmallSide <= kMatmulMaxBlockColumns);
-
 Dim WorkersFor(const Lowering& lowering, const Dim& results, const Dim& length,
-               const Dim& right_count) {
+               const Dim& factor_count, DType total) {
   constexpr int64_t kPlenty = int64_t{1} << 30;
-  // Fetching an element of the right factor is worth a few multiplications.
-  const Dim work = Min(results, kPlenty) * Min(length, kPlenty) +
-                   Min(right_count, kPlenty) * 8;
+  // Moving an element to or from memory is worth a few multiplications.
+  const Dim work = Min(results, kPlenty) * (Min(length, kPlenty) + 4) +
+                   Min(factor_count, kPlenty) * SizeOf(total);
   const bool gpu = lowering.target().is_gpu();
   const int64_t each = int64_t{1} << (gpu ? 16 : 18);
   return Min(Max(FloorDiv(work, each), 1),
@@ -42,46 +32,6 @@ Dim WorkersFor(const Lowering& lowering, const Dim& results, const Dim& length,
 
 Dim WholeGranules(const Dim& columns) {
   return CeilDiv(columns, kMatmulColumnGranule) * kMatmulColumnGranule;
-}
-
-int64_t BlockCount(const MatmulArgs& args) {
-  return args.batches * kernel::CeilDiv(args.rows, args.block_rows) *
-         kernel::CeilDiv(args.columns, args.block_columns);
-}
-
-// Whether the busiest task has little more than its fair share.
-bool SharesEvenly(int64_t tasks, const MatmulArgs& args) {
-  const int64_t items = BlockCount(args) * args.parts;
-  if (tasks == 1 || items >= 8 * tasks) return true;
-  const int64_t most = kernel::CeilDiv(items, tasks) * args.block_rows *
-                       std::min(args.block_columns, args.columns);
-  const int64_t all = args.parts * args.batches * args.rows * args.columns;
-  return most * tasks <= all + all / 16;
-}
-
-// Chooses the largest blocks that share out evenly among CPU tasks.
-void CutForTasks(int64_t tasks, MatmulArgs& args) {
-  int64_t most_rows = kMaxBlockRows;
-  int64_t most_columns = kMatmulMaxBlockColumns;
-  if (args.packed != nullptr) {
-    // Nothing prefetches a task's first panels, which matters if rows are few.
-    most_rows = kMaxPrepackedBlockRows;
-    most_columns = args.rows <= most_rows ? kMatmulColumnGranule : kSmallSide;
-  }
-  int64_t down = kernel::CeilDiv(args.rows, most_rows);
-  int64_t across = kernel::CeilDiv(args.columns, most_columns);
-  while (true) {
-    args.block_rows = kernel::CeilDiv(args.rows, down);
-    args.block_columns =
-        kernel::CeilDiv(args.columns, across * kMatmulColumnGranule) *
-        kMatmulColumnGranule;
-    if (SharesEvenly(tasks, args) ||
-        std::max(args.block_rows, args.block_columns) <= kSmallSide) {
-      return;
-    }
-    // Fewer rows mean more packing.
-    ++(args.block_rows > 2 * args.block_columns ? down : across);
-  }
 }
 
 // `view` broadcasts to `batch_rank` dims, followed by whichever of a matrix's
@@ -97,38 +47,6 @@ Matrices MatricesOf(const TensorView& view, int batch_rank, bool has_rows,
   std::reverse_copy(strides.begin(), strides.begin() + batch_rank,
                     matrices.batch);
   return matrices;
-}
-
-// Whether a batch dim only adds rows to one product.
-bool ContinuesRows(const MatmulArgs& args, int64_t d) {
-  const Matrices& right = args.tensors[kernel::kMatmulRight];
-  return right.batch[d] == 0 &&
-         std::ranges::all_of(args.tensors, [&](const Matrices& tensor) {
-           return &tensor == &right || args.rows == 1 ||
-                  tensor.batch[d] == tensor.row * args.rows;
-         });
-}
-
-// Folds batch dims into the rows where it can, and drops those of size 1.
-void FoldBatch(MatmulArgs& args) {
-  int64_t kept = 0;
-  for (int64_t d = 0; d < args.batch_rank; ++d) {
-    const int64_t size = args.batch_sizes[d];
-    if (size == 1) continue;
-    if (kept == 0 && ContinuesRows(args, d)) {
-      for (Matrices& tensor : args.tensors) {
-        if (args.rows == 1 && &tensor != &args.tensors[kernel::kMatmulRight]) {
-          tensor.row = tensor.batch[d];
-        }
-      }
-      args.rows *= size;
-      continue;
-    }
-    for (Matrices& tensor : args.tensors) tensor.batch[kept] = tensor.batch[d];
-    args.batch_sizes[kept++] = size;
-    args.batches *= size;
-  }
-  args.batch_rank = kept;
 }
 
 }  // namespace
@@ -159,26 +77,46 @@ MatrixProduct::MatrixProduct(Lowering& lowering, Operand left, Operand right,
   const Dim length = left_.type.shape.back() * (sum_ ? left_.type.shape[0] : 1);
   const DType total = TotalDType(epilogue.value_dtype());
 
+  const Dim count = output.Count();
   const Dim workers =
-      WorkersFor(lowering, output.Count(), length, right_.type.Count());
+      WorkersFor(lowering, count, length,
+                 Max(left_.type.Count(), right_.type.Count()), total);
   workers_ = lowering.AddSize(workers);
+  constexpr int64_t kSmallBlock = kMatmulSmallSide * kMatmulSmallSide;
+  const bool gpu = lowering.target().is_gpu();
+  const Dim few_sums = Min(count, kSmallBlock);
   partials_ = lowering.AddScratch(
-      {total, {workers, Min(output.Count(), kSmallSide * kSmallSide)}});
-  if (lowering.target().is_gpu()) return;
+      {total,
+       {Max(workers * few_sums,
+            gpu ? 0 : Min(few_sums * kThinParts, kThinPartials))}});
+  const Dim long_workers =
+      total == DType::kF32
+          ? workers * Min(FloorDiv(length, kernel::kMatmulSpan + 1), 1)
+          : 0;
+  if (gpu) {
+    spans_ = lowering.AddScratch({DType::kF64, {long_workers, kSmallBlock}});
+    return;
+  }
 
-  // A narrower factor would be mostly padding.
+  const Dim& depth = left_.type.shape.back();
   const bool packs = right_.constant && right_.type.rank() == 2 &&
-                     columns.constant() >= kMatmulColumnGranule / 2 &&
-                     right_.type.shape[0].constant() > 0;
-  const Dim buffer_rows =
-      packs ? Min(rows, kMaxPrepackedBlockRows)
-            : Min(rows, kMaxBlockRows) +
-                  Min(length, kernel::kMatmulStretchBytes / SizeOf(total));
-  const Dim buffer_columns =
-      Min(WholeGranules(columns), kMatmulMaxBlockColumns);
+                     IsWorthPacking(right_.type.shape[0].constant().value_or(0),
+                                    columns.constant().value_or(0));
+  const Dim block_rows =
+      Min(rows, packs ? kMatmulMaxPrepackedBlockRows : kMatmulMaxBlockRows);
+  const Dim block_columns = Min(WholeGranules(columns), kMatmulMaxBlockColumns);
+  const Dim stretch =
+      packs ? 0 : Min(length, kernel::kMatmulStretchBytes / SizeOf(total));
+  const kernel::ThinBuffer<Dim> thin = {
+      .sums = WholeGranules(Min(count, kernel::kThinSums)),
+      .positions = Min(depth, kernel::kThinMostDepth)};
+  spans_ = lowering.AddScratch(
+      {DType::kF64, {long_workers, block_rows, block_columns}});
   constexpr int64_t kClaimWords = sizeof(kernel::MatmulClaim) / sizeof(int64_t);
   cpu_ = {.buffers = lowering.AddScratch(
-              {total, {workers, buffer_rows, buffer_columns}}),
+              {total,
+               {workers, Max((block_rows + stretch) * block_columns,
+                             thin.End(packs ? 0 : thin.sums))}}),
           .claims = lowering.AddScratch({DType::kI64, {workers, kClaimWords}})};
   if (packs) PackAtPrepareTime(lowering, total);
 }
@@ -187,7 +125,10 @@ KernelSpec MatrixProduct::Spec(const Lowering& lowering) const {
   const Expression epilogue = lowering.Epilogue();
   const bool gpu = lowering.target().is_gpu();
   std::vector<std::string> kernels = {"Matmul", "MatmulCombine"};
-  if (!gpu) kernels.emplace_back("MatmulPack");
+  if (!gpu) {
+    kernels.insert(kernels.end(),
+                   {"MatmulPack", "MatmulThin", "MatmulShallow"});
+  }
   KernelSpec spec(lowering.Template("matmul.h"), std::move(kernels));
   spec.SetType("Left", left_.type.dtype)
       .SetType("Right", right_.type.dtype)
@@ -238,13 +179,14 @@ MatmulArgs MatrixProduct::Describe(const Launch& launch) const {
   const int batch_rank = output.rank - has_rows - has_columns;
   const int64_t depth = left.sizes[left.rank - 1];
   MatmulArgs args = {.batch_rank = batch_rank,
-                     .batches = 1,
                      .rows = has_rows ? output.sizes[batch_rank] : 1,
                      .columns = has_columns ? output.shape().back() : 1,
                      .depth = depth,
                      .length = sum_ ? left.sizes[0] * depth : depth,
                      .parts = 1,
-                     .partials = launch[partials_].data};
+                     .partials = launch[partials_].data,
+                     .spans = launch[spans_].data,
+                     .block_items = 1};
   std::reverse_copy(output.sizes, output.sizes + batch_rank, args.batch_sizes);
 
   Matrices* tensor = args.tensors;
@@ -266,6 +208,18 @@ MatmulArgs MatrixProduct::Describe(const Launch& launch) const {
   return args;
 }
 
+int64_t MatrixProduct::SharingRows(const Launch& launch) const {
+  const TensorView& left = launch[left_];
+  const TensorView& right = launch[right_];
+  if (left.rank == 1) return 1;
+  int64_t rows = left.sizes[left.rank - 2];
+  for (int back = 3; back <= left.rank && !sum_; ++back) {
+    if (back <= right.rank && right.sizes[right.rank - back] != 1) break;
+    rows *= left.sizes[left.rank - back];
+  }
+  return rows;
+}
+
 absl::Status MatrixProduct::operator()(Launch& launch) const {
   if (launch[results_.front()].count == 0) return absl::OkStatus();
   MatmulArgs args = Describe(launch);
@@ -277,21 +231,18 @@ absl::Status MatrixProduct::RunOnCpu(Launch& launch, MatmulArgs& args) const {
   const TensorView& claims = launch[cpu_->claims];
   const int64_t workers = launch[workers_];
   if (cpu_->packed) args.packed = launch[*cpu_->packed].data;
+  args.prefetches =
+      std::max(launch[left_].Bytes(), launch[right_].Bytes()) > kCacheBytes;
   args.buffers = buffers.data;
   args.buffer_size = buffers.count / workers;
   args.claims = DataOf<kernel::MatmulClaim>(claims);
-  // With parts, the order of a sum depends on the number of threads.
-  if (!deterministic_ &&
-      std::max(args.batches * args.rows, args.columns) <= kSmallSide) {
-    args.parts =
-        std::clamp<int64_t>(args.length / (4 * kSmallSide), 1, workers);
-  }
-  CutForTasks(workers, args);
+  const MatmulKernel chosen =
+      CutMatmul(SharingRows(launch),
+                {workers, SizeOf(buffers.dtype), deterministic_}, args);
 
   SJ_RETURN_IF_ERROR(launch.stream().Fill(claims.data, 0, claims.Bytes()));
-  SJ_RETURN_IF_ERROR(
-      launch.Run(kernels_[kMatmul],
-                 {std::min(BlockCount(args) * args.parts, workers)}, args));
+  SJ_RETURN_IF_ERROR(launch.Run(kernels_[chosen],
+                                {std::min(MatmulBlocks(args), workers)}, args));
   if (args.parts == 1) return absl::OkStatus();
   return launch.Run(kernels_[kMatmulCombine], {1}, args);
 }
@@ -305,12 +256,13 @@ absl::Status MatrixProduct::RunOnGpu(Launch& launch, MatmulArgs& args) const {
   const int64_t count = rows * args.columns;
   args.parts = std::max<int64_t>(
       std::min({launch[workers_] / blocks, launch[partials_].count / count,
-                args.length / kSmallSide}),
+                args.length / kMatmulSmallSide}),
       1);
+  int64_t grid = MatmulBlocks(args);
+  // Only so many have room for their spans.
+  if (launch[spans_].count > 0) grid = std::min(grid, launch[workers_]);
   SJ_RETURN_IF_ERROR(launch.Run(
-      kernels_[kMatmul],
-      launch.GridFor(BlockCount(args) * args.parts * kernel::kBlockThreads),
-      args));
+      kernels_[kMatmul], launch.GridFor(grid * kernel::kBlockThreads), args));
   if (args.parts == 1) return absl::OkStatus();
   return launch.Run(kernels_[kMatmulCombine], launch.GridFor(count), args);
 }

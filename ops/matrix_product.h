@@ -51,6 +51,8 @@ class MatrixProduct {
   void PackAtPrepareTime(Lowering& lowering, DType total);
   // The arguments that say where the tensors are.
   kernel::MatmulArgs Describe(const Launch& launch) const;
+  // How many neighbouring rows have the same right factor, going by shapes.
+  int64_t SharingRows(const Launch& launch) const;
   absl::Status RunOnCpu(Launch& launch, kernel::MatmulArgs& args) const;
   absl::Status RunOnGpu(Launch& launch, kernel::MatmulArgs& args) const;
 
@@ -62,6 +64,7 @@ class MatrixProduct {
   SizeId workers_;  // How many CPU tasks or GPU blocks the work is worth.
   bool deterministic_;
   Operand partials_;
+  Operand spans_;
   std::optional<CpuMemory> cpu_;
   KernelSet kernels_;
 };

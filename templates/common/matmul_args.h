@@ -5,6 +5,9 @@
 // blocks. If those are too few to fill a device, it cuts the contraction into
 // parts as well, and MatmulCombine adds the parts in order.
 //
+// A sum in f32 has three levels, so that no term meets 1,024 roundings: the
+// positions of a stretch, the stretches of a span, and in f64 all the rest.
+//
 // Config: the types Left and Right, which are promoted to the type Product;
 // Epilogue (ScaleAndAdd, or see fused.h) and the type Output that it gives. On
 // a CPU, the flag kCostlyEpilogue; on a GPU, the facts Columns and Depth.
@@ -25,8 +28,63 @@ constexpr int kMatmulGpuSide = 64;
 // is a divisor.
 constexpr int kMatmulColumnGranule = 32;
 constexpr int kMatmulMaxBlockColumns = 128;
-// A CPU sums the contraction in stretches of this many bytes of totals.
+// A stretch has as many positions as there are totals in this many bytes.
 constexpr int kMatmulStretchBytes = 2048;
+// The positions in a span.
+constexpr int64_t kMatmulSpan = 256 * (kMatmulStretchBytes / sizeof(float));
+
+// The most rows and sums in a block of MatmulThin.
+constexpr int kThinRows = 8;
+constexpr int kThinSums = 4096;
+// It cuts each term into stretches of its own, and adds those in f64.
+constexpr int kThinLeastDepth = 16;
+constexpr int kThinMostDepth = 2048 + kThinLeastDepth;
+// The most lines of a factor that it copies at once.
+constexpr int kThinCopiedLines = kThinRows;
+// The most that it pads a row of the left factor by.
+constexpr int kThinPadding = 256;
+
+// The stretches of a term. The last takes what is left.
+struct ThinStretches {
+  SJ_INLINE explicit ThinStretches(int64_t depth) : length(depth) {
+    if (depth <= kThinMostDepth) return;
+    const auto least =
+        CeilDiv<int64_t>(depth, kThinMostDepth - kThinLeastDepth);
+    length = CeilDiv(depth, least * kThinLeastDepth) * kThinLeastDepth;
+    count = (depth - kThinLeastDepth) / length + 1;
+  }
+
+  int64_t length;
+  int64_t count = 1;
+};
+
+// Where MatmulThin keeps things in a task's buffer, counted in totals, for
+// blocks of so many sums and stretches of so many positions. Size is an integer
+// or, on the host, a dim.
+template <typename Size>
+struct ThinBuffer {
+  // After the long totals, which come first.
+  SJ_INLINE Size Sums() const { return sums * 2; }
+  SJ_INLINE Size Vectors() const { return sums * 3; }
+  SJ_INLINE Size Lines() const {
+    return Vectors() + (positions + kThinPadding) * kThinCopiedLines;
+  }
+  SJ_INLINE Size Hands() const {
+    return Lines() + positions * kThinCopiedLines;
+  }
+  // There is a hand of so many sums for each lane of the widest vector, and its
+  // rows are padded.
+  SJ_INLINE Size End(const Size& hand) const {
+    return Hands() + (hand + kThinRows * kMatmulColumnGranule) * 16;
+  }
+
+  Size sums;
+  Size positions;
+};
+
+// The most bytes of totals that a block of MatmulShallow has, in each factor
+// and in its sums.
+constexpr int kShallowBytes = 8192;
 
 constexpr int kMatmulMaxBatchRank = kMaxRank - 2;
 
@@ -70,11 +128,29 @@ struct MatmulArgs {
   int64_t parts;
   // [parts, batches, rows, columns] totals, if there are several parts.
   void* partials;
+  // For each CPU task or GPU block, [block_rows, block_columns] long totals, if
+  // the length is more than a span.
+  void* spans;
 
   // For CPUs.
+  // How many neighbours in the innermost batch dim make a block. Several do
+  // only if it covers their matrices.
+  int64_t block_items;
+  // Whether, in the output and the epilogue's inputs, the rows of each such
+  // neighbour continue those of the one before.
+  bool items_adjoin;
+  // Whether this is the transpose of the product that the Config describes, so
+  // that the left factor has the type Right, and the right one the type Left.
+  bool transposed;
+  // For MatmulThin: whether each sum is a long dot product that shares no
+  // factor with another, going by the shapes. It is then a block by itself.
+  bool lone_sums;
+  // Whether it is to ask for a factor early, which only slows one in the cache.
+  bool prefetches;
   void* packed;  // If not null, the right factor as MatmulPack leaves it.
-  // For each task, `buffer_size` totals: [block_rows, block_columns], and then
-  // room for a stretch of the right factor unless that is packed.
+  // For each task, `buffer_size` totals. Matmul has [block_rows, block_columns]
+  // there, and then a stretch of the right factor unless that is packed.
+  // MatmulThin has a ThinBuffer.
   void* buffers;
   int64_t buffer_size;
   MatmulClaim* claims;  // Zeros, one for each task.
@@ -84,6 +160,10 @@ struct MatmulArgs {
 template <typename C, typename Product = typename C::Product>
 using MatmulTotal = Choose<kIsFloat<Product>, Wide<Product>,
                            Choose<sizeof(Product) == 8, uint64_t, uint32_t>>;
+
+// What many totals are summed in.
+template <typename Total>
+using LongTotal = Choose<kSame<Total, float>, double, Total>;
 
 // Promotes an element to the product's type, and then widens it.
 template <typename C, typename T>

@@ -11,11 +11,18 @@
 #include "templates/cpu/memory.h"
 #include "templates/cpu/register_tile.h"
 #include "templates/cpu/task.h"
+#include "templates/cpu/transpose.h"
 
 namespace sj::kernel {
 
 template <typename C>
 constexpr int kPanelWidth = kTileColumns<MatmulTotal<C>>;
+
+// What the factors are packed as.
+template <typename C>
+using MatmulFactor =
+    Choose<kFastDotPairs && kSame<typename C::Product, BFloat16>, BFloat16,
+           MatmulTotal<C>>;
 
 // Zeros follow the last position, up to the end of its step.
 template <typename Factor>
@@ -23,34 +30,11 @@ SJ_INLINE int64_t PaddedLength(int64_t positions) {
   return kSame<Factor, BFloat16> ? positions + positions % 2 : positions;
 }
 
-// Moves a square whose columns are contiguous to one whose rows are.
-template <typename Product, typename T, typename Factor>
-SJ_INLINE void TransposeFour(const T* from, int64_t from_pitch, Factor* to,
-                             int64_t to_pitch) {
-  using Bits = Unsigned<sizeof(Factor)>;
-  using Four __attribute__((vector_size(4 * sizeof(Bits)))) = Bits;
-  Four in[4];
-#pragma unroll
-  for (int j = 0; j < 4; ++j) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      in[j][i] = BitCast<Bits>(
-          Convert<Factor>(Convert<Product>(from[j * from_pitch + i])));
-    }
-  }
-  const Four low01 = __builtin_shufflevector(in[0], in[1], 0, 4, 1, 5);
-  const Four low23 = __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5);
-  const Four high01 = __builtin_shufflevector(in[0], in[1], 2, 6, 3, 7);
-  const Four high23 = __builtin_shufflevector(in[2], in[3], 2, 6, 3, 7);
-  const Four out[4] = {__builtin_shufflevector(low01, low23, 0, 1, 4, 5),
-                       __builtin_shufflevector(low01, low23, 2, 3, 6, 7),
-                       __builtin_shufflevector(high01, high23, 0, 1, 4, 5),
-                       __builtin_shufflevector(high01, high23, 2, 3, 6, 7)};
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    __builtin_memcpy(to + i * to_pitch, &out[i], sizeof(Four));
-  }
-}
+// The distances between the neighbours in a rectangle, in elements.
+struct Spacing {
+  int64_t row;
+  int64_t column;
+};
 
 // Converts a rectangle. Where vectors do not divide a side, the last one
 // overlaps the one before it.
@@ -71,14 +55,23 @@ SJ_OUTLINE void PackRectangle(const T* __restrict from, int64_t row_stride,
         }
       }
     }
-  } else if (row_stride == 1 && rows >= 4 && columns >= 4) {
-    for (int64_t j = 0; j < columns; j += 4) {
-      const int64_t side = Min(j, columns - 4);
-#pragma clang loop vectorize(disable)
-      for (int64_t i = 0; i < rows; i += 4) {
-        const int64_t top = Min(i, rows - 4);
-        TransposeFour<Product>(from + side * column_stride + top, column_stride,
-                               to + top * pitch + side, pitch);
+  } else if constexpr (kSame<T, Product> && sizeof(T) == sizeof(Factor)) {
+    CopyMatrix<T>({reinterpret_cast<T*>(to), pitch, 1},
+                  {from, row_stride, column_stride}, rows, columns);
+  } else if (columns >= kRun) {
+    // Gives one piece after another contiguous rows.
+    T piece[4096 / sizeof(T)];
+    const int64_t width = Min<int64_t>(columns, 128);
+    const int64_t height = sizeof(piece) / sizeof(T) / width;
+    for (int64_t j = 0; j < columns; j += width) {
+      const int64_t side = Min(j, columns - width);
+      for (int64_t i = 0; i < rows; i += height) {
+        CopyMatrix<T>({piece, width, 1},
+                      {from + i * row_stride + side * column_stride, row_stride,
+                       column_stride},
+                      Min(height, rows - i), width);
+        PackRectangle<Product, kRun>(piece, width, 1, Min(height, rows - i),
+                                     width, to + i * pitch + side, pitch);
       }
     }
   } else {
@@ -91,6 +84,62 @@ SJ_OUTLINE void PackRectangle(const T* __restrict from, int64_t row_stride,
     }
   }
 }
+
+// The left or right factor of one of a batch, whichever type it has.
+template <typename C>
+class AnyFactor {
+ public:
+  template <int kFactor>
+  static SJ_INLINE AnyFactor Of(const MatmulArgs& args,
+                                const BatchItem<C>& item, int64_t row,
+                                int64_t column) {
+    if (kSame<Left, Right> || (kFactor == kMatmulLeft) != args.transposed) {
+      return {item.template Element<kFactor, Left>(row, column), true};
+    }
+    return {item.template Element<kFactor, Right>(row, column), false};
+  }
+
+  SJ_INLINE AnyFactor operator+(int64_t offset) const {
+    if (IsLeft()) return {static_cast<const Left*>(data_) + offset, true};
+    return {static_cast<const Right*>(data_) + offset, false};
+  }
+
+  // Whether its elements are as good as their conversions to T, which is the
+  // type of the product or of its totals.
+  template <typename T>
+  SJ_INLINE bool LiesAs() const {
+    return sizeof(T) == sizeof(Product) &&
+           (IsLeft() ? kSame<Left, Product> : kSame<Right, Product>);
+  }
+
+  template <typename T>
+  SJ_INLINE const T* As() const {
+    return static_cast<const T*>(data_);
+  }
+
+  template <typename T>
+  SJ_INLINE void Copy(Spacing spacing, int64_t rows, int64_t columns, T* to,
+                      int64_t pitch) const {
+    const auto copy = [&](const auto* from) {
+      PackRectangle<Product, kPanelWidth<C>>(from, spacing.row, spacing.column,
+                                             rows, columns, to, pitch);
+    };
+    IsLeft() ? copy(As<Left>()) : copy(As<Right>());
+  }
+
+ private:
+  using Left = typename C::Left;
+  using Right = typename C::Right;
+  using Product = typename C::Product;
+
+  SJ_INLINE AnyFactor(const void* data, bool is_left)
+      : data_(data), is_left_(is_left) {}
+
+  SJ_INLINE bool IsLeft() const { return kSame<Left, Right> || is_left_; }
+
+  const void* data_;
+  bool is_left_;
+};
 
 // Calls visit(term, steps, positions before them) for each term in `positions`.
 template <typename Visit>

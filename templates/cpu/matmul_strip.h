@@ -91,9 +91,19 @@ struct StripProduct {
   ResultRows results[kMatmulMaxTensors - kMatmulOutput];
 };
 
+template <auto kDot, typename Tile, typename Factor>
+SJ_INLINE void AddStep(Tile& tile, const Factor* strip, int64_t pitch,
+                       const Factor* panel) {
+  if constexpr (kSame<Factor, BFloat16>) {
+    tile.template AddPairs<kDot>(strip, pitch, panel);
+  } else {
+    tile.AddStep(strip, pitch, panel);
+  }
+}
+
 // Adds the product of a strip and a panel over `length` positions, and moves
 // `ahead` on by a step for each prefetch.
-template <int kStep, typename Tile, typename Factor>
+template <int kStep, auto kDot, typename Tile, typename Factor>
 SJ_INLINE void AddRun(Tile& tile, const Factor* strip, int64_t pitch,
                       const Factor* panel, int64_t length, uint64_t& ahead,
                       int64_t ahead_step) {
@@ -112,15 +122,17 @@ SJ_INLINE void AddRun(Tile& tile, const Factor* strip, int64_t pitch,
     }
 #pragma unroll
     for (int i = 0; i < kRoundSteps * kStep; i += kStep) {
-      tile.AddStep(strip + k + i, pitch, panel + (k + i) * kWidth);
+      AddStep<kDot>(tile, strip + k + i, pitch, panel + (k + i) * kWidth);
     }
   }
   for (; k < length; k += kStep) {
-    tile.AddStep(strip + k, pitch, panel + k * kWidth);
+    AddStep<kDot>(tile, strip + k, pitch, panel + k * kWidth);
   }
 }
 
-template <int kRows, typename Factor, typename Total>
+// kDot is for factors that are packed as pairs.
+template <int kRows, auto kDot = DotNormalPairs, typename Factor,
+          typename Total>
 SJ_OUTLINE void MultiplyRows(const StripProduct<Factor, Total>& p) {
   constexpr int kWidth = kTileColumns<Total>;
   uint64_t share = p.ahead.address;
@@ -138,7 +150,7 @@ SJ_OUTLINE void MultiplyRows(const StripProduct<Factor, Total>& p) {
     const Factor* panel = p.panels + j * p.panel_length;
     int64_t run = p.strip.first_run;
     for (int64_t left = p.length; left > 0; run = Min(p.strip.run, left)) {
-      AddRun<StripProduct<Factor, Total>::kStep>(
+      AddRun<StripProduct<Factor, Total>::kStep, kDot>(
           tile, strip, p.strip.pitch, panel, run, ahead, p.ahead.step);
       strip += run + p.strip.gap;
       panel += run * kWidth;
@@ -155,6 +167,53 @@ SJ_INLINE void MultiplyStrip(int64_t rows, const Product& product) {
     if (rows < kMost) return MultiplyStrip<kMost - 1>(rows, product);
   }
   MultiplyRows<kMost>(product);
+}
+
+// Of the numbers that are not zero, as it is stored: 0 if one is subnormal.
+template <typename T>
+SJ_OUTLINE int LeastExponent(const T* numbers, int64_t count) {
+  uint16_t least = 0xffff;
+  for (int64_t i = 0; i < count; ++i) {
+    // Less one, a zero is the greatest.
+    least = Min<uint16_t>(least, (BitCast<uint16_t>(numbers[i]) & 0x7fff) - 1);
+  }
+  return (least + 1) >> 7;
+}
+
+// For pairs, whose fast product serves only where nothing can be subnormal.
+// There it gives the same bits as the other.
+template <typename Total>
+SJ_INLINE void MultiplyPairs(int64_t rows, int panels_exponent,
+                             const StripProduct<BFloat16, Total>& product) {
+  int exponent = 0xff;
+  for (int64_t i = 0; i < rows; ++i) {
+    const BFloat16* row = product.strip.data + i * product.strip.pitch;
+    int64_t run = product.strip.first_run;
+    for (int64_t left = product.length; left > 0;
+         run = Min(product.strip.run, left)) {
+      exponent = Min(exponent, LeastExponent(row, run));
+      row += run + product.strip.gap;
+      left -= run;
+    }
+  }
+  // A number with the exponent e is a multiple of 2^(e - 134), and a sum of
+  // multiples of 2^-126 is normal or zero.
+  if (Min(exponent, panels_exponent) > 0 &&
+      exponent + panels_exponent >= 2 * 134 - 126) {
+    return MultiplyStrip(rows, product);
+  }
+  constexpr int kRows = 4;
+  for (auto rest = product; rows > 0;) {
+    const int64_t done = rows >= kRows ? kRows : 1;
+    if (done == kRows) {
+      MultiplyRows<kRows, DotPairs>(rest);
+    } else {
+      MultiplyRows<1, DotPairs>(rest);
+    }
+    rest.strip.data += done * rest.strip.pitch;
+    rest.totals += done * rest.totals_pitch;
+    rows -= done;
+  }
 }
 
 // The last two strips share their rows evenly, because one of very few rows

@@ -4,6 +4,7 @@
 #define SHAPEJIT_TEMPLATES_CPU_REGISTER_TILE_H_
 
 #include "templates/common/multiply_add.h"
+#include "templates/cpu/lanes.h"
 #include "templates/cpu/memory.h"
 
 namespace sj::kernel {
@@ -30,8 +31,17 @@ constexpr bool kFastDotPairs = false;
 #endif
 
 // In each lane, adds the product of the upper halves to the sum, and then that
-// of the lower ones. Subnormal factors and sums become zeros.
+// of the lower ones.
 SJ_INLINE PairSums DotPairs(BFloat16Pairs a, BFloat16Pairs b, PairSums sum) {
+  sum = MultiplyAdd(BitCast<PairSums>(a & 0xffff0000),
+                    BitCast<PairSums>(b & 0xffff0000), sum);
+  return MultiplyAdd(BitCast<PairSums>(a << 16), BitCast<PairSums>(b << 16),
+                     sum);
+}
+
+// The same in one instruction, but subnormal factors and sums become zeros.
+SJ_INLINE PairSums DotNormalPairs(BFloat16Pairs a, BFloat16Pairs b,
+                                  PairSums sum) {
 #ifdef __AVX512BF16__
   using Halves = __bf16 __attribute__((vector_size(kVectorBytes)));
   return __builtin_ia32_dpbf16ps_512(sum, BitCast<Halves>(a),
@@ -47,9 +57,9 @@ SJ_INLINE PairSums DotPairs(BFloat16Pairs a, BFloat16Pairs b, PairSums sum) {
 #endif
 }
 
-// kRows by kTileColumns<T> sums. A pitch is the distance between rows, in
+// kRows by kVectors vectors of sums. A pitch is the distance between rows, in
 // elements. Nothing needs to be aligned.
-template <typename T, int kRows = kTileRows>
+template <typename T, int kRows = kTileRows, int kVectors = kTileVectors>
 class RegisterTile {
  public:
   RegisterTile() = default;
@@ -57,7 +67,7 @@ class RegisterTile {
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
 #pragma unroll
-      for (int j = 0; j < kTileVectors; ++j) {
+      for (int j = 0; j < kVectors; ++j) {
         sums_[i][j] = Load(from + i * pitch + j * kLanes);
       }
     }
@@ -67,20 +77,22 @@ class RegisterTile {
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
 #pragma unroll
-      for (int j = 0; j < kTileVectors; ++j) {
+      for (int j = 0; j < kVectors; ++j) {
         sums_[i][j] += Load(from + i * pitch + j * kLanes);
       }
     }
   }
 
   // Adds the product of a column and a row.
-  SJ_INLINE void AddStep(const T* left, int64_t left_pitch, const T* right) {
+  template <typename Right>
+  SJ_INLINE void AddStep(const T* left, int64_t left_pitch,
+                         const Right* right) {
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
       // Subtracting +0 only broadcasts.
       const Vector factor = left[i * left_pitch] - Vector{};
 #pragma unroll
-      for (int j = 0; j < kTileVectors; ++j) {
+      for (int j = 0; j < kVectors; ++j) {
         sums_[i][j] =
             MultiplyAdd(factor, Load(right + j * kLanes), sums_[i][j]);
       }
@@ -88,17 +100,20 @@ class RegisterTile {
   }
 
   // Adds the product of two columns and two rows, which are interleaved.
-  SJ_INLINE void AddStep(const BFloat16* left, int64_t left_pitch,
-                         const BFloat16* right) {
+  template <auto kDot>
+  SJ_INLINE void AddPairs(const BFloat16* left, int64_t left_pitch,
+                          const BFloat16* right) {
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
       uint32_t pair;
       __builtin_memcpy(&pair, left + i * left_pitch, sizeof(pair));
 #pragma unroll
-      for (int j = 0; j < kTileVectors; ++j) {
-        sums_[i][j] = DotPairs(
-            pair + BFloat16Pairs{},
-            BitCast<BFloat16Pairs>(Load(right + 2 * j * kLanes)), sums_[i][j]);
+      for (int j = 0; j < kVectors; ++j) {
+        sums_[i][j] =
+            kDot(pair + BFloat16Pairs{},
+                 LoadLanes<uint32_t>(reinterpret_cast<const uint32_t*>(right) +
+                                     j * kLanes),
+                 sums_[i][j]);
       }
     }
   }
@@ -118,24 +133,22 @@ class RegisterTile {
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
 #pragma unroll
-      for (int j = 0; j < kTileVectors; ++j) {
-        const Vector sum = sums_[i][j];
-        __builtin_memcpy(to + i * pitch + j * kLanes, &sum, sizeof(sum));
+      for (int j = 0; j < kVectors; ++j) {
+        StoreLanes(to + i * pitch + j * kLanes, sums_[i][j]);
       }
     }
   }
 
  private:
-  using Vector __attribute__((vector_size(kVectorBytes))) = T;
-  static constexpr int kLanes = kVectorBytes / sizeof(T);
+  using Vector = Lanes<T>;
+  static constexpr int kLanes = kVectorLanes<T>;
 
-  static SJ_INLINE Vector Load(const void* from) {
-    Vector vector;
-    __builtin_memcpy(&vector, from, sizeof(vector));
-    return vector;
+  template <typename From>
+  static SJ_INLINE Vector Load(const From* from) {
+    return LoadLanes<T>(from);
   }
 
-  Vector sums_[kRows][kTileVectors] = {};
+  Vector sums_[kRows][kVectors] = {};
 };
 
 }  // namespace sj::kernel

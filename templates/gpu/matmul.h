@@ -93,6 +93,67 @@ SJ_INLINE int64_t ColumnsOf(const MatmulArgs& args) {
   return Max<int64_t>(C::Columns::Of(args.columns), 1);
 }
 
+// The upper two levels of a thread's sums in f32. Other types need none.
+template <typename Total>
+struct UpperSums {
+  using Square = Total[kThreadSide][kThreadSide];
+
+  SJ_INLINE void Carry(const MatmulArgs& /*args*/, int64_t /*done*/,
+                       Square& /*sums*/) {}
+  SJ_INLINE void Finish(const MatmulArgs& /*args*/, int64_t /*length*/,
+                        Square& /*sums*/) const {}
+};
+
+template <>
+class UpperSums<float> {
+ public:
+  using Square = float[kThreadSide][kThreadSide];
+
+  // Comes between two tiles, after `done` positions.
+  SJ_INLINE void Carry(const MatmulArgs& args, int64_t done, Square& sums) {
+    if (done % kStretch != 0 || done == 0) return;
+    ForEachSum([&](int i, int j) {
+      span_[i][j] += sums[i][j];
+      sums[i][j] = 0;
+    });
+    if (done % kMatmulSpan != 0) return;
+    ForEachSum([&](int i, int j) {
+      double& total = Spans(args, i, j);
+      total = (done == kMatmulSpan ? 0 : total) + span_[i][j];
+      span_[i][j] = 0;
+    });
+  }
+
+  SJ_INLINE void Finish(const MatmulArgs& args, int64_t length,
+                        Square& sums) const {
+    ForEachSum([&](int i, int j) { sums[i][j] += span_[i][j]; });
+    if (length <= kMatmulSpan) return;
+    ForEachSum([&](int i, int j) {
+      sums[i][j] = static_cast<float>(Spans(args, i, j) + sums[i][j]);
+    });
+  }
+
+ private:
+  static constexpr int kStretch = kMatmulStretchBytes / sizeof(float);
+
+  template <typename Visit>
+  static SJ_INLINE void ForEachSum(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < kThreadSide * kThreadSide; ++i) {
+      visit(i / kThreadSide, i % kThreadSide);
+    }
+  }
+
+  static SJ_INLINE double& Spans(const MatmulArgs& args, int i, int j) {
+    const int64_t thread =
+        int64_t{BlockIndex()} * kBlockThreads + ThreadIndex();
+    return static_cast<double*>(
+        args.spans)[(thread * kThreadSide + i) * kThreadSide + j];
+  }
+
+  Square span_ = {};
+};
+
 // Sums one part of the block whose first element is (top, side). This thread's
 // square starts at (row, column) of the block.
 template <typename C, typename Total>
@@ -123,8 +184,10 @@ SJ_INLINE void SumBlock(const MatmulArgs& args, const BatchItem<C>& item,
   const bool has_output = top + row < args.rows && side + column < columns;
   left.Fetch();
   right.Fetch();
+  UpperSums<Total> upper;
 #pragma unroll 1
   for (int64_t position = begin; position < end; position += kTileDepth) {
+    upper.Carry(args, position - begin, sums);
     left.Store(tiles.left);
     right.Store(tiles.right);
     Barrier();
@@ -146,6 +209,7 @@ SJ_INLINE void SumBlock(const MatmulArgs& args, const BatchItem<C>& item,
     }
     Barrier();
   }
+  upper.Finish(args, end - begin, sums);
 }
 
 template <typename C, typename Total, int... kInput>
@@ -197,19 +261,20 @@ SJ_INLINE void Matmul(const MatmulArgs& args) {
 
 template <typename C>
 SJ_INLINE void MatmulCombine(const MatmulArgs& args) {
-  const auto* partials = static_cast<const MatmulTotal<C>*>(args.partials);
+  using Total = MatmulTotal<C>;
+  const auto* partials = static_cast<const Total*>(args.partials);
   const int64_t columns = ColumnsOf<C>(args);
   const int64_t count = args.batches * args.rows * columns;
   ForEachInGrid(count, [&](int64_t i) {
-    MatmulTotal<C> sum = partials[i];
+    LongTotal<Total> sum = partials[i];
 #pragma unroll 4
     for (int64_t part = 1; part < args.parts; ++part) {
       sum += partials[part * count + i];
     }
     const auto [line, column] = Divide(count <= kInt32Max, i, columns);
     const auto [batch, row] = Divide(count <= kInt32Max, line, args.rows);
-    StoreResult(args, BatchItem<C>(args, batch), row, column, sum,
-                EpilogueInputs<C>());
+    StoreResult(args, BatchItem<C>(args, batch), row, column,
+                static_cast<Total>(sum), EpilogueInputs<C>());
   });
 }
 

@@ -156,6 +156,8 @@ TEST(Addbmm, CrossesTheEdgesOfBlocks) {
   Random random(6);
   for (const ProductSizes sizes : {ProductSizes{1, 541, 2, 3},
                                    {2, 2, 1, 530},
+                                   {2, 541, 2, 3},
+                                   {3, 37, 17, 2},
                                    {3, 5, 101, 18},
                                    {11, 7, 101, 70},
                                    {2, 131, 33, 259}}) {
@@ -166,6 +168,9 @@ TEST(Addbmm, CrossesTheEdgesOfBlocks) {
 TEST(Addbmm, CutsALongContractionIntoParts) {
   Random random(7);
   ExpectEager(RandomAddbmm(random, kF32, {7, 47, 113, 57}), {Layout::kPadded});
+  ExpectEager(RandomAddbmm(random, kF32, {3, 2, 1043, 19}),
+              {Layout::kPadded, Layout::kTransposed});
+  ExpectEager(RandomAddbmm(random, kF32, {2, 1, 3091, 1}), {Layout::kPadded});
 }
 
 TEST(Addbmm, StaysWithinTheErrorOfASumInF32) {
@@ -181,6 +186,8 @@ TEST(Addbmm, FollowsTheRulesForMemory) {
   Random random(9);
   const Case test = RandomAddbmm(random, kF32, {3, 4, 2, 5});
   ExpectInPlace(test, "input");
+  ExpectInPlace(RandomAddbmm(random, kF32, {1, 4, 2, 5}), "input");
+  ExpectInPlace(RandomAddbmm(random, kF32, {2, 5, 17, 2}), "input");
   ExpectOverlapRules(test);
   ExpectFarOffsets(RandomAddbmm(random, kI8, {3, 4, 2, 5}));
 }

@@ -107,8 +107,15 @@ TEST(Matmul, TakesEmptyTensors) {
 TEST(Matmul, TakesEveryDType) {
   Random random(3);
   for (const DType dtype : Sweep(kNumbers, 1)) {
-    ExpectEager(RandomMatmul(random, dtype, {2, 14, 35}, {2, 35, 37}),
-                {Layout::kContiguous, Layout::kTransposed});
+    // Blocked, thin along each dim and for pairs of vectors, and shallow.
+    for (const auto& [input, other] : FactorShapes{{{2, 14, 35}, {2, 35, 37}},
+                                                   {{2, 35}, {35, 37}},
+                                                   {{5, 35}, {35}},
+                                                   {{5, 1, 35}, {5, 35, 1}},
+                                                   {{5, 2, 3}, {5, 3, 3}}}) {
+      ExpectEager(RandomMatmul(random, dtype, input, other),
+                  {Layout::kContiguous, Layout::kTransposed});
+    }
   }
 }
 
@@ -116,6 +123,11 @@ TEST(Matmul, PromotesMixedDTypes) {
   Random random(4);
   const Array input = random.Integers(kI8, {2, 5, 34}, -128, 127);
   ExpectEager(Matmul(kBF16, input, random.Addends(kBF16, {34, 35})));
+  // A CPU computes these as their transposes, so the dtypes change places.
+  const Array tall = random.Integers(kI8, {37, 34}, -128, 127);
+  ExpectEager(Matmul(kBF16, tall, random.Addends(kBF16, {34, 2})));
+  const Array narrow = random.Integers(kI8, {37, 3}, -128, 127);
+  ExpectEager(Matmul(kBF16, narrow, random.Addends(kBF16, {3})));
 }
 
 TEST(Matmul, PropagatesSpecials) {
@@ -123,6 +135,11 @@ TEST(Matmul, PropagatesSpecials) {
   const Array input = random.WithSpecials(random.Addends(kF32, {2, 7, 3}));
   ExpectEager(
       Matmul(kF32, input, random.WithSpecials(random.Addends(kF32, {3, 9}))));
+  // An infinity in each place, some of which a thin product reads twice.
+  Array infinities(kF32, {19, 19}, {1});
+  for (int64_t i = 0; i < 19; ++i) infinities.Set(i * 20, kInf);
+  ExpectEager(Matmul(kF32, infinities, Array(kF32, {19}, {1})),
+              {Layout::kContiguous, Layout::kTransposed});
 }
 
 TEST(Matmul, RoundsNarrowFloatsOnce) {
@@ -140,6 +157,34 @@ TEST(Matmul, TakesEveryRemainderOfATile) {
     const int64_t depth = 37 - n;
     ExpectEager(RandomMatmul(random, kF32, {1 + n % 18, depth}, {depth, n}),
                 {Layout::kPadded, Layout::kTransposed});
+    ExpectEager(RandomMatmul(random, kF32, {9 + n % 9, depth}, {depth, 32 + n}),
+                {Layout::kPadded, Layout::kTransposed});
+  }
+}
+
+TEST(Matmul, TakesAFewRowsOrColumns) {
+  Random random(14);
+  for (int64_t few = 1; few <= 8; ++few) {
+    const int64_t depth = 63 + few;
+    const int64_t many = 31 + few;
+    for (const auto& [input, other] : FactorShapes{
+             {{few, depth}, {depth, many}}, {{many, depth}, {depth, few}}}) {
+      ExpectEager(RandomMatmul(random, kF32, input, other),
+                  {Layout::kPadded, Layout::kTransposed, Layout::kSpaced});
+    }
+  }
+}
+
+TEST(Matmul, TakesBatchesOfVectorsAndSmallMatrices) {
+  Random random(15);
+  for (const auto& [input, other] : FactorShapes{{{2, 19, 1, 17}, {19, 17, 1}},
+                                                 {{3, 5, 33}, {3, 33, 2}},
+                                                 {{3, 1, 17}, {3, 17, 33}},
+                                                 {{18, 17}, {11, 17, 1}},
+                                                 {{2, 9, 3, 3}, {9, 3, 3}},
+                                                 {{3, 3}, {7, 3, 1}},
+                                                 {{3, 5, 1}, {3, 1, 16}}}) {
+    ExpectEager(RandomMatmul(random, kF32, input, other));
   }
 }
 
@@ -149,7 +194,15 @@ TEST(Matmul, CrossesTheEdgesOfBlocks) {
                                                  {{2, 2, 1}, {2, 1, 270}},
                                                  {{7, 1031}, {1031, 67}},
                                                  {{13, 1031}, {1031, 96}},
-                                                 {{3, 67, 33}, {3, 33, 131}}}) {
+                                                 {{3, 67, 33}, {3, 33, 131}},
+                                                 {{541, 2}, {2, 33}},
+                                                 {{701, 3}, {3, 3}},
+                                                 {{3, 3}, {3, 701}},
+                                                 {{241, 3, 3}, {241, 3, 3}},
+                                                 {{17}, {17, 1031}},
+                                                 {{263, 17}, {17}},
+                                                 {{2, 2071}, {2071, 19}},
+                                                 {{5139}, {5139}}}) {
     ExpectEager(RandomMatmul(random, kF32, input, other),
                 {Layout::kContiguous});
   }
@@ -158,6 +211,8 @@ TEST(Matmul, CrossesTheEdgesOfBlocks) {
 TEST(Matmul, CutsALongContractionIntoParts) {
   Random random(8);
   ExpectEager(RandomMatmul(random, kF32, {3, 5, 1201}, {3, 1201, 19}),
+              {Layout::kPadded});
+  ExpectEager(RandomMatmul(random, kF32, {2, 11, 2401}, {2, 2401, 19}),
               {Layout::kPadded});
 }
 
@@ -201,12 +256,13 @@ void ExpectRunWithWeights(const Plan& plan, const Array& input,
 
 TEST(Matmul, TakesConstantWeightsOfAnySize) {
   Random random(11);
-  // The first is too narrow to be packed, and the last has several stretches.
+  // The first three are too small to be packed, and the last has several
+  // stretches.
   for (const Shape& shape :
-       {Shape{5, 3}, {0, 40}, {7, 16}, {9, 75}, {1031, 33}}) {
+       {Shape{5, 3}, {0, 40}, {9, 75}, {16, 17}, {19, 75}, {1043, 33}}) {
     const Array weights = random.Addends(kF32, shape);
     const Plan plan = PlanWithWeights(kF32, weights);
-    for (const int64_t rows : {0, 1, 7, 38}) {
+    for (const int64_t rows : {0, 1, 3, 7, 38}) {
       ExpectRunWithWeights(plan, random.Addends(kF32, {2, rows, shape[0]}),
                            weights);
     }
@@ -270,8 +326,69 @@ TEST(Matmul, GivesTheSameBitsWhenFusedAndPacked) {
   ExpectFusedAsEager(kF32, "add", {3, 7, 9}, {7, 1}, 37);
   // The contraction is cut into parts.
   ExpectFusedAsEager(kF32, "add", {2, 3, 2100}, {3, 17}, 17);
+  ExpectFusedAsEager(kF32, "add", {2, 9, 2100}, {9, 17}, 17);
+  // One row, a few columns, and short rows that the epilogue takes together.
+  ExpectFusedAsEager(kF32, "add", {1, 1, 275}, {1, 70}, 70);
+  ExpectFusedAsEager(kF32, "add", {3, 7, 75}, {3, 1, 2}, 2);
+  ExpectFusedAsEager(kF32, "add", {2, 190, 3}, {2, 190, 1}, 3);
   // The product is rounded first, and the last step has a slow lane.
   ExpectFusedAsEager(kF16, "fmod", {2, 5, 40}, {2, 5, 35}, 35);
+}
+
+// Sums that are not exact, each factor by rows and by columns.
+TEST(Matmul, GivesTheSameBitsForAnyLayoutAndDeterministicThreads) {
+  const Device one(Runtime({.num_threads = 1, .deterministic = 1}),
+                   TestDeviceName());
+  const Device five(Runtime({.num_threads = 5, .deterministic = 1}),
+                    TestDeviceName());
+  Random random(16);
+  for (const auto& [input, other] : FactorShapes{{{1, 2107}, {2107, 67}},
+                                                 {{35, 77}, {77, 5}},
+                                                 {{3, 1, 5139}, {3, 5139, 1}},
+                                                 {{37, 7}, {7, 1}},
+                                                 {{11, 1301}, {1301, 37}}}) {
+    const Array left = random.Fractions(kF32, input);
+    const Array right = random.Fractions(kF32, other);
+    const auto multiply = [&](const Device& device, Layout a, Layout b) {
+      return device.Read<float>(device.Call(
+          "matmul", {Placed(device, left, a, kPoisons[0]).view(),
+                     Placed(device, right, b, kPoisons[0]).view()}));
+    };
+    constexpr Layout kRows = Layout::kContiguous;
+    constexpr Layout kColumns = Layout::kTransposed;
+    const std::vector<float> first = multiply(one, kRows, kRows);
+    EXPECT_EQ(multiply(five, kRows, kColumns), first) << left.Type();
+    EXPECT_EQ(multiply(five, kColumns, kRows), first) << left.Type();
+  }
+}
+
+// Each sum is of one term so large that a stretch of the others, which are 1,
+// adds nothing to it in f32.
+void ExpectNoStall(int64_t rows, int64_t depth, int64_t columns, float large) {
+  const Device& device = TestDevice();
+  std::vector<float> numbers(1 + depth + columns, 1);
+  numbers[0] = large;
+  const Placed memory(device, kF32, {std::ssize(numbers)}, Layout::kContiguous,
+                      kPoisons[0]);
+  auto* const data = static_cast<float*>(memory.view().data());
+  device.Copy(data, numbers.data(), numbers.size() * sizeof(float));
+  const auto sums = device.Read<float>(
+      device.Call("matmul", {TensorView(data, kF32, Shape{rows, depth},
+                                        Shape{0, 1}, device.location()),
+                             TensorView(data + 1, kF32, Shape{depth, columns},
+                                        Shape{1, 1}, device.location())}));
+  const double exact = double{large} + static_cast<double>(depth - 1);
+  ASSERT_EQ(std::ssize(sums), rows * columns);
+  for (const float sum : sums) ASSERT_NEAR(sum, exact, exact * 0x1p-14);
+}
+
+TEST(Matmul, DoesNotStallInALongSum) {
+  ExpectNoStall(1, 40'000, 1, 0x1p24F);
+  // The simulator would be slow.
+  if (TestDeviceName().starts_with("sim")) return;
+  ExpectNoStall(1, 4'000'000, 1, 0x1p34F);
+  ExpectNoStall(2, 4'000'000, 33, 0x1p34F);
+  ExpectNoStall(9, 1'200'000, 65, 0x1p33F);
 }
 
 TEST(Matmul, RefusesWrongCalls) {

@@ -147,19 +147,23 @@ TEST_F(FusionTest, AViewKeepsItsSourceFromBeingReplaced) {
 
 TEST_F(FusionTest, APlanHoldsItsConstantsPackedAndOnce) {
   constexpr int64_t kColumns = 64;
-  Floats weights(kColumns * 3);
+  constexpr int64_t kDepth = 16;
+  Floats weights(kColumns * kDepth);
   std::iota(weights.begin(), weights.end(), 0.0F);
   Floats bias(kColumns, 10);
-  const ValueId turned = Apply("transpose", {Constant(weights, {kColumns, 3})});
-  const ValueId product = Apply("matmul", {Input("f32[n,3]"), turned});
+  const ValueId turned =
+      Apply("transpose", {Constant(weights, {kColumns, kDepth})});
+  const ValueId product = Apply("matmul", {Input("f32[n,16]"), turned});
   const Plan plan =
       Prepare(Apply("add", {product, Constant(bias, {kColumns})}));
   std::ranges::fill(weights, 0);
   std::ranges::fill(bias, 0);
   Floats out(kColumns);
-  SJ_EXPECT_OK(RunPlan(plan, {View(Floats{1, 0, 2}, {1, 3})},
-                       {View(out, {1, kColumns})}));
-  for (int j = 0; j < kColumns; ++j) EXPECT_EQ(out[j], 9 * j + 14);
+  Floats row = {1, 0, 2};
+  row.resize(kDepth);
+  SJ_EXPECT_OK(
+      RunPlan(plan, {View(row, {1, kDepth})}, {View(out, {1, kColumns})}));
+  for (int j = 0; j < kColumns; ++j) EXPECT_EQ(out[j], 48 * j + 14);
   EXPECT_THAT(Describe(plan.schedule()), HasSubstr("packed once"));
   EXPECT_FALSE(plan.schedule().held.front().read_by_runs);
 }

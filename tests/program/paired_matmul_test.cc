@@ -24,16 +24,20 @@ class PairedMatmul : public ContextTest {
     int64_t columns;
   };
 
+  // In the order of Spec.
+  enum Entry : uint8_t { kPack, kBlocked, kThin };
+
   // The numbers must be exact in bf16.
   Floats Multiply(const Floats& left, const Floats& right, Sizes n,
-                  bool prepacked) {
+                  bool prepacked, Entry product = kBlocked) {
     constexpr int64_t kBlockColumns = kernel::kMatmulMaxBlockColumns;
     const int64_t length = n.terms * n.depth;
     std::vector<uint16_t> a = UpperHalves(left);
     std::vector<uint16_t> b = UpperHalves(right);
     Floats output(n.rows * n.columns);
     // What the kernels have not written there must not count.
-    Floats buffer((n.rows + length) * kBlockColumns, kTwoNans);
+    const kernel::ThinBuffer<int64_t> thin = {kernel::kThinSums, length};
+    Floats buffer((n.rows + length) * kBlockColumns + thin.End(0), kTwoNans);
     Floats packed(length * kBlockColumns, kTwoNans);
     kernel::MatmulClaim claim = {};
     const kernel::MatmulArgs args = {
@@ -41,6 +45,7 @@ class PairedMatmul : public ContextTest {
                     {b.data(), n.depth * n.columns, n.columns, 1},
                     {output.data(), 0, n.columns, 1},
                     {a.data()}},
+        .batch_sizes = {1},
         .batches = 1,
         .rows = n.rows,
         .columns = n.columns,
@@ -50,14 +55,17 @@ class PairedMatmul : public ContextTest {
         .block_rows = n.rows,
         .block_columns = kBlockColumns,
         .parts = 1,
+        .block_items = 1,
         .packed = prepacked ? packed.data() : nullptr,
         .buffers = buffer.data(),
         .claims = &claim};
-    for (const Kernel& entry : module_->kernels().subspan(prepacked ? 0 : 1)) {
+    const auto launch = [&](Entry entry) {
       Must(device_.default_stream().Launch(
-          entry, {},
+          module_->kernels()[entry], {},
           {reinterpret_cast<const std::byte*>(&args), sizeof(args)}));
-    }
+    };
+    if (prepacked) launch(kPack);
+    launch(product);
     return output;
   }
 
@@ -74,12 +82,15 @@ class PairedMatmul : public ContextTest {
   }
 
   static KernelSpec Spec() {
-    return KernelSpec("cpu/matmul.h", {"PackPairs", "MultiplyPairs"})
+    return KernelSpec("cpu/matmul.h",
+                      {"PackPairs", "BlockedPairs", "ThinPairs"})
         .Define(R"(
           template <typename C>
           constexpr auto PackPairs = MatmulPack<C, BFloat16>;
           template <typename C>
-          constexpr auto MultiplyPairs = Matmul<C, BFloat16>;)")
+          constexpr auto BlockedPairs = Matmul<C, BFloat16>;
+          template <typename C>
+          constexpr auto ThinPairs = MatmulThin<C, BFloat16>;)")
         .SetType("Left", DType::kBF16)
         .SetType("Right", DType::kBF16)
         .SetType("Product", DType::kBF16)
@@ -99,8 +110,11 @@ TEST_F(PairedMatmul, SumsOddAndEvenLengths) {
     for (float& x : numbers) x = static_cast<float>(random.Between(-9, 9));
     return numbers;
   };
-  std::vector<Sizes> all = {
-      {3, 7, 5, 33}, {1, 9, 1031, 70}, {3, 2, 343, 16}, {5, 7, 206, 20}};
+  std::vector<Sizes> all = {{3, 7, 5, 33},
+                            {1, 9, 1031, 70},
+                            {3, 2, 343, 16},
+                            {5, 7, 206, 20},
+                            {1, 5, 1043, 37}};
   for (int64_t n = 1; n <= 18; ++n) all.push_back({1, n, 19 - n, 2 * n + 1});
   for (const Sizes n : all) {
     const Floats left = draw(n.terms * n.rows * n.depth);
@@ -117,13 +131,28 @@ TEST_F(PairedMatmul, SumsOddAndEvenLengths) {
       EXPECT_EQ(Multiply(left, right, n, prepacked), sums)
           << n.terms << " " << n.rows << " " << n.depth << " " << n.columns;
     }
+    if (n.terms == 1 && n.rows <= kernel::kThinRows &&
+        n.depth >= kernel::kThinLeastDepth) {
+      EXPECT_EQ(Multiply(left, right, n, /*prepacked=*/true, kThin), sums)
+          << n.rows << " " << n.depth << " " << n.columns;
+    }
   }
 }
 
-TEST_F(PairedMatmul, FlushesSubnormalFactorsAndSums) {
-  EXPECT_EQ(Multiply({0x1p-130F, 0x1p-126F}, {0x1p100F, 0x1p-2F}, {1, 2, 1, 2},
-                     /*prepacked=*/false),
-            (Floats{0, 0, 0x1p-26F, 0}));
+TEST_F(PairedMatmul, KeepsSubnormalFactorsAndSums) {
+  for (const bool prepacked : {false, true}) {
+    EXPECT_EQ(Multiply({0x1p-130F}, {0x1p100F}, {1, 1, 1, 1}, prepacked),
+              Floats{0x1p-30F});
+    EXPECT_EQ(Multiply({0x1p100F}, {0x1p-130F}, {1, 1, 1, 1}, prepacked),
+              Floats{0x1p-30F});
+    EXPECT_EQ(
+        Multiply({1, 2, 3, 4, 0x1p-126F}, {0.25}, {1, 5, 1, 1}, prepacked),
+        (Floats{0.25, 0.5, 0.75, 1, 0x1p-128F}));
+    // Normal products that cancel in all but their last place.
+    EXPECT_EQ(Multiply({0x1.02p-57F, -0x1.04p-57F}, {0x1.02p-56F, 0x1p-56F},
+                       {1, 1, 2, 1}, prepacked),
+              Floats{0x1p-127F});
+  }
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ import torch
 from . import dtypes
 from .calls import Call, Exactly, Roughly, Subject, finite_part, require
 from .dtypes import accumulator, as_tensor, convert, holds, to_tensor
+from .products import sum_slack
 
 
 def draw_addbmm(draw):
@@ -47,7 +48,7 @@ def addbmm(input, batch1, batch2, beta, alpha):
     product = to_tensor(np.einsum("bmk,bkn->mn", left.numpy(), right.numpy()))
     values = alpha * product + (beta * input if beta else 0)
     terms = left.size(0) * left.size(2) + 2
-    return Roughly(values, dtype, terms * accumulator(dtype).eps * magnitude)
+    return Roughly(values, dtype, sum_slack(terms, dtype, magnitude))
 
 
 def draw_matrices(draw):

@@ -8,6 +8,13 @@ from .calls import Call, Exactly, Roughly, Subject, finite_part, require
 from .dtypes import accumulator, convert, to_tensor
 
 
+def sum_slack(terms, dtype, magnitude):
+    """In f32, no term meets more than 1,024 roundings of half an eps each."""
+    if dtype != torch.float64:
+        terms = min(terms, 512)
+    return terms * accumulator(dtype).eps * magnitude
+
+
 def draw_matmul(draw):
     dtype = draw.fixed("dtype", dtypes.NUMBERS + dtypes.FLOATS)
     other = draw.fixed("other", [dtype] * 30 + dtypes.NUMBERS)
@@ -31,7 +38,7 @@ def matmul(input, other):
     # A BLAS may skip zeros, and with them infinities and NaNs. einsum does not.
     m, n = "m" * (left.ndim > 1), "n" * (right.ndim > 1)
     values = np.einsum(f"...{m}k,...k{n}->...{m}{n}", left.numpy(), right.numpy())
-    slack = left.size(-1) * accumulator(dtype).eps * magnitude
+    slack = sum_slack(left.size(-1), dtype, magnitude)
     return Roughly(to_tensor(np.asarray(values)), dtype, slack)
 
 

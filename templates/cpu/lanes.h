@@ -1,0 +1,61 @@
+// Vectors, for loops whose order of operations is not left to the compiler.
+
+#ifndef SHAPEJIT_TEMPLATES_CPU_LANES_H_
+#define SHAPEJIT_TEMPLATES_CPU_LANES_H_
+
+#include "templates/common/numeric.h"
+#include "templates/cpu/memory.h"
+
+namespace sj::kernel {
+
+template <typename T>
+constexpr int kVectorLanes = kVectorBytes / sizeof(T);
+
+template <typename T, int kCount = kVectorLanes<T>>
+using Lanes __attribute__((vector_size(kCount * sizeof(T)))) = T;
+
+// A bf16 number, and one that is passed over.
+struct SpacedBFloat16 {
+  BFloat16 value;
+  BFloat16 other;
+};
+
+// Whether LoadLanes can widen elements of this type.
+#ifdef SJ_NATIVE_HALF
+template <typename T>
+constexpr bool kWidensInLanes = true;
+#else
+template <typename T>
+constexpr bool kWidensInLanes = !kSame<T, Half>;
+#endif
+
+// Widens the elements to T. They need not be aligned.
+template <typename T, int kCount = kVectorLanes<T>, typename From>
+SJ_INLINE Lanes<T, kCount> LoadLanes(const From* from) {
+  static_assert(kWidensInLanes<From>);
+  using Result = Lanes<T, kCount>;
+  const auto load_as = [from]<typename Element>(Element) {
+    Lanes<Element, kCount> lanes;
+    __builtin_memcpy(&lanes, from, sizeof(lanes));
+    return lanes;
+  };
+  if constexpr (kSame<From, BFloat16> || kSame<From, SpacedBFloat16>) {
+    return BitCast<Result>(
+        __builtin_convertvector(load_as(Unsigned<sizeof(From)>{}),
+                                Lanes<uint32_t, kCount>)
+        << 16);
+  } else if constexpr (kSame<From, Half>) {
+    return __builtin_convertvector(load_as(_Float16{}), Result);
+  } else {
+    return __builtin_convertvector(load_as(From{}), Result);
+  }
+}
+
+template <typename T, typename Vector>
+SJ_INLINE void StoreLanes(T* to, Vector lanes) {
+  __builtin_memcpy(to, &lanes, sizeof(lanes));
+}
+
+}  // namespace sj::kernel
+
+#endif  // SHAPEJIT_TEMPLATES_CPU_LANES_H_

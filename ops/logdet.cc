@@ -104,7 +104,7 @@ class Logdet {
   absl::Status RunOnCpu(Launch& launch, kernel::LuArgs& args,
                         int64_t squares) const {
     // From here on, a round is worth the launches that share it out.
-    constexpr int64_t kLargeOrder = 256;
+    constexpr int64_t kLargeOrder = 160;
     const int64_t n = args.order;
     const int64_t matrices = args.batch.count;
     const int64_t threads_each = launch.device().concurrency / matrices;
@@ -136,6 +136,7 @@ class Logdet {
 std::vector<Op> Define() {
   const std::string method = absl::StrCat(
       "It uses LU with partial pivoting, and no threshold for small pivots. "
+      "Rows near either end of the dtype's range are scaled first. "
       "Each order from 1 to ",
       kernel::kLuUnrolledOrder,
       " is compiled in, by eager calls too; all others share one kernel.");

@@ -34,6 +34,42 @@ SJ_INLINE V Multiplier(V entry, V pivot) {
   return -entry / (pivot == 0 ? V{} + 1 : pivot);
 }
 
+// Rows are scaled by powers of two, which is exact, so that elimination neither
+// overflows nor divides one row by another to get a subnormal multiplier. Only
+// those whose largest element is under 2^-23, or within 2^25 of overflowing,
+// need it. V is T, or a vector of those with Exponent one of integers.
+template <typename T, typename V = T,
+          typename Exponent = Choose<kSame<T, float>, int32_t, int64_t>>
+class RowScale {
+ public:
+  // Takes note of an element.
+  SJ_INLINE void Add(V x) {
+    const V magnitude = BitCast<V>(BitCast<Exponent>(x) & kMagnitudeBits);
+    largest_ = magnitude > largest_ ? magnitude : largest_;
+  }
+
+  SJ_INLINE Exponent exponent() const {
+    const Exponent own = BitCast<Exponent>(largest_) >> kFractionBits;
+    const Exponent up = kLeast - own;
+    const Exponent down = kMost - own;
+    return up > 0 ? up : down < 0 ? down : Exponent{};
+  }
+  SJ_INLINE V factor() const {
+    return BitCast<V>((exponent() + kBias) << kFractionBits);
+  }
+
+ private:
+  using Bits = Choose<kSame<T, float>, int32_t, int64_t>;
+  static constexpr Bits kMagnitudeBits =
+      kSame<T, float> ? kInt32Max : kInt64Max;
+  static constexpr int kFractionBits = kSame<T, float> ? 23 : 52;
+  static constexpr Bits kBias = kSame<T, float> ? 127 : 1023;
+  static constexpr Bits kLeast = kBias - 23;
+  static constexpr Bits kMost = kLeast + kBias - 2;
+
+  V largest_ = {};
+};
+
 // Calls visit(i) for each i in [first, n). kOrder is `n`, to unroll the loop,
 // or else 0.
 template <int kOrder, typename Visit>

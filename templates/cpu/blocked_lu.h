@@ -5,11 +5,18 @@
 #define SHAPEJIT_TEMPLATES_CPU_BLOCKED_LU_H_
 
 #include "templates/common/lu.h"
+#include "templates/cpu/lanes.h"
 #include "templates/cpu/memory.h"
 #include "templates/cpu/register_tile.h"
 #include "templates/cpu/task.h"
+#include "templates/cpu/transpose.h"
 
 namespace sj::kernel {
+
+template <typename T>
+using LaneExponents = decltype(Lanes<T>{} < 0);
+template <typename T>
+using LaneScales = RowScale<T, Lanes<T>, LaneExponents<T>>;
 
 // All of its state is in a square of scratch memory, so that tasks can share a
 // round. The square's rows hold the State, then the last two panels, transposed
@@ -32,15 +39,13 @@ class BlockedLu {
     for (int64_t i = 0; i < n_ + kTileRows; ++i) {
       T* row = matrix_ + i * pitch_;
       const int64_t count = i < n_ ? n_ : 0;
-      if (column_stride == 1) {
-        __builtin_memcpy(row, input + i * row_stride, count * sizeof(T));
-      } else {
-#pragma clang loop vectorize(disable)
-        for (int64_t j = 0; j < count; ++j) {
-          row[j] = input[i * row_stride + j * column_stride];
-        }
+      if (i < n_ && i % kLuPanel == 0) {
+        CopyMatrix<T>({row, pitch_, 1},
+                      {input + i * row_stride, row_stride, column_stride},
+                      Min<int64_t>(kLuPanel, n_ - i), n_);
       }
       Fill(row + count, T{}, n_ + kLuPanel - count);
+      if (i < n_) Scale(row);
     }
   }
 
@@ -51,11 +56,9 @@ class BlockedLu {
     const int64_t width = Min<int64_t>(height, kLuPanel);
     T* panel = panels_ + Slot(first) * pitch;
     const T* corner = matrix_ + first * pitch + first;
-    for (int64_t i = 0; i < height + kLuPanel; ++i) {
-#pragma unroll
-      for (int j = 0; j < kLuPanel; ++j) {
-        panel[j * pitch + i] = i < height ? corner[i * pitch + j] : 0;
-      }
+    CopyMatrix<T>({panel, pitch, 1}, {corner, 1, pitch}, width, height);
+    for (int64_t j = 0; j < width; ++j) {
+      __builtin_memset(panel + j * pitch + height, 0, kLuPanel * sizeof(T));
     }
     Determinant<T> determinant = state_->determinant;
     for (int64_t k = 0; k < width; ++k) {
@@ -118,6 +121,19 @@ class BlockedLu {
   // Where a panel's columns are kept. Panels take turns at two places.
   static SJ_INLINE int64_t Slot(int64_t first) {
     return first % (2 * kLuPanel);
+  }
+
+  SJ_INLINE void Scale(T* row) const {
+    constexpr int kLanes = kVectorLanes<T>;
+    LaneScales<T> lanes;
+    for (int64_t j = 0; j < n_; j += kLanes) lanes.Add(LoadLanes<T>(row + j));
+    // The lane with the largest element has the least exponent.
+    const auto exponent = __builtin_reduce_min(lanes.exponent());
+    if (exponent == 0) return;
+    const T factor = __builtin_reduce_min(lanes.factor());
+#pragma clang loop vectorize(disable)
+    for (int64_t j = 0; j < n_; ++j) row[j] *= factor;
+    state_->determinant.exponent -= static_cast<int32_t>(exponent);
   }
 
   // The first of the greatest magnitude. NaN is greater than all.

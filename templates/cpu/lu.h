@@ -20,16 +20,13 @@ static_assert((kLuLanesOrder + kLuSpareRows) * kLuLanesOrder * kVectorBytes /
                   sizeof(float) <=
               (kLuPanel + kLuMargin) * (kLuPanel + kLuMargin));
 
-template <typename T>
-constexpr int kLuLanes = kVectorBytes / sizeof(T);
-
 // Eliminate for larger orders. It finds each lane's pivot first, and then
 // exchanges two rows in that lane alone.
 template <typename T, typename Vector>
 SJ_INLINE void EliminateRolled(Vector* a, int64_t n) {
-  constexpr int kLanes = kLuLanes<T>;
-  constexpr int kRows =
-      kLuSpareRows + 1;  // That share each load of the pivot's row.
+  constexpr int kLanes = kVectorLanes<T>;
+  // So many rows share each load of the pivot's row.
+  constexpr int kRows = kLuSpareRows + 1;
   for (int64_t k = 0; k < n; ++k) {
     Vector* const top = a + k * n;
     Vector largest = __builtin_elementwise_abs(top[k]);
@@ -72,31 +69,74 @@ SJ_INLINE void EliminateRolled(Vector* a, int64_t n) {
 // of steps, and those of several vectors overlap.
 constexpr int kLuGroup = 64;
 
+// Gives each lane a matrix; there are `count`, `stride` apart. Written as a
+// loop, this would become gathers, which are slow where AVX-512 has them.
+template <typename T>
+SJ_OUTLINE void LoadInLanes(const LuArgs& args, const T* input, int64_t stride,
+                            int64_t count, T* lanes) {
+  constexpr int kLanes = kVectorLanes<T>;
+  const int64_t n = args.order;
+  if (count < kLanes) __builtin_memset(lanes, 0, n * n * kVectorBytes);
+  const int64_t used = Min<int64_t>(count, kLanes);
+  if (args.row_stride == n * args.column_stride) {
+    return CopyMatrix<T>({lanes, kLanes, 1},
+                         {input, args.column_stride, stride}, n * n, used);
+  }
+  // Runs go along whichever dim is contiguous.
+  const bool by_columns = args.row_stride == 1;
+  for (int64_t i = 0; i < n; ++i) {
+    if (by_columns) {
+      CopyMatrix<T>({lanes + i * kLanes, n * kLanes, 1},
+                    {input + i * args.column_stride, 1, stride}, n, used);
+    } else {
+      CopyMatrix<T>({lanes + i * n * kLanes, kLanes, 1},
+                    {input + i * args.row_stride, args.column_stride, stride},
+                    n, used);
+    }
+  }
+}
+
+// The same for matrices so small that they stay in registers. Loads that are
+// volatile cannot be joined.
+template <int kOrder, typename T, typename Vector>
+SJ_INLINE void LoadInRegisters(const LuArgs& args, const T* input,
+                               int64_t stride, int64_t count, Vector* matrix) {
+#pragma unroll
+  for (int i = 0; i < kOrder * kOrder; ++i) {
+    const volatile T* first =
+        input + i / kOrder * args.row_stride + i % kOrder * args.column_stride;
+    Vector element;
+#pragma unroll
+    for (int lane = 0; lane < kVectorLanes<T>; ++lane) {
+      element[lane] = first[Min<int64_t>(lane, count - 1) * stride];
+    }
+    matrix[i] = element;
+  }
+}
+
 // Eliminates a matrix in each lane; there are `count`, `stride` apart. `matrix`
 // is memory to work in. kOrder is the order, or 0 to leave the loops rolled.
+// Returns the sum of the exponents that the rows were scaled by.
 template <int kOrder, typename T, typename Vector>
-SJ_INLINE void EliminateInLanes(const LuArgs& args, const T* input,
-                                int64_t stride, int64_t count, Vector* matrix) {
-  constexpr int kLanes = kLuLanes<T>;
+SJ_INLINE LaneExponents<T> EliminateInLanes(const LuArgs& args, const T* input,
+                                            int64_t stride, int64_t count,
+                                            Vector* matrix) {
   // More than this would only spill, and take longer to compile.
   constexpr bool kUnrollRows = kOrder <= 4;
   const int n = kOrder > 0 ? kOrder : static_cast<int>(args.order);
-  const T* inputs[kLanes];
-#pragma unroll
-  for (int lane = 0; lane < kLanes; ++lane) {
-    inputs[lane] = input + Min<int64_t>(lane, count - 1) * stride;
+  if constexpr (kOrder > 0 && kUnrollRows) {
+    LoadInRegisters<kOrder>(args, input, stride, count, matrix);
+  } else {
+    LoadInLanes(args, input, stride, count, reinterpret_cast<T*>(matrix));
   }
-  constexpr int kSide = kUnrollRows ? kOrder : 0;
-  ForEachFrom<kSide>(0, n, [&](int i) {
-    ForEachFrom<kSide>(0, n, [&](int j) {
-      Vector element;
-#pragma unroll
-      for (int lane = 0; lane < kLanes; ++lane) {
-        element[lane] =
-            inputs[lane][i * args.row_stride + j * args.column_stride];
-      }
-      matrix[i * n + j] = element;
-    });
+  LaneExponents<T> exponents = {};
+  ForEachFrom<kUnrollRows ? kOrder : 0>(0, n, [&](int i) {
+    LaneScales<T> scale;
+    ForEachFrom<kOrder>(0, n, [&](int j) { scale.Add(matrix[i * n + j]); });
+    if (kOrder == 0 && __builtin_reduce_or(scale.exponent()) == 0) return;
+    ForEachFrom<kOrder>(0, n,
+                        [&](int j) { matrix[i * n + j] *= scale.factor(); });
+    exponents += scale.exponent();
   });
   if constexpr (kOrder > 0) {
     Eliminate<kOrder, kUnrollRows>(matrix, n);
@@ -104,14 +144,15 @@ SJ_INLINE void EliminateInLanes(const LuArgs& args, const T* input,
     __builtin_memset(matrix + n * n, 0, kLuSpareRows * n * sizeof(Vector));
     EliminateRolled<T>(matrix, n);
   }
+  return exponents;
 }
 
 // Up to kLuGroup matrices of a row of the batch.
 template <int kOrder, typename T>
 SJ_INLINE void LuInLanes(const LuArgs& args, const LuCursor& row,
                          Interval group, T* memory) {
-  constexpr int kLanes = kLuLanes<T>;
-  using Vector __attribute__((vector_size(kVectorBytes))) = T;
+  constexpr int kLanes = kVectorLanes<T>;
+  using Vector = Lanes<T>;
   const int n = kOrder > 0 ? kOrder : static_cast<int>(args.order);
   const auto offset = [&](LuOperand operand, int64_t i) {
     return row[operand] + (group.begin + i) * args.batch.strides[0][operand];
@@ -120,15 +161,18 @@ SJ_INLINE void LuInLanes(const LuArgs& args, const LuCursor& row,
 
   auto* const matrix = reinterpret_cast<Vector*>(memory);
   Vector pivots[kOrder > 0 ? kOrder : kLuLanesOrder][kLuGroup / kLanes];
+  int32_t exponents[kLuGroup];
   for (int64_t v = 0; v < vectors; ++v) {
-    EliminateInLanes<kOrder>(
+    const auto scaled_by = EliminateInLanes<kOrder>(
         args, static_cast<const T*>(args.input) + offset(kLuInput, v * kLanes),
         args.batch.strides[0][kLuInput], group.size() - v * kLanes, matrix);
+    StoreLanes(exponents + v * kLanes,
+               __builtin_convertvector(-scaled_by, Lanes<int32_t, kLanes>));
     ForEachFrom<kOrder>(0, n, [&](int k) { pivots[k][v] = matrix[k * n + k]; });
   }
 
   T mantissas[kLuGroup];
-  int32_t exponents[kLuGroup] = {};
+
   Fill(mantissas, T{1}, kLuGroup);
   for (int k = 0; k < n; ++k) {
 #pragma clang loop vectorize_width(kLanes) interleave_count(1)
@@ -177,7 +221,10 @@ void Lu(const LuArgs& shared_args, Task task) {
   const LuArgs args = shared_args;  // No store can alias a copy.
   const Nest& batch = args.batch;
   const Interval share = task.Share(batch.count);
-  if (kOrder == 0 && args.order > kLuLanesOrder) {
+  // A vector costs the same however few of its lanes are used.
+  const bool are_few =
+      args.order > kLuLanesOrder / 2 && 4 * share.size() <= kVectorLanes<T>;
+  if (kOrder == 0 && (args.order > kLuLanesOrder || are_few)) {
     const BlockedLu<T> lu(args, task.index);
     LuCursor cursor(batch, batch.rank, 0, share.begin);
     for (int64_t left = share.size(); left > 0; --left, cursor.Advance()) {
@@ -188,7 +235,7 @@ void Lu(const LuArgs& shared_args, Task task) {
     }
     return;
   }
-  alignas(kVectorBytes) T unrolled[Max(kOrder * kOrder, 1) * kLuLanes<T>];
+  alignas(kVectorBytes) T unrolled[Max(kOrder * kOrder, 1) * kVectorLanes<T>];
   T* const memory = kOrder > 0 ? unrolled
                                : static_cast<T*>(args.scratch) +
                                      task.index * args.side * args.side;

@@ -22,8 +22,17 @@ SJ_INLINE Determinant<T> LuInThread(const LuArgs& args, const T* input) {
     a[i] =
         input[i / kOrder * args.row_stride + i % kOrder * args.column_stride];
   }
-  Eliminate<kOrder, /*kUnrollRows=*/true>(a, kOrder);
   Determinant<T> determinant = {1, 0};
+#pragma unroll
+  for (int i = 0; i < kOrder; ++i) {
+    RowScale<T> scale;
+#pragma unroll
+    for (int j = 0; j < kOrder; ++j) scale.Add(a[i * kOrder + j]);
+#pragma unroll
+    for (int j = 0; j < kOrder; ++j) a[i * kOrder + j] *= scale.factor();
+    determinant.exponent -= static_cast<int32_t>(scale.exponent());
+  }
+  Eliminate<kOrder, /*kUnrollRows=*/true>(a, kOrder);
 #pragma unroll
   for (int k = 0; k < kOrder; ++k) determinant.Multiply(a[k * kOrder + k]);
   return determinant;
@@ -60,6 +69,23 @@ SJ_INLINE int PivotRow(const T* column, int64_t pitch, int k, int n) {
   return ReduceWarp<Minimum>(largest == ReduceWarp<Maximum>(largest) ? row : n);
 }
 
+// Returns the sum of the exponents. All of the first warp calls this.
+template <typename T>
+SJ_INLINE int32_t ScaleRows(T* a, int64_t pitch, int n) {
+  int32_t exponent = 0;
+#pragma unroll 1
+  for (int i = ThreadIndex(); i < n; i += kWarpSize) {
+    T* row = a + i * pitch;
+    RowScale<T> scale;
+    for (int j = 0; j < n; ++j) scale.Add(row[j]);
+    if (scale.exponent() == 0) continue;
+#pragma unroll 1
+    for (int j = 0; j < n; ++j) row[j] *= scale.factor();
+    exponent += static_cast<int32_t>(scale.exponent());
+  }
+  return ReduceWarp<Sum>(exponent);
+}
+
 // Every thread of the block calls this, and the first gets the result.
 template <typename T>
 SJ_INLINE Determinant<T> LuInBlock(const LuArgs& args, int n, const T* input) {
@@ -78,8 +104,10 @@ SJ_INLINE Determinant<T> LuInBlock(const LuArgs& args, int n, const T* input) {
     a[i * pitch + j] = input[i * args.row_stride + j * args.column_stride];
   });
   Barrier();
-
   Determinant<T> determinant = {1, 0};
+  if (ThreadIndex() < kWarpSize) determinant.exponent = -ScaleRows(a, pitch, n);
+  Barrier();
+
 #pragma unroll 1
   for (int k = 0; k < n; ++k) {
     if (ThreadIndex() < kWarpSize) {

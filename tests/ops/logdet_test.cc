@@ -132,6 +132,28 @@ TEST(Logdet, TakesTheExtremesOfEachDType) {
   }
 }
 
+TEST(Logdet, NeitherOverflowsNorUnderflowsOnTheWay) {
+  for (const DType dtype : {kF32, kF64}) {
+    const int top = dtype == kF32 ? 127 : 1023;
+    const Number huge = std::ldexp(Number{1}, top);
+    const Number large = std::ldexp(Number{1}, top - 30);
+    const Number tiny = std::ldexp(Number{3}, -top - 19);
+    // A sum that is too large, a multiplier that is too small, subnormal
+    // products, and columns that are far apart in size.
+    for (const std::vector<Number>& corner :
+         {std::vector{huge, huge, -huge, huge},
+          {large, large, 1 / large, 2 / large},
+          {7 * tiny, tiny, 2 * tiny, tiny},
+          {large, 1 / large, large, 2 / large}}) {
+      for (const int64_t n : {3, 9, 34}) {
+        Array input = ScaledIdentity(dtype, n, 1);
+        for (int64_t i = 0; i < 4; ++i) input.Set(i / 2 * n + i % 2, corner[i]);
+        ExpectSlogdet(input);
+      }
+    }
+  }
+}
+
 TEST(Logdet, GivesNanForNegativeAndMinusInfinityForZero) {
   ExpectEager(Giving(
       Logdet(Array(kF32, {3, 2, 2}, {0, 1, 1, 0, 3, 7, 3, 7, 0, 2, -2, 0})),
@@ -189,6 +211,8 @@ TEST(Logdet, TakesEveryKindOfOrder) {
   for (const int64_t n : {1, 2, 3, 4, 5, 6, 7, 8, 9, 19}) {
     ExpectSlogdet(ShuffledMatrices(random, kF32, {19}, n));
   }
+  // Too few to fill a vector.
+  ExpectSlogdet(ShuffledMatrices(random, kF32, {}, 19), Layout::kTransposed);
   for (const DType dtype : {kF32, kF64}) {
     for (const int64_t n : {8, 32, 33, 48, 49, 71}) {
       ExpectSlogdet(ShuffledMatrices(random, dtype, {2}, n),

@@ -98,7 +98,9 @@ MapKernel::MapKernel(Lowering& lowering, KernelSpec spec,
                      const Operand& output)
     : inputs_(std::move(inputs)),
       work_(SizeOf(output.type.dtype)),
-      widest_(work_) {
+      widest_(work_),
+      is_copy_(function.name == "Identity" &&
+               inputs_.front().type.dtype == output.type.dtype) {
   std::vector<DType> dtypes;
   for (const Operand& input : inputs_) {
     dtypes.push_back(input.type.dtype);
@@ -140,7 +142,8 @@ Geometry MapKernel::FillArgs(const Launch& launch,
   }
   if (!launch.device().target.is_gpu()) {
     const int64_t tasks = launch.TasksFor(nest.count, work_);
-    args.tiling = ChooseTiling(nest, inputs.size() + 1, widest_, tasks);
+    args.tiling = ChooseTiling(
+        nest, {static_cast<int>(inputs.size()) + 1, widest_, tasks, is_copy_});
     return {std::min(tasks, args.tiling.count)};
   }
 

@@ -47,8 +47,9 @@ class MapKernel {
 
  private:
   std::vector<Operand> inputs_;
-  int work_;    // For one element, as in Launch::TasksFor.
-  int widest_;  // The size of the largest dtype.
+  int work_;      // For one element, as in Launch::TasksFor.
+  int widest_;    // The size of the largest dtype.
+  bool is_copy_;  // As kIsCopy in cpu/map.h.
   KernelSet kernels_;
 };
 

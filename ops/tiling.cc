@@ -38,7 +38,8 @@ int ChooseRowLoop(const kernel::Nest& nest, int preferred) {
 
 // Whether one row of each operand can be used where it lies.
 bool HasPlainRows(const kernel::Nest& nest, int operands) {
-  return std::all_of(nest.strides[0], nest.strides[0] + operands,
+  return nest.strides[0][0] == 1 &&
+         std::all_of(nest.strides[0], nest.strides[0] + operands,
                      [](int64_t stride) { return stride == 0 || stride == 1; });
 }
 
@@ -58,8 +59,8 @@ int64_t RoundTileSide(int64_t side) { return side >= 64 ? side & -64 : side; }
 
 }  // namespace
 
-kernel::Tiling ChooseTiling(const kernel::Nest& nest, int operands,
-                            int element_bytes, int64_t tasks) {
+kernel::Tiling ChooseTiling(const kernel::Nest& nest, const TiledWork& work) {
+  const auto [operands, element_bytes, tasks, is_copy] = work;
   const int64_t room =
       kernel::kMapTileBytes >> std::countr_zero<uint32_t>(element_bytes);
   const int64_t width = nest.sizes[0];
@@ -76,12 +77,17 @@ kernel::Tiling ChooseTiling(const kernel::Nest& nest, int operands,
     const int64_t side = int64_t{1} << std::countr_zero<uint64_t>(room) / 2;
     columns = std::min(width, RoundTileSide(room / std::min(height, side)));
     rows = std::min(height, RoundTileSide(room / columns));
-  } else if (HasPlainRows(nest, operands) &&
-             (rows == 1 || width * element_bytes >=
-                               (RowsJoinFreely(nest, operands) ? 2048 : 512))) {
-    // Nothing is buffered, so a tile may be as long as the tasks allow.
-    rows = 1;
-    columns = std::min(width, CeilDiv(nest.count, 4 * tasks * room) * room);
+  } else if (const int64_t row_bytes = width * element_bytes;
+             HasPlainRows(nest, operands) &&
+             row_bytes >= kernel::kLongRowBytes) {
+    // What is not buffered may be as large as the tasks allow.
+    const int64_t most = CeilDiv(nest.count, 4 * tasks * room) * room;
+    columns = std::min(width, most);
+    if (is_copy) {
+      rows = std::min(height, most / columns);
+    } else if (rows < 4 || !RowsJoinFreely(nest, operands)) {
+      rows = 1;
+    }
   }
   return {row_loop, rows, columns,
           nest.count / (width * height) * CeilDiv(width, columns) *

@@ -10,11 +10,15 @@
 
 namespace sj {
 
-// Operand 0 of the nest is the output. `element_bytes` is the size of the
-// widest operand's dtype. See templates/cpu/tiles.h for what is done with a
-// tile.
-kernel::Tiling ChooseTiling(const kernel::Nest& nest, int operands,
-                            int element_bytes, int64_t tasks);
+struct TiledWork {
+  int operands;       // The output, and then the inputs.
+  int element_bytes;  // Of the widest.
+  int64_t tasks;
+  bool is_copy;
+};
+
+// See templates/cpu/tiles.h for what is done with a tile.
+kernel::Tiling ChooseTiling(const kernel::Nest& nest, const TiledWork& work);
 
 }  // namespace sj
 

@@ -11,6 +11,7 @@
 
 #include "ops/dense.h"
 #include "ops/inference.h"
+#include "ops/layout.h"
 #include "ops/map.h"
 #include "ops/op.h"
 #include "ops/view.h"
@@ -321,6 +322,7 @@ std::vector<Op> Define() {
        .result = "The input's shape, with that dim shortened." + is_view,
        .example = {{"i32:[1,2,3,4]", "dim=0", "start=1", "step=2"},
                    "i32:[2,4]"},
+       .result_layout = FollowInputs,
        .infer = InferSlice,
        .lower = LowerCopy,
        .view = ViewOfSlice},

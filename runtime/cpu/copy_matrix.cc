@@ -14,6 +14,7 @@ namespace sj::kernel {
 namespace {
 
 constexpr int kShuffleBytes = 16;
+constexpr int kCacheLine = 64;
 
 // Each row is from kPiece to 2 * kPiece bytes, and moves as two pieces.
 template <int kPiece>
@@ -25,6 +26,26 @@ void CopyShortRows(Strided<std::byte> to, Strided<const std::byte> from,
     const std::byte* const source = from.data + i * from.row_stride;
     std::memcpy(row, source, kPiece);
     std::memcpy(row + last, source + last, kPiece);
+  }
+}
+
+void CopyLongRows(Strided<std::byte> to, Strided<const std::byte> from,
+                  Extents size) {
+  // The C library's copy need not read the lines that it overwrites, but is
+  // slow to start.
+  constexpr int64_t kLibraryFrom = 8192;
+  const int64_t last = size.columns - kCacheLine;
+  for (int64_t i = 0; i < size.rows; ++i) {
+    std::byte* const row = to.data + i * to.row_stride;
+    const std::byte* const source = from.data + i * from.row_stride;
+    if (size.columns >= kLibraryFrom) {
+      std::memcpy(row, source, size.columns);
+      continue;
+    }
+    for (int64_t j = 0; j < last; j += kCacheLine) {
+      std::memcpy(row + j, source + j, kCacheLine);
+    }
+    std::memcpy(row + last, source + last, kCacheLine);
   }
 }
 
@@ -43,12 +64,8 @@ void CopyRowsOfBytes(Strided<std::byte> to, Strided<const std::byte> from,
       return CopyShortRows<16>(to, from, size);
     case 32:
       return CopyShortRows<32>(to, from, size);
-    case 64:
-      return CopyShortRows<64>(to, from, size);
     default:
-      for (int64_t i = 0; i < size.rows; ++i) {
-        std::memcpy(to.At(i, 0), from.At(i, 0), size.columns);
-      }
+      return CopyLongRows(to, from, size);
   }
 }
 
@@ -177,12 +194,30 @@ class MatrixMover {
     }
   }
 
+  // A processor finds no pattern in short runs that are far apart. This asks
+  // for those of a later square, which may be in the caller's next matrix. It
+  // is harmless if they do not exist.
+  static void PrefetchColumns(const T* from, int64_t stride, int64_t rows) {
+    constexpr int64_t kAhead = 16;
+    const uintptr_t bytes = std::min<int64_t>(rows * sizeof(T), 256);
+    for (int64_t i = kAhead; i < kAhead + kLanes; ++i) {
+      const uintptr_t run =
+          reinterpret_cast<uintptr_t>(from) + i * (stride * sizeof(T));
+      for (uintptr_t b = 0; b < bytes + kCacheLine - 1; b += kCacheLine) {
+        __builtin_prefetch(reinterpret_cast<const void*>(run + b));
+      }
+    }
+  }
+
   // The last square of each way goes over some elements again.
   [[gnu::always_inline]] void TransposeSquares(Extents whole, Extents square) {
     const Strided<T> to = to_;
     const Strided<const T> from = from_;
     for (int64_t j = 0; j < whole.columns; j += kLanes) {
       const int64_t column = std::min(j, whole.columns - square.columns);
+      if (square.rows == square.columns) {
+        PrefetchColumns(from.At(0, column), from.stride, whole.rows);
+      }
       for (int64_t i = 0; i < whole.rows; i += kLanes) {
         const int64_t row = std::min(i, whole.rows - square.rows);
         TransposeSquare(to.data + row * to.row_stride + column, to.row_stride,

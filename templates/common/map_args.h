@@ -16,6 +16,8 @@ namespace sj::kernel {
 // The most that a tile has of its widest operand, if that goes through a
 // buffer.
 constexpr int64_t kMapTileBytes = 8192;
+// A row of this size is worth a call by itself.
+constexpr int64_t kLongRowBytes = 512;
 
 // How a CPU cuts a nest into matrices. Those at the far edges are smaller.
 struct Tiling {

@@ -110,27 +110,33 @@ class Mapper {
   bool in_place_ = false;
 };
 
-// `to` and `from` are one tile.
+// A tile of long, plain rows may have any size, and another fits a buffer.
 template <typename T>
 SJ_INLINE void CopyTile(Strided<T> to, Strided<const T> from, Extents size,
                         bool stream) {
-  const int64_t total = size.rows * size.columns;
-  const bool to_dense = IsDense(to, size);
-  stream = stream && to_dense;
+  if (to.stride == 1 && (from.stride == 0 || from.stride == 1) &&
+      size.columns * sizeof(T) >= kLongRowBytes) {
+    if (!stream) return CopyMatrix(to, from, size.rows, size.columns);
+    for (int64_t i = 0; i < size.rows; ++i) {
+      if (from.stride == 0) {
+        StreamFill(to.At(i, 0), *from.At(i, 0), size.columns);
+      } else {
+        Stream(to.At(i, 0), from.At(i, 0), 1, size.columns);
+      }
+    }
+    return;
+  }
   // Rows that are far apart may share a set of the cache. Through a buffer, the
   // lines of each side are used whole before they can be pushed out.
-  const bool crosses = !to_dense && from.stride != 1 && size.rows > 8;
+  const bool dense = IsDense(to, size);
+  const bool crosses = from.stride != 1 && size.rows > 8;
+  if (dense ? !stream : !crosses) {
+    return CopyMatrix(to, from, size.rows, size.columns);
+  }
   alignas(kLineBytes) T buffer[kMapTileBytes / sizeof(T)];
-  if (crosses ||
-      (stream && !IsDense(from, size) && total * sizeof(T) <= sizeof(buffer))) {
-    CopyMatrix<T>({buffer, size.columns, 1}, from, size.rows, size.columns);
-    from = {buffer, size.columns, 1};
-  }
-  if (stream && IsDense(from, size)) {
-    Stream(to.data, from.data, 1, total);
-  } else {
-    CopyMatrix(to, from, size.rows, size.columns);
-  }
+  CopyMatrix<T>({buffer, size.columns, 1}, from, size.rows, size.columns);
+  if (dense) return Stream(to.data, buffer, 1, size.rows * size.columns);
+  CopyMatrix<T>(to, {buffer, size.columns, 1}, size.rows, size.columns);
 }
 
 template <typename C>

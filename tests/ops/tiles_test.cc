@@ -1,5 +1,7 @@
 // Elementwise work on tensors that span several tiles each way.
 
+#include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "tests/ops/harness/expect.h"
@@ -28,6 +30,22 @@ TEST(Tiles, CoverEveryMixtureOfLayouts) {
         if (dim < 0 && TestDeviceName().starts_with("cpu")) ExpectEager(test);
       }
     }
+  }
+}
+
+// From 8 MiB on a result is written past the caches.
+TEST(Tiles, StreamLargeResults) {
+  if (!TestDeviceName().starts_with("cpu")) GTEST_SKIP();
+  const Device& device = TestDevice();
+  for (const int64_t width : {3, 1'001}) {
+    const int64_t height = 3'300'000 / width;
+    std::vector<int64_t> numbers(height);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    const TensorView column(numbers.data(), {height, 1});
+    const Tensor wide = device.Call("expand", {column, Arg::List({-1, width})});
+    const std::vector<int64_t> sums = device.Read<int64_t>(device.Call(
+        "add", {device.Call("slice", {wide, 0, {"step", -1}}), wide}));
+    EXPECT_EQ(std::ranges::count(sums, height - 1), height * width);
   }
 }
 

@@ -1,6 +1,7 @@
 """A result that the library allocates is laid out as PyTorch's is."""
 
 import itertools
+from functools import partial
 
 import pytest
 import torch
@@ -55,7 +56,12 @@ def test_concat_is_channels_last_if_all_its_tensors_are(expect_same, dim):
         )
 
 
-def test_copies_of_views_are_contiguous():
+def test_a_slice_is_laid_out_as_its_clone(expect_same):
+    ours = partial(sj.slice, dim=2, start=1)
+    expect_same(ours, lambda x: x[:, :, 1:].clone(), stored_in([0, 2, 3, 1]))
+
+
+def test_copies_of_other_views_are_contiguous():
     x = stored_in([0, 2, 3, 1])
-    for result in [sj.transpose(x), sj.slice(x, 0), sj.expand(x, SHAPE)]:
+    for result in [sj.transpose(x), sj.reshape(x, SHAPE), sj.expand(x, SHAPE)]:
         assert result.is_contiguous()

@@ -87,9 +87,12 @@ class Mapper {
     const bool direct = !stream && !(kHasTry<C> && in_place);
     // A last step that goes over some elements again beats a scalar tail.
     const bool whole_steps = direct && !in_place && total >= kStep;
+    const bool at_once =
+        direct && !prefetch && !kHasTry<C> && !readers_.AnyRepeats();
+    const int64_t block = at_once ? total : kBlock;
     int64_t count = stream ? ElementsBeforeLine(out) : 0;
-    if (count == 0) count = kBlock;
-    for (int64_t i = 0; i < total; i += count, count = kBlock) {
+    if (count == 0) count = block;
+    for (int64_t i = 0; i < total; i += count, count = block) {
       if (whole_steps) i = Min(i, total - kStep);
       count = Min(count, total - i);
       if (whole_steps) count &= -kStep;
@@ -126,10 +129,11 @@ SJ_INLINE void CopyTile(Strided<T> to, Strided<const T> from, Extents size,
     }
     return;
   }
-  // Rows that are far apart may share a set of the cache. Through a buffer, the
-  // lines of each side are used whole before they can be pushed out.
+  // Rows that are a large power of two apart share a few sets of the cache.
+  // Through a buffer, each line is written whole before it can be pushed out.
   const bool dense = IsDense(to, size);
-  const bool crosses = from.stride != 1 && size.rows > 8;
+  const bool crosses =
+      from.stride != 1 && size.rows > 8 && to.row_stride * sizeof(T) % 512 == 0;
   if (dense ? !stream : !crosses) {
     return CopyMatrix(to, from, size.rows, size.columns);
   }

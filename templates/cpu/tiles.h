@@ -133,7 +133,7 @@ class TileReader {
     const Strided<const T> from =
         tile.template In<kInput + 1>(Elements<T>(args.inputs[kInput]));
     const Extents size = tile.size();
-    advances_ = !IsEven(from, size) || from.stride != 0;
+    repeats_ = from.stride == 0 && IsEven(from, size);
     data_ = IsDense(from, size) ? from.data : buffer_;
     if (data_ != buffer_) return;
     // What is broadcast, such as a bias, is the same in tile after tile.
@@ -143,23 +143,25 @@ class TileReader {
     }
     source_ = from.data;
     held_ = size;
-    if (advances_) {
-      CopyMatrix<T>({buffer_, size.columns, 1}, from, size.rows, size.columns);
-    } else {
+    if (repeats_) {
       Fill(buffer_, *from.data, Min(size.rows * size.columns, kMapBlock<C>));
+    } else {
+      CopyMatrix<T>({buffer_, size.columns, 1}, from, size.rows, size.columns);
     }
   }
 
-  // `count` is at most kMapBlock.
+  // Whether it is one element all through, of which only a block is held.
+  SJ_INLINE bool repeats() const { return repeats_; }
+
   SJ_INLINE const T* Read(int64_t first, int64_t count, bool prefetch) const {
     if (prefetch && data_ != buffer_) PrefetchAhead(data_ + first, count);
-    return advances_ ? data_ + first : data_;
+    return repeats_ ? data_ : data_ + first;
   }
 
  private:
   alignas(kLineBytes) T buffer_[kMapTile<C>];
   const T* data_;
-  bool advances_;
+  bool repeats_;
   const T* source_ = nullptr;  // Of what the buffer holds.
   Extents held_ = {};
 };
@@ -172,6 +174,10 @@ class TileReaders<C, Indices<kInput...>> : TileReader<C, kInput>... {
  public:
   SJ_INLINE void Start(const MapArgs& args, const TileCursor<C>& tile) {
     (TileReader<C, kInput>::Start(args, tile), ...);
+  }
+
+  SJ_INLINE bool AnyRepeats() const {
+    return (TileReader<C, kInput>::repeats() || ...);
   }
 
   // Calls visit with a pointer to each input's block.

@@ -1,14 +1,15 @@
-#include <algorithm>
-#include <cstdlib>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "ops/inference.h"
 #include "ops/launch.h"
 #include "ops/layout.h"
+#include "ops/loop_nest.h"
 #include "ops/map.h"
 #include "ops/op.h"
+#include "templates/common/interleave_args.h"
 
 namespace sj {
 namespace {
@@ -56,61 +57,79 @@ class Concat {
       if (converters_.contains(from)) continue;
       converters_.emplace(from, Copier(lowering, from, output_.type.dtype));
     }
+    if (!lowering.target().is_gpu() && dim_ > 0) {
+      interleave_ = lowering.AddKernels({"cpu/interleave.h", {"Interleave"}});
+    }
   }
 
   absl::Status operator()(Launch& launch) const {
     const TensorView& output = launch[output_];
     if (output.count == 0) return absl::OkStatus();
-    const int64_t length = output.sizes[0];
-    const int64_t band = BandLength(launch);
-    for (int64_t first = 0; first < length; first += band) {
-      SJ_RETURN_IF_ERROR(
-          CopyBand(launch, first, std::min(band, length - first)));
+    const DimArray strides = output.Strides();
+    const int64_t step = strides[dim_] * SizeOf(output.dtype);
+    kernel::InterleaveArgs pieces;
+    pieces.to_pitch = step * output.sizes[dim_];
+    pieces.count = 0;
+    const bool interleaves =
+        interleave_ && ShouldInterleave(output, pieces.to_pitch);
+    if (interleaves) pieces.rows = output.Bytes() / pieces.to_pitch;
+
+    TensorView slice = output;
+    slice.strides = strides.data();
+    for (const Operand& operand : inputs_) {
+      const TensorView& input = launch[operand];
+      slice.sizes = input.sizes;
+      slice.count = input.count;
+      if (!interleaves || !AddPiece(input, slice, pieces)) {
+        SJ_RETURN_IF_ERROR(
+            converters_.at(operand.type.dtype).Run(launch, input, slice));
+      } else if (pieces.count == kernel::InterleaveArgs::kMaxPieces) {
+        SJ_RETURN_IF_ERROR(CopyPieces(launch, pieces));
+      }
+      slice.data += input.sizes[dim_] * step;
     }
-    return absl::OkStatus();
+    return pieces.count > 0 ? CopyPieces(launch, pieces) : absl::OkStatus();
   }
 
  private:
-  // Where the slices are narrow, each tensor goes over all of the output's
-  // cache lines. So dim 0 is cut into bands that a CPU's cache holds meanwhile.
-  int64_t BandLength(const Launch& launch) const {
-    constexpr int64_t kBandBytes = int64_t{4} << 20;
-    constexpr int64_t kNarrowBytes = 128;
-    const TensorView& output = launch[output_];
-    if (output.Bytes() <= 2 * kBandBytes || dim_ == 0 ||
-        launch.device().target.is_gpu()) {
-      return output.sizes[0];
-    }
-    const DimArray strides = output.Strides();
-    const int64_t span = std::abs(strides[dim_]) * output.sizes[dim_];
-    if (span * SizeOf(output.dtype) > kNarrowBytes * std::ssize(inputs_) ||
-        std::abs(strides[0]) < span) {
-      return output.sizes[0];
-    }
-    return kernel::CeilDiv(output.sizes[0], output.Bytes() / kBandBytes);
+  // One tensor at a time, narrow slices would each go over all of the output's
+  // cache lines. Wide ones of a large output gain more by going past the cache.
+  bool ShouldInterleave(const TensorView& output, int64_t pitch) const {
+    constexpr int64_t kWideBytes = 4096;
+    return pitch > 0 && pitch < output.Bytes() &&
+           pitch / std::ssize(inputs_) <
+               (output.Bytes() < kCacheBytes ? 16 * kWideBytes : kWideBytes);
   }
 
-  absl::Status CopyBand(Launch& launch, int64_t first, int64_t length) const {
-    TensorView to = launch[output_];
-    const bool whole = length == to.sizes[0];
-    const DimArray to_strides = to.Strides();
-    to.strides = to_strides.data();
-    to.data += first * to_strides[0] * SizeOf(to.dtype);
-    for (const Operand& operand : inputs_) {
-      TensorView from = launch[operand];
-      DimArray sizes;
-      if (!whole && from.count > 0) {
-        std::ranges::copy(from.shape(), sizes.begin());
-        from.data += first * from.Strides()[0] * SizeOf(from.dtype);
-        from.count = from.count / std::exchange(sizes[0], length) * length;
-        from.sizes = sizes.data();
-      }
-      to.sizes = from.sizes;
-      to.count = from.count;
-      SJ_RETURN_IF_ERROR(
-          converters_.at(operand.type.dtype).Run(launch, from, to));
-      to.data += from.sizes[dim_] * to_strides[dim_] * SizeOf(to.dtype);
+  // Fails unless both are matrices whose rows are those of `pieces`.
+  static bool AddPiece(const TensorView& input, const TensorView& slice,
+                       kernel::InterleaveArgs& pieces) {
+    if (input.dtype != slice.dtype || input.count == 0) return false;
+    kernel::Nest nest;
+    BuildNest(input.shape(), {slice.Strides(), input.Strides()},
+              LoopOrder::kFirstOperand, nest);
+    const int64_t size = SizeOf(input.dtype);
+    const int outer = nest.rank - 1;
+    const bool has_plain_rows =
+        outer == 0 ||
+        (outer == 1 && nest.strides[0][0] == 1 && nest.strides[0][1] == 1);
+    if (!has_plain_rows || nest.sizes[outer] != pieces.rows ||
+        nest.strides[outer][0] * size != pieces.to_pitch) {
+      return false;
     }
+    pieces.pieces[pieces.count++] = {DataOf<char>(slice), DataOf<char>(input),
+                                     nest.strides[outer][1] * size,
+                                     input.Bytes() / pieces.rows};
+    return true;
+  }
+
+  absl::Status CopyPieces(Launch& launch,
+                          kernel::InterleaveArgs& pieces) const {
+    int64_t width = 0;
+    for (int i = 0; i < pieces.count; ++i) width += pieces.pieces[i].width;
+    SJ_RETURN_IF_ERROR(launch.Run(
+        (*interleave_)[0], {launch.TasksFor(pieces.rows, 2 * width)}, pieces));
+    pieces.count = 0;
     return absl::OkStatus();
   }
 
@@ -118,6 +137,7 @@ class Concat {
   Operand output_;
   int dim_;
   std::map<DType, Copier> converters_;  // By the dtype that they read.
+  std::optional<KernelSet> interleave_;
 };
 
 std::vector<Op> Define() {

@@ -321,7 +321,8 @@ absl::StatusOr<Plan> Plan::Prepare(const Program& program, Device& device,
     apart.fuse = false;
     if (auto unfused = Load(program, device, jit, apart); unfused.ok()) {
       jit.logger().Write(LogLevel::kWarning,
-                         "a plan will run unfused: ", plan.status().message());
+                         "a plan will run unfused: ", plan.status().message(),
+                         "; record this plan and precompile it");
       plan = std::move(unfused);
     }
   }

@@ -62,11 +62,12 @@ TEST(Concat, TakesEmptyTensorsAndLongLists) {
               {Layout::kContiguous});
 }
 
-TEST(Concat, JoinsNarrowSlicesOfALargeResult) {
-  if (!TestDeviceName().starts_with("cpu")) GTEST_SKIP();
+TEST(Concat, SharesNarrowSlicesAmongTasks) {
   Random random(4);
-  ExpectEager(RandomConcat(random, kF64, {220'001, 1}, 1, {3, 0, 2}),
-              {Layout::kContiguous});
+  ExpectEager(RandomConcat(random, kF64, {7'001, 1}, 1, {3, 0, 1, 2}),
+              {Layout::kContiguous, Layout::kPadded});
+  ExpectEager(RandomConcat(random, kF32, {1'501, 1}, 1, {16, 41}),
+              {Layout::kContiguous, Layout::kPadded});
 }
 
 TEST(Concat, RunsThroughPlansAndReachesFarOffsets) {

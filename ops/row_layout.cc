@@ -6,10 +6,10 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/types/span.h"
+
 namespace sj {
 namespace {
-
-using DimOrder = std::array<int, kMaxRank>;
 
 // How far a step along dim `d` goes. One that stays put can be outermost.
 int64_t StepAlong(const RowSpace& space, int d) {
@@ -201,7 +201,7 @@ DimSet DimsToReduceFirst(const RowSpace& space, DimSet dims, RowOrder order) {
   if (length == 0 || (length <= kMostReducedAtOnce && AreNeighbours(dims))) {
     return dims;
   }
-  DimOrder outermost_first;
+  std::array<int, kMaxRank> outermost_first;
   std::iota(outermost_first.begin(), outermost_first.end(), 0);
   const auto in_turn = absl::MakeSpan(outermost_first).first(space.rank);
   if (order == RowOrder::kFree) SortOutermostFirst(space, in_turn);
@@ -234,17 +234,18 @@ DimSet DimsToReduceFirst(const RowSpace& space, DimSet dims, RowOrder order) {
   return longest_length == length ? dims : longest;
 }
 
-kernel::Tiling TileForReduction(const DeviceInfo& device,
-                                kernel::Extent whole) {
+kernel::Tiling TileForReduction(const DeviceInfo& device, kernel::Extent whole,
+                                DType total_dtype) {
   if (device.target.is_gpu()) {
     const auto [outer, team, inner] = ArrangeThreads(whole);
     return CountRowTiles(whole, {outer, kTermsOfAThread * team, inner}, team);
   }
   // Enough elements to hide what it costs to start a tile.
   constexpr int64_t kEnough = 16 * kernel::kRowBlock;
-  kernel::Extent tile = {1, kernel::kReducedLength,
-                         ColumnsOfTiles(device, whole, kernel::kReducedLength,
-                                        kernel::kReducedColumns)};
+  kernel::Extent tile = {
+      1, kernel::kReducedLength,
+      ColumnsOfTiles(device, whole, kernel::kReducedLength,
+                     kernel::ReducedColumns(SizeOf(total_dtype)))};
   if (whole.length <= tile.length && whole.inner == tile.inner) {
     const int64_t rows =
         kEnough / std::max(whole.length, kEnough / kernel::kRowBlock);

@@ -8,7 +8,7 @@
 #include <bitset>
 #include <cstdint>
 
-#include "absl/types/span.h"
+#include "base/dtype.h"
 #include "ops/tensor_view.h"
 #include "runtime/device.h"
 #include "templates/common/row_args.h"
@@ -77,7 +77,8 @@ bool AreNeighbours(DimSet dims);
 // choice depends on strides only if the order is free.
 DimSet DimsToReduceFirst(const RowSpace& space, DimSet dims, RowOrder order);
 
-kernel::Tiling TileForReduction(const DeviceInfo& device, kernel::Extent whole);
+kernel::Tiling TileForReduction(const DeviceInfo& device, kernel::Extent whole,
+                                DType total_dtype);
 // The least length of such a tile that splits its rows.
 int64_t LeastReducedSegment(const Target& target, bool has_inner);
 

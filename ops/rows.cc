@@ -200,7 +200,7 @@ class RowReduction {
         layout.BuildWalk(space.sizes, space.strides, args.earlier.walk);
       }
       const kernel::Extent& whole = layout.whole();
-      args.tiling = TileForReduction(device, whole);
+      args.tiling = TileForReduction(device, whole, partials.dtype);
       space = layout.Reduced(space, args.tiling.tiles.length);
       if (row == dims_ && !args.tiling.splits_rows()) {
         kernels_.DescribeFinish(launch, layout, space,

@@ -16,7 +16,7 @@
 namespace sj {
 
 struct RowProblem {
-  std::string method;  // See templates/common/row_methods.h.
+  std::string method;  // In row_methods.h or row_normalizers.h.
   Operand input;
   DimSet dims;  // Those that make up a row.
   DType total_dtype;

@@ -42,9 +42,12 @@ constexpr int64_t kShortRow = 8;
 // The same for a reduction of floats. To add in the same order as along rows,
 // vectors across them need a total for each lane, which few terms do not repay.
 constexpr int64_t kShortFloatReduction = 32;
-// A reduction's tile also has at most kRowBlock rows.
+// A reduction's tile has at most kRowBlock rows. Side by side they fill up to a
+// page, since a processor is slow to start fetching each piece of memory.
 constexpr int64_t kReducedLength = 2048;
-constexpr int64_t kReducedColumns = 512;
+SJ_INLINE constexpr int64_t ReducedColumns(int64_t total_bytes) {
+  return total_bytes > 4 ? kRowBlock / 2 : kRowBlock;
+}
 // A normalisation's tile has either one outer or one inner position.
 constexpr int64_t kHeldRows = 256;
 constexpr int64_t kHeldColumns = 128;    // Unless its rows are short.

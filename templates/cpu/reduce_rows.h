@@ -25,8 +25,9 @@ class TileReducer {
   using Reduce = typename C::Method::Reduce;
   static constexpr int64_t kLanes = kLanesOf<T>;
   static constexpr int64_t kBuffer = (int64_t{16} << 10) / sizeof(T);
-  static_assert(kBuffer >= kReducedLength &&
-                kBuffer >= kFoldGroup * kReducedColumns);
+  static constexpr int64_t kColumns = ReducedColumns(sizeof(T));
+  static constexpr int64_t kNarrowColumns = kBuffer / (kFoldGroup * kLanes);
+  static_assert(kBuffer >= kReducedLength && kBuffer >= kFoldGroup * kColumns);
 
  public:
   SJ_INLINE explicit TileReducer(const RowArgs& args)
@@ -52,8 +53,7 @@ class TileReducer {
     // Integers give the same in any order, so lanes must be worth their cost.
     const bool needs_lanes = kIsFloat<T> && !is_short;
     const bool narrow =
-        size.inner == whole.inner &&
-        size.inner * kFoldGroup * kLanes <= kBuffer &&
+        size.inner == whole.inner && size.inner <= kNarrowColumns &&
         (needs_lanes ||
          (!kIsFloat<T> && size.length >= Min(size.inner, 2 * kLanes)));
     const bool has_lanes = needs_lanes || narrow;
@@ -220,7 +220,8 @@ class TileReducer {
   RowSource<C> source_;
   bool shrink_ = false;
   alignas(kLineBytes) T buffer_[kBuffer + kLanes];
-  alignas(kLineBytes) T lanes_[kLanes * (kReducedColumns + 1)];
+  alignas(kLineBytes)
+      T lanes_[kLanes * ((kIsFloat<T> ? kColumns : kNarrowColumns) + 1)];
 };
 
 // Turns a tile's sums into RowMean's results.

@@ -109,6 +109,8 @@ TEST(Reduce, TakesAnyDimsOfLargerTensorsInEveryOrder) {
     ExpectEager(Reduce("sum", random.Addends(kBF16, shape), dims), layouts);
   }
   ExpectEager(Reduce("sum", random.Addends(kF32, {3, 2'051}), {}), layouts);
+  ExpectEager(Reduce("sum", random.Addends(kF32, {2, 3, 2, 2, 3, 2, 2, 2}), {}),
+              layouts);
 }
 
 // In each case the sum of some row overflows, and that of another does not.

@@ -67,8 +67,9 @@ void ExpectSameBitsInEveryLayout(const std::string& op, const Array& x,
 
 // Between them, these have rows that are short, end within a vector or a group
 // of them, or span tiles; and few, many or very many of those side by side.
-const std::vector<Shape> kLayoutShapes = {
-    {13, 7}, {5, 300}, {35, 45}, {2, 37, 3}, {70, 131}, {33, 530}, {8'300, 2}};
+const std::vector<Shape> kLayoutShapes = {{13, 7},    {5, 300},   {35, 45},
+                                          {2, 37, 3}, {100, 131}, {33, 1'030},
+                                          {8'300, 2}};
 
 TEST(RowLayouts, ReduceAlongOneDimAlike) {
   Random random(2);

@@ -275,7 +275,9 @@ kernel::Tiling TileForNormalization(const DeviceInfo& device,
   if (whole.inner == 1) {
     const int64_t rows = std::clamp<int64_t>(
         kernel::kHeldTogether / whole.length, 1, kernel::kHeldRows);
-    return CountRowTiles(whole, {rows, held, 1});
+    // A row that is alone takes one pass fewer, which is worth more than a
+    // pair.
+    return CountRowTiles(whole, {rows > 2 ? rows : 1, held, 1});
   }
   // Narrower tiles are worth it if they are then computed only once.
   constexpr int64_t kLeastColumns = 32;

@@ -35,6 +35,7 @@ enum class Statistic : uint8_t { kCenter, kOffset, kSpread };
 template <typename Reduction, Statistic kInto>
 struct FoldOfElements {
   using Reduce = Reduction;
+  static constexpr Statistic kStatistic = kInto;
 
   template <typename S>
   static SJ_INLINE auto& Into(S& own) {

@@ -176,10 +176,17 @@ class TileRows {
   SJ_INLINE void NormalizeAndStore() {
     for (int64_t first = 0; first < length_; first += chunk_) {
       Hold(first);
-      Update<!Method::kExponentiates>(first, [](const auto& own, V x) {
-        return Method::Normalize(own, x);
-      });
-      sink_.Store(PatchFrom(first), {held_, held_pitch()});
+      // A lone row is normalised on its way out. Several are faster in a pass
+      // of their own, after which these Statistics change nothing.
+      Statistics<T> last = {.factor = 1};
+      if (along_ && count_ == 1) {
+        last = table_.Get(0);
+      } else {
+        Update(first,
+               [](const auto& own, V x) { return Method::Normalize(own, x); });
+      }
+      sink_.Store(PatchFrom(first), {held_, held_pitch()},
+                  [last](T x) { return Method::Normalize(last, x); });
     }
   }
 
@@ -235,13 +242,21 @@ class TileRows {
 
   template <typename Fold>
   SJ_OUTLINE void FoldAlong() {
-    const T* row = held_;
-    for (int64_t i = 0, count = count_, length = length_; i < count;
-         ++i, row += length) {
+    // A method with no long function has memory work during its last fold.
+    constexpr bool kPrefetches =
+        !Method::kExponentiates && Fold::kStatistic == Statistic::kSpread;
+    const int64_t length = length_;
+    const TilePrefetcher<C> prefetcher(args_, position_, count_ * length);
+    for (int64_t i = 0, count = count_; i < count; ++i) {
       const Statistics<T> own = table_.Get(i);
+      int64_t done = i * length;
+      const T* const row = held_ + done;
       table_.template ArrayOf<Fold>()[i] = FoldRow<typename Fold::Reduce, T>(
-          row, length, row + (length & -kLanes),
-          [&](V x) { return Fold::Term(own, x); });
+          row, length, row + (length & -kLanes), [&](V x) {
+            if (kPrefetches) prefetcher.template Fetch<kLanes>(done);
+            done += kLanes;
+            return Fold::Term(own, x);
+          });
     }
   }
 
@@ -269,7 +284,7 @@ class TileRows {
   }
 
   // Replaces each element x that is held by f(its row's Statistics, x).
-  template <bool kPrefetches, typename Function>
+  template <typename Function>
   SJ_INLINE T* Update(int64_t first, Function f) {
     const T* const from = held_;
     const bool moves = along_ && count_ > 1 && from == memory_;
@@ -283,12 +298,10 @@ class TileRows {
       }
       return to;
     }
-    const TilePrefetcher<C> prefetcher(args_, position_, count_ * length_);
     for (int64_t row = 0, count = count_, length = length_; row < count;
          ++row) {
       const Statistics<T> own = table_.Get(row);
       for (int64_t i = row * length; i < (row + 1) * length; i += kLanes) {
-        if (kPrefetches) prefetcher.template Fetch<kLanes>(i);
         StoreLanes<T>(to + i, f(own, LoadLanes<T>(from + i)));
       }
     }
@@ -296,7 +309,7 @@ class TileRows {
   }
 
   SJ_OUTLINE void PrepareHeld(int64_t first) {
-    T* const elements = Update<false>(
+    T* const elements = Update(
         first, [](const auto& own, V x) { return Method::Adjust(own, x); });
     if constexpr (Method::kExponentiates) {
       const int64_t count = LengthFrom(first) * pitch_;

@@ -269,7 +269,7 @@ void ReduceRows(const RowArgs& args, Task task) {
       __builtin_memcpy(static_cast<T*>(args.partials) + position, totals,
                        rows * sizeof(T));
     } else {
-      sink.Store(Patch::Flat(position, rows), {totals, rows});
+      sink.Store(Patch::Flat(position, rows), {totals, rows}, Itself());
     }
   }
 }

@@ -111,31 +111,34 @@ class RowSink {
  public:
   SJ_INLINE explicit RowSink(const RowArgs& args) : args_(args) {}
 
-  SJ_OUTLINE void Store(const Patch& patch, Lines<const T> totals) {
+  // The Totals are f of `values`.
+  template <typename Function>
+  SJ_OUTLINE void Store(const Patch& patch, Lines<const T> values, Function f) {
     auto* const output = static_cast<Output*>(args_.output);
-    ForEachPiece(args_, patch, totals, [&](const Patch& piece, auto own) {
+    ForEachPiece(args_, patch, values, [&](const Patch& piece, auto own) {
       Lines<Output> out = {};
       if (!kChainHasTry<Epilogue>)
         out = InPlace(output, args_.output_walk, piece);
       const bool buffered = out.data == nullptr;
       if (buffered) out = {buffer_, piece.columns};
       parameters_.Read(args_.finish, piece, [&](auto... parameters) {
-        Finish(piece, out, own, parameters...);
+        Finish(piece, out, own, f, parameters...);
       });
       if (buffered) WritePatch(output, args_.output_walk, piece, out);
     });
   }
 
  private:
-  template <typename... Parameters>
+  template <typename Function, typename... Parameters>
   SJ_INLINE void Finish(const Patch& piece, Lines<Output> out,
-                        Lines<const T> totals, Parameters... parameters) {
+                        Lines<const T> values, Function f,
+                        Parameters... parameters) {
     tensors_.Read(args_.finish + C::Parameters::kSize, piece, [&](auto... in) {
       for (int64_t row = 0; row < piece.rows; ++row) {
         ComputeBlock<Epilogue, kLanesOf<T>>(
             out[row], piece.columns, [=](auto apply, int64_t i) {
               return apply(
-                  FinishTotal<C>(totals[row][i], parameters[row][i]...),
+                  FinishTotal<C>(f(values[row][i]), parameters[row][i]...),
                   in[row][i]...);
             });
       }

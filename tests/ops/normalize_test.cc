@@ -244,6 +244,7 @@ TEST(Normalize, RunsInPlaceAndThroughPlans) {
   Random random(6);
   const Case test = RandomLayerNorm(random, kF32, 3, 9);
   ExpectInPlace(test, "input");
+  ExpectInPlace(RandomLayerNorm(random, kF32, 2, 1'030), "input");
   ExpectOverlapRules(test);
   ExpectFarOffsets(Softmax(random.Fractions(kF32, {3, 12})));
   ExpectPlans({"[1,N]"}, [&](int64_t n) {

@@ -29,6 +29,25 @@ std::strong_ordering CompareDims(absl::Span<const TensorView> inputs, int rank,
   return std::strong_ordering::equal;
 }
 
+DimArray ChannelsLastStrides(absl::Span<const int64_t> shape) {
+  DimArray strides = {0, 1};
+  strides[0] = shape[1];
+  for (size_t d = shape.size() - 1; d >= 2; --d) {
+    strides[d] = strides[0];
+    strides[0] *= shape[d];
+  }
+  return strides;
+}
+
+bool IsChannelsLast(const TensorView& view) {
+  if (view.contiguous() || view.rank < 3) return false;
+  const DimArray expected = ChannelsLastStrides(view.shape());
+  for (int d = 0; d < view.rank; ++d) {
+    if (view.sizes[d] != 1 && view.strides[d] != expected[d]) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::optional<DimArray> FollowInputs(absl::Span<const TensorView> inputs,

@@ -47,25 +47,6 @@ Range OffsetRange(const TensorView& view) {
   return range;
 }
 
-DimArray ChannelsLastStrides(absl::Span<const int64_t> shape) {
-  DimArray strides = {0, 1};
-  strides[0] = shape[1];
-  for (size_t d = shape.size() - 1; d >= 2; --d) {
-    strides[d] = strides[0];
-    strides[0] *= shape[d];
-  }
-  return strides;
-}
-
-bool IsChannelsLast(const TensorView& view) {
-  if (view.contiguous() || view.rank < 3) return false;
-  const DimArray expected = ChannelsLastStrides(view.shape());
-  for (int d = 0; d < view.rank; ++d) {
-    if (view.sizes[d] != 1 && view.strides[d] != expected[d]) return false;
-  }
-  return true;
-}
-
 absl::StatusOr<int64_t> CountElements(const TensorView& view) {
   if (view.rank < 0 || view.rank > kMaxRank) {
     return Error(kShapeError, "the rank (", view.rank, ") must be from 0 to ",

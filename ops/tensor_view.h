@@ -45,11 +45,6 @@ struct TensorView {
 // The lowest and highest offsets of a tensor that is not empty, in elements.
 Range OffsetRange(const TensorView& view);
 
-// Dense strides for [N,C,...] under which C is the innermost dim.
-DimArray ChannelsLastStrides(absl::Span<const int64_t> shape);
-// Whether a normalised view has those strides, and is not also contiguous.
-bool IsChannelsLast(const TensorView& view);
-
 // Checks the rank and shape alone.
 absl::StatusOr<int64_t> CountElements(const TensorView& view);
 

@@ -282,8 +282,8 @@ typedef struct sj_run_options {
   void* (*allocate_output)(void* context, size_t index, const sj_tensor* wanted,
                            size_t bytes);
   void* allocate_context;
-  /* If not 0, an allocated result of an elementwise operator has its dims in
-   * the order that its inputs have in memory, and one of concat is
+  /* If not 0, an allocated result of slice or an elementwise operator has its
+   * dims in the order that its inputs have in memory, and one of concat is
    * channels-last if they are. That is faster. A plan must be strided for it.
    */
   int64_t keep_layout;

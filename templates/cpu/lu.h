@@ -133,7 +133,8 @@ SJ_INLINE LaneExponents<T> EliminateInLanes(const LuArgs& args, const T* input,
   ForEachFrom<kUnrollRows ? kOrder : 0>(0, n, [&](int i) {
     LaneScales<T> scale;
     ForEachFrom<kOrder>(0, n, [&](int j) { scale.Add(matrix[i * n + j]); });
-    if (kOrder == 0 && __builtin_reduce_or(scale.exponent()) == 0) return;
+    if (__builtin_expect(__builtin_reduce_or(scale.exponent() != 0) == 0, 1))
+      return;
     ForEachFrom<kOrder>(0, n,
                         [&](int j) { matrix[i * n + j] *= scale.factor(); });
     exponents += scale.exponent();

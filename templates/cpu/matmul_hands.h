@@ -141,7 +141,13 @@ SJ_OUTLINE void DotLines(Lines<const U> vectors, Lines<const T> lines,
   }
 }
 
-// The same for any number of vectors. The lines come from memory once.
+// How many to take at once, of so many that are left: three, but not so as to
+// leave one.
+SJ_INLINE int64_t NextFewVectors(int64_t left) {
+  return left == 4 ? 2 : Min<int64_t>(left, 3);
+}
+
+// DotLines for any number of vectors. The lines come from memory once.
 template <typename Total, typename T>
 SJ_INLINE void DotLines(Lines<const Total> vectors, int64_t vector_count,
                         Lines<const T> lines, int64_t count, int64_t length,
@@ -149,8 +155,7 @@ SJ_INLINE void DotLines(Lines<const Total> vectors, int64_t vector_count,
   const int64_t most = vector_count <= 3 ? count : length > 256 ? 4 : 16;
   for (int64_t j = 0; j < count; j += most) {
     for (int64_t v = 0; v < vector_count;) {
-      const int64_t left = vector_count - v;
-      const int64_t taken = left == 4 ? 2 : Min<int64_t>(left, 3);
+      const int64_t taken = NextFewVectors(vector_count - v);
       constexpr auto kOne = DotLines<1, false, Total, T, Total>;
       constexpr auto kTwo = DotLines<2, false, Total, T, Total>;
       constexpr auto kThree = DotLines<3, false, Total, T, Total>;
@@ -187,7 +192,6 @@ SJ_OUTLINE void AddHandRows(const HandRows<Total, T>& shared) {
     const T* row = hand.rows.data + Min(j, hand.width - kWidth);
     const T* ahead = hand.ahead.data + j;
 
-#pragma clang loop unroll_count(2)
     for (int64_t i = 0; i < hand.count;
          ++i, row += hand.rows.pitch, ahead += hand.ahead.pitch) {
 #pragma unroll
@@ -227,88 +231,82 @@ SJ_INLINE void AddHandRows(HandRows<Total, T> hand, int64_t vector_count) {
   }
 }
 
-// Every kStep-th row, from `first` on.
-template <int kStep, typename T>
-SJ_INLINE Lines<const T> EveryNth(Lines<const T> rows, int64_t first) {
-  if constexpr (kSame<T, SpacedBFloat16>) {
-    // Each line holds two rows, which are interleaved.
-    const BFloat16* start = &rows[first / 2]->value + first % 2;
-    return {reinterpret_cast<const T*>(start), rows.pitch * kStep / 2};
-  } else {
-    return {rows[first], rows.pitch * kStep};
-  }
-}
-
-// Makes sums[v][j] the sum over k of vectors[v][k] * rows[k][j], for j below
-// `count`. A row has `width` elements to read, which is at least a tile's.
-// `hands` is memory to work in.
-template <typename Total, typename T>
-SJ_OUTLINE void WeighRows(Lines<const Total> vectors, int64_t vector_count,
-                          Lines<const T> rows, int64_t length, int64_t width,
-                          int64_t count, bool prefetches, Total* hands,
-                          Lines<Total> sums) {
+// Leaves the folded sums in the first hand.
+template <typename Total>
+SJ_OUTLINE void FoldHands(Total* hands, int64_t hand_size) {
   constexpr int kCount = kHands<Total>;
-  constexpr int kWidth = kTileColumns<Total>;
-  const int64_t padded = CeilDiv<int64_t>(width, kWidth) * kWidth;
-  const int64_t hand_size = vector_count * padded;
-  const int64_t remainder = length % kCount;
-  const bool is_narrow = width <= 2 * kWidth;
-  // So many rows are read side by side. All hands advance together if their
-  // sums stay in the first-level cache, and otherwise one after another.
-  const int64_t streams = is_narrow ? 16 : 8;
-  const int64_t band = is_narrow || kCount * hand_size * sizeof(Total) <= 8192
-                           ? streams * kCount
-                           : length;
-  // Rows that are read soon after those of a hand at `k`.
-  const auto ahead = [&](int64_t hand, int64_t k) {
-    const int64_t step = streams * kCount;
-    // Memory likes to be asked in order, so the hands share the next band.
-    if (band == step)
-      return EveryNth<1>(rows, k - hand + step + hand * streams);
-    return EveryNth<kCount>(
-        rows, k + step < length ? k + step : remainder + hand + 1);
-  };
-  const auto add = [&](int64_t hand, int64_t k, int64_t row_count, bool adds) {
-    AddHandRows<Total, T>(
-        {.vectors = {vectors.data + k, vectors.pitch},
-         .rows = EveryNth<kCount>(rows, k),
-         .count = row_count,
-         .width = width,
-         .sums = {hands + hand * hand_size, padded},
-         .ahead = prefetches ? ahead(hand, k) : EveryNth<kCount>(rows, k),
-         .adds = adds},
-        vector_count);
-  };
-  for (int64_t hand = 0; hand < remainder; ++hand) add(hand, hand, 1, false);
-  for (int64_t top = remainder; top < length; top += band) {
-    const int64_t bottom = Min(top + band, length);
-    for (int64_t hand = 0; hand < kCount; ++hand) {
-      for (int64_t k = top; k < bottom; k += streams * kCount) {
-        add(hand, k + hand, Min(streams, (bottom - k) / kCount),
-            k > remainder || hand < remainder);
-      }
-    }
-  }
-
-  constexpr int kLanes = kVectorLanes<Total>;
-  for (int64_t i = 0; i < hand_size; i += kLanes) {
+  for (int64_t i = 0; i < hand_size; i += kVectorLanes<Total>) {
     Lanes<Total> folded[kCount];
 #pragma unroll
     for (int h = 0; h < kCount; ++h) {
       folded[h] = LoadLanes<Total>(hands + h * hand_size + i);
     }
 #pragma unroll
-    for (int h = kCount - 1; h > 0; --h) {
-      folded[h - (1 << (31 - __builtin_clz(h)))] += folded[h];
+    for (int half = kCount / 2; half > 0; half /= 2) {
+#pragma unroll
+      for (int h = 0; h < kCount / 2; ++h) {
+        if (h < half) folded[h] += folded[h + half];
+      }
     }
     StoreLanes(hands + i, folded[0]);
   }
+}
+
+// Makes sums[v][j] the sum over k of vectors[v][k] * rows[k][j]. The width is
+// at least a tile's. `hands` is memory to work in.
+template <typename Total, typename T>
+SJ_OUTLINE void WeighRows(Lines<const Total> vectors, int64_t vector_count,
+                          Lines<const T> rows, int64_t length, int64_t width,
+                          bool prefetches, Total* hands, Lines<Total> sums) {
+  constexpr int kCount = kHands<Total>;
+  constexpr int kWidth = kTileColumns<Total>;
+  // So many rows of a hand are read side by side.
+  constexpr int64_t kStreams = 8;
+  constexpr int64_t kStep = kStreams * kCount;
+  const int64_t padded = CeilDiv<int64_t>(width, kWidth) * kWidth;
+  const int64_t hand_size = vector_count * padded;
+  const int64_t remainder = length % kCount;
+  // All hands advance together if their sums stay in the first-level cache, and
+  // otherwise one after another.
+  const bool together = kCount * hand_size * sizeof(Total) <= 8192;
+  const int64_t band = together ? kStep : length;
+  const auto hand_from = [&](int64_t k) {
+    return Lines<const T>{rows[k], rows.pitch * kCount};
+  };
+  // Rows that are read soon after those of a hand at `k`.
+  const auto ahead = [&](int64_t hand, int64_t k) {
+    // Memory likes to be asked in order, so the hands share the next band.
+    if (together) return rows.From(k - hand + kStep + hand * kStreams);
+    return hand_from(k + kStep < length ? k + kStep : remainder + hand + 1);
+  };
+  const auto add = [&](int64_t hand, int64_t k, int64_t count, bool adds) {
+    AddHandRows<Total, T>({.vectors = {vectors.data + k, vectors.pitch},
+                           .rows = hand_from(k),
+                           .count = count,
+                           .width = width,
+                           .sums = {hands + hand * hand_size, padded},
+                           .ahead = prefetches ? ahead(hand, k) : hand_from(k),
+                           .adds = adds},
+                          vector_count);
+  };
+  for (int64_t hand = 0; hand < remainder; ++hand) add(hand, hand, 1, false);
+  for (int64_t top = remainder; top < length; top += band) {
+    const int64_t bottom = Min(top + band, length);
+    for (int64_t hand = 0; hand < kCount; ++hand) {
+      for (int64_t k = top; k < bottom; k += kStep) {
+        add(hand, k + hand, Min(kStreams, (bottom - k) / kCount),
+            k > remainder || hand < remainder);
+      }
+    }
+  }
+
+  FoldHands(hands, hand_size);
   const int64_t whole = padded - kWidth;
   for (int64_t v = 0; v < vector_count; ++v) {
     const Total* folded = hands + v * padded;
     __builtin_memcpy(sums[v], folded, whole * sizeof(Total));
-    __builtin_memcpy(sums[v] + whole, folded + whole + padded - width,
-                     (count - whole) * sizeof(Total));
+    __builtin_memcpy(sums[v] + width - kWidth, folded + whole,
+                     kWidth * sizeof(Total));
   }
 }
 

@@ -36,6 +36,35 @@ struct Spacing {
   int64_t column;
 };
 
+// Moves a square whose columns are contiguous to one whose rows are.
+template <typename Product, typename T, typename Factor>
+SJ_INLINE void TransposeFour(const T* from, int64_t from_pitch, Factor* to,
+                             int64_t to_pitch) {
+  using Bits = Unsigned<sizeof(Factor)>;
+  using Four __attribute__((vector_size(4 * sizeof(Bits)))) = Bits;
+  Four in[4];
+#pragma unroll
+  for (int j = 0; j < 4; ++j) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      in[j][i] = BitCast<Bits>(
+          Convert<Factor>(Convert<Product>(from[j * from_pitch + i])));
+    }
+  }
+  const Four low01 = __builtin_shufflevector(in[0], in[1], 0, 4, 1, 5);
+  const Four low23 = __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5);
+  const Four high01 = __builtin_shufflevector(in[0], in[1], 2, 6, 3, 7);
+  const Four high23 = __builtin_shufflevector(in[2], in[3], 2, 6, 3, 7);
+  const Four out[4] = {__builtin_shufflevector(low01, low23, 0, 1, 4, 5),
+                       __builtin_shufflevector(low01, low23, 2, 3, 6, 7),
+                       __builtin_shufflevector(high01, high23, 0, 1, 4, 5),
+                       __builtin_shufflevector(high01, high23, 2, 3, 6, 7)};
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    __builtin_memcpy(to + i * to_pitch, &out[i], sizeof(Four));
+  }
+}
+
 // Converts a rectangle. Where vectors do not divide a side, the last one
 // overlaps the one before it.
 template <typename Product, int kRun, typename T, typename Factor>
@@ -58,28 +87,27 @@ SJ_OUTLINE void PackRectangle(const T* __restrict from, int64_t row_stride,
   } else if constexpr (kSame<T, Product> && sizeof(T) == sizeof(Factor)) {
     CopyMatrix<T>({reinterpret_cast<T*>(to), pitch, 1},
                   {from, row_stride, column_stride}, rows, columns);
-  } else if (columns >= kRun) {
-    // Gives one piece after another contiguous rows.
-    T piece[4096 / sizeof(T)];
-    const int64_t width = Min<int64_t>(columns, 128);
-    const int64_t height = sizeof(piece) / sizeof(T) / width;
-    for (int64_t j = 0; j < columns; j += width) {
-      const int64_t side = Min(j, columns - width);
-      for (int64_t i = 0; i < rows; i += height) {
-        CopyMatrix<T>({piece, width, 1},
-                      {from + i * row_stride + side * column_stride, row_stride,
-                       column_stride},
-                      Min(height, rows - i), width);
-        PackRectangle<Product, kRun>(piece, width, 1, Min(height, rows - i),
-                                     width, to + i * pitch + side, pitch);
+  } else if (row_stride == 1 && rows >= 4 && columns >= 4) {
+    for (int64_t j = 0; j < columns; j += 4) {
+      const int64_t side = Min(j, columns - 4);
+#pragma clang loop vectorize(disable)
+      for (int64_t i = 0; i < rows; i += 4) {
+        const int64_t top = Min(i, rows - 4);
+        TransposeFour<Product>(from + side * column_stride + top, column_stride,
+                               to + top * pitch + side, pitch);
       }
     }
   } else {
-    for (int64_t j = 0; j < columns; ++j) {
+    // The inner loop runs along the longer side.
+    const bool down = rows > columns;
+    const Spacing in = down ? Spacing{column_stride, row_stride}
+                            : Spacing{row_stride, column_stride};
+    const Spacing out = down ? Spacing{1, pitch} : Spacing{pitch, 1};
+    for (int64_t i = 0; i < Min(rows, columns); ++i) {
 #pragma clang loop vectorize(disable)
-      for (int64_t i = 0; i < rows; ++i) {
-        to[i * pitch + j] = Convert<Factor>(
-            Convert<Product>(from[i * row_stride + j * column_stride]));
+      for (int64_t j = 0; j < Max(rows, columns); ++j) {
+        to[i * out.row + j * out.column] =
+            Convert<Factor>(Convert<Product>(from[i * in.row + j * in.column]));
       }
     }
   }

@@ -8,6 +8,7 @@
 #include "templates/common/matmul_args.h"
 #include "templates/cpu/matmul_hands.h"
 #include "templates/cpu/matmul_pack.h"
+#include "templates/cpu/matmul_panel.h"
 #include "templates/cpu/matmul_store.h"
 #include "templates/cpu/task.h"
 
@@ -161,9 +162,9 @@ class ThinMultiplier {
         Vectors(stretch.left + item * left_.batch[0], rows, length, columns);
     if (args_.packed != nullptr) {
       for (int64_t j = 0; j < columns; j += kWidth) {
-        WeighRows(vectors, rows, Panel(block.columns.begin + j, stretch.first),
-                  length, kWidth, Min<int64_t>(kWidth, columns - j),
-                  /*prefetches=*/true, hands_, {sums.data + j, sums.pitch});
+        WeighPanel(vectors, rows, Panel(block.columns.begin + j, stretch.first),
+                   length, Min<int64_t>(kWidth, columns - j), hands_,
+                   {sums.data + j, sums.pitch});
       }
       return;
     }
@@ -172,7 +173,7 @@ class ThinMultiplier {
       // In a few rows, there is nothing far enough ahead.
       return WeighRows<Total, Element>(
           vectors, rows, {right.template As<Element>(), right_.row}, length,
-          columns, columns, args_.prefetches && length > 256, hands_, sums);
+          columns, args_.prefetches && length > 256, hands_, sums);
     }
     const int64_t most =
         Lies<Element>(right, right_.row) ? columns : kThinCopiedLines;
@@ -186,12 +187,9 @@ class ThinMultiplier {
   }
 
   // The rows of a packed panel, from position `first` on.
-  SJ_INLINE auto Panel(int64_t column, int64_t first) const {
-    using Row = Choose<kSame<Packed, Total>, Total, SpacedBFloat16>;
-    const Packed* panel = static_cast<const Packed*>(args_.packed) +
-                          column * PaddedLength<Packed>(args_.length);
-    return Lines<const Row>{
-        reinterpret_cast<const Row*>(panel + first * kWidth), kWidth};
+  SJ_INLINE const Packed* Panel(int64_t column, int64_t first) const {
+    return static_cast<const Packed*>(args_.packed) +
+           column * PaddedLength<Packed>(args_.length) + first * kWidth;
   }
 
   const MatmulArgs& args_;

@@ -131,8 +131,6 @@ def addbmm(
 ) -> _Array:
     r"""beta * input + alpha * (the sum over b of batch1[b] @ batch2[b]), as one
     contraction. f16 and bf16 are summed in f32 and rounded once. Integers wrap.
-    Where a CPU has AVX512_BF16, a bf16 product takes subnormal factors and sums as
-    0.
 
     - `input`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64). Broadcasts to [M,N].
     - `batch1`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64). Has the shape
@@ -326,14 +324,15 @@ def div(
     - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
     - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
     - `rounding_mode`: one of trunc, floor. Rounds the quotient toward zero, or down
-      as Python's // does. Integers then keep their dtype, a zero divisor gives them
-      0, and two bools are refused.
+      as Python's // does. Integers then keep their dtype, and two bools are
+      refused.
 
     Result: The shape that the inputs broadcast to. The dtype is the one that they
     promote to, or f32 if that is not a float; an output may have another of the
     same kind or a higher one.
 
-    Errors: A scalar that does not fit an integer dtype is a value error.
+    Errors: A scalar that does not fit an integer dtype is a value error. So is a
+    divisor of 0 for an integer result.
 
         $ shapejit run div 'i32:[7,-7]' 2 rounding_mode=floor
         i32:[3,-4]
@@ -492,8 +491,7 @@ def fmod(
     device: object = None,
 ) -> _Array:
     r"""The remainder of input / other, with the sign of input, as C's fmod gives it:
-    exact for every finite pair. A zero divisor gives NaN for floats and 0 for
-    integers.
+    exact for every finite pair. A zero divisor gives NaN for floats.
 
     - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
     - `other`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
@@ -502,7 +500,8 @@ def fmod(
     promote to, which must be one of u8 i8 i16 i32 i64 f16 bf16 f32 f64; an output
     may have another of the same kind or a higher one.
 
-    Errors: A scalar that does not fit an integer dtype is a value error.
+    Errors: A scalar that does not fit an integer dtype is a value error. So is a
+    divisor of 0 for an integer result.
 
         $ shapejit run fmod 'f32:[5.5,-5.5,6]' 2
         f32:[1.5,-1.5,0]
@@ -827,8 +826,9 @@ def logdet(
 ) -> _Array:
     r"""The natural logarithm of each matrix's determinant: NaN if that is negative or
     the matrix holds NaN, -inf if it is zero, and 0 for an empty matrix. It uses LU
-    with partial pivoting, and no threshold for small pivots. Each order from 1 to 8
-    is compiled in, by eager calls too; all others share one kernel.
+    with partial pivoting, and no threshold for small pivots. Rows near either end
+    of the dtype's range are scaled first. Each order from 1 to 8 is compiled in, by
+    eager calls too; all others share one kernel.
 
     - `input`: a tensor (f32 f64). Has the shape [...,n,n].
 
@@ -980,8 +980,7 @@ def matmul(
     device: object = None,
 ) -> _Array:
     r"""The matrix product input @ other, for each of a batch. f16 and bf16 are summed
-    in f32 and rounded once. Integers wrap. Where a CPU has AVX512_BF16, a bf16
-    product takes subnormal factors and sums as 0.
+    in f32 and rounded once. Integers wrap.
 
     - `input`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64). Has the shape
       [...,M,K], or [K] for one row.
@@ -1066,7 +1065,8 @@ def mean(
     out: _Array | None = None,
     device: object = None,
 ) -> _Array:
-    r"""Averages input along some dims. The mean of no elements is NaN.
+    r"""Averages input along some dims. The mean of no elements is NaN. That of finite
+    ones is finite, even if their sum is not.
 
     - `input`: a tensor (f16 bf16 f32 f64).
     - `dim`: an integer or a list of integers. The dims to reduce; by default, all.
@@ -1548,8 +1548,9 @@ def slogdet(
 ) -> tuple[_Array, _Array]:
     r"""The sign of each matrix's determinant, and the natural logarithm of its
     magnitude: 0 and -inf if it is zero, and both NaN if the matrix holds NaN. It
-    uses LU with partial pivoting, and no threshold for small pivots. Each order
-    from 1 to 8 is compiled in, by eager calls too; all others share one kernel.
+    uses LU with partial pivoting, and no threshold for small pivots. Rows near
+    either end of the dtype's range are scaled first. Each order from 1 to 8 is
+    compiled in, by eager calls too; all others share one kernel.
 
     - `input`: a tensor (f32 f64). Has the shape [...,n,n].
 

@@ -33,12 +33,13 @@ class ShallowMultiplier {
                                           block.columns.begin),
         args_.tensors[kMatmulRight], {sizes.items, args_.depth, sizes.columns},
         is_long_row ? Reading::kRows : Reading::kPastRows, right_);
+    const Job job = {left, right, sizes, args_.depth};
     if (is_long_row) {
-      MultiplyLongRows(left, right, sizes, args_.depth, sums_);
+      MultiplyLongRows(job, sums_);
     } else if (sizes.rows == 1) {
-      Multiply<1>(left, right, sizes, args_.depth, sums_);
+      Multiply<1>(job, sums_);
     } else {
-      Multiply<4>(left, right, sizes, args_.depth, sums_);
+      Multiply<4>(job, sums_);
     }
     StoreSums(args_, block, block.rows, sums_, sizes.columns);
   }
@@ -67,6 +68,13 @@ class ShallowMultiplier {
     int64_t item;
     int64_t row;
     int64_t column;
+  };
+
+  struct Job {
+    Stack left;
+    Stack right;
+    Sizes sizes;
+    int64_t depth;
   };
 
   // A factor where it lies if it can be read there, or else copied to `room`.
@@ -104,8 +112,8 @@ class ShallowMultiplier {
   }
 
   // For one row of each item. The last tile overlaps the one before it.
-  static SJ_OUTLINE void MultiplyLongRows(Stack left, Stack right, Sizes n,
-                                          int64_t depth, Total* sums) {
+  static SJ_OUTLINE void MultiplyLongRows(const Job& job, Total* sums) {
+    const auto [left, right, n, depth] = job;  // No store can alias a copy.
     for (int64_t item = 0; item < n.items; ++item, sums += n.columns) {
       for (int64_t j = 0; j < n.columns; j += kLongRow) {
         const int64_t side = Min(j, n.columns - kLongRow);
@@ -124,12 +132,12 @@ class ShallowMultiplier {
   // the others, and the rows come in order. The last tile overlaps the one
   // before it or, if there is none, repeats its last row.
   template <int kRows>
-  static SJ_OUTLINE void Multiply(Stack left, Stack right, Sizes n,
-                                  int64_t depth, Total* sums) {
+  static SJ_OUTLINE void Multiply(const Job& job, Total* sums) {
+    auto [left, right, n, depth] = job;  // No store can alias a copy.
     const int64_t last_side = (n.columns - 1) / kLanes * kLanes;
     const int64_t last_top = Max<int64_t>(n.rows - kRows, 0);
-    const auto row = [&](int i) {
-      return i == 0 ? 0 : Min<int64_t>(i, n.rows - 1);
+    const auto row = [last = n.rows - 1](int i) {
+      return i == 0 ? 0 : Min<int64_t>(i, last);
     };
     for (int64_t top = 0; n.items > 0;) {
       int64_t j = last_side;

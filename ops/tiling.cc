@@ -59,7 +59,8 @@ int64_t RoundTileSide(int64_t side) { return side >= 64 ? side & -64 : side; }
 
 }  // namespace
 
-kernel::Tiling ChooseTiling(const kernel::Nest& nest, const TiledWork& work) {
+kernel::MapTiling ChooseTiling(const kernel::Nest& nest,
+                               const TiledWork& work) {
   const auto [operands, element_bytes, tasks, is_copy] = work;
   const int64_t room =
       kernel::kMapTileBytes >> std::countr_zero<uint32_t>(element_bytes);

@@ -18,7 +18,7 @@ struct TiledWork {
 };
 
 // See templates/cpu/tiles.h for what is done with a tile.
-kernel::Tiling ChooseTiling(const kernel::Nest& nest, const TiledWork& work);
+kernel::MapTiling ChooseTiling(const kernel::Nest& nest, const TiledWork& work);
 
 }  // namespace sj
 

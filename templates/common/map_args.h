@@ -20,7 +20,7 @@ constexpr int64_t kMapTileBytes = 8192;
 constexpr int64_t kLongRowBytes = 512;
 
 // How a CPU cuts a nest into matrices. Those at the far edges are smaller.
-struct Tiling {
+struct MapTiling {
   int32_t row_loop;  // 0 if the nest has only that loop.
   int64_t rows;
   int64_t columns;  // Steps of loop 0.
@@ -33,7 +33,7 @@ struct MapArgs {
   Nest nest;  // Operand 0 is the output, and the inputs follow.
 
   // For CPUs.
-  Tiling tiling;
+  MapTiling tiling;
   bool stream;  // Whether to write past the caches.
 
   // For GPUs.

@@ -108,7 +108,7 @@ class TileCursor {
   }
 
   const Nest& nest_;
-  const Tiling& tiling_;
+  const MapTiling& tiling_;
   int64_t coordinates_[kMaxRank];
   int64_t offsets_[kOperands] = {};
 };

@@ -154,7 +154,7 @@ std::vector<Op> Define() {
       .kind = Kind::kChoice,
       .doc =
           "Of several assignments to a cell, the last wins. amin and amax "
-          "propagate NaN. An integer mean rounds down."};
+          "propagate NaN. An integer mean never wraps, and rounds down."};
   for (const auto& [name, unused] : kReductions)
     reduce.choices.emplace_back(name);
   Param reduce_or_assign = reduce;

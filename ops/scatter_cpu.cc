@@ -28,10 +28,13 @@ struct PieceCut {
 // Nothing if pieces would be too large for a cache, too few, or so thin that
 // they waste most of each cache line.
 std::optional<PieceCut> ChoosePieceCut(const ScatterGeometry& geometry,
-                                       int axis, int64_t threads) {
+                                       int axis, bool whole_rows,
+                                       int64_t threads) {
   constexpr int64_t kUsualCells = kMaxOwnCells / 8;
-  constexpr int64_t kThinnest = 16;  // In neighbouring elements of any tensor.
+  // In neighbouring elements of any tensor.
+  constexpr int64_t kGranule = 16;
   constexpr int64_t kThickEnough = 128;
+  const int64_t thinnest = whole_rows ? kThickEnough : kGranule;
   const TensorView& output = geometry.output();
   std::optional<PieceCut> cut;
   int64_t outermost = 0;
@@ -43,10 +46,11 @@ std::optional<PieceCut> ChoosePieceCut(const ScatterGeometry& geometry,
       if (stride != 0) step = std::min(step, std::abs(stride));
     }
     const int64_t cells = output.count / output.sizes[d];
-    int64_t size = std::min({std::max(kUsualCells / cells, kThickEnough / step),
-                             kMaxOwnCells / cells, output.sizes[d] / threads});
-    if (size * step < kThinnest) continue;
-    if (size > kThinnest) size -= size % kThinnest;
+    int64_t size = std::min(
+        {std::max(kUsualCells / cells, kernel::CeilDiv(kThickEnough, step)),
+         kMaxOwnCells / cells, output.sizes[d] / threads});
+    if (size * step < thinnest) continue;
+    if (size > kGranule) size -= size % kGranule;
     cut = {d, size};
     outermost = std::abs(steps.output);
   }
@@ -90,9 +94,10 @@ class CpuScatter {
 
     std::vector<std::string> kernels = {"CheckIndices", "ScatterUpdate"};
     if (can_stage_ || carries) {
-      kernels.insert(kernels.end(), {"ScatterClear", "ScatterMerge",
-                                     "ScatterFinish", "ScatterPieces"});
+      kernels.insert(kernels.end(),
+                     {"ScatterClear", "ScatterMerge", "ScatterFinish"});
     }
+    if (always_staged_ || carries) kernels.emplace_back("ScatterPieces");
     if (carries) {
       kernels.insert(kernels.end(), {"ScatterClearHit", "SettleCarries"});
     }
@@ -345,19 +350,22 @@ class CpuScatter {
     return Carries::Settle(launch, kernels_[kSettle], args.carries);
   }
 
-  // Pieces keep totals and hits in a cache. That is worth staging for, if each
-  // cell has a tally and many are hit.
+  // Pieces keep totals and hits in a cache. That is worth staging for if each
+  // cell has a tally, many are hit, and they are not taken a line at a time.
   std::optional<PieceCut> CutToStage(const Launch& launch,
                                      const ScatterGeometry& geometry,
                                      const CpuScatterArgs& args) const {
     const int64_t cells = geometry.output().count;
+    const bool across_lines =
+        !args.whole_rows && args.nest.strides[0][CpuScatterArgs::kCells] != 0;
     const bool stages =
-        always_staged_ || (can_stage_ && args.hits != nullptr &&
-                           !args.whole_rows && geometry.updates() >= cells / 8);
+        always_staged_ || (can_stage_ && args.hits != nullptr && across_lines &&
+                           geometry.updates() >= cells / 8);
     if (!stages || cells <= kMaxOwnCells || !geometry.ReachesEveryLine()) {
       return std::nullopt;
     }
-    return ChoosePieceCut(geometry, scatter_.axis, launch.device().concurrency);
+    return ChoosePieceCut(geometry, scatter_.axis, args.whole_rows,
+                          launch.device().concurrency);
   }
 
   absl::Status RunInPieces(Launch& launch, const ScatterGeometry& geometry,

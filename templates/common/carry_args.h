@@ -21,6 +21,10 @@ struct CarryTable {
   double* totals;  // [slots, width]
   int64_t slots;   // If 0, nothing is carried.
   int64_t width;   // How many contiguous cells share a tally.
+  // Where searches start. Tasks that are sure to need as many slots as each
+  // other start in a part each, and so do not take turns at cache lines.
+  int64_t part = 0;
+  int64_t parts = 1;
 };
 
 }  // namespace sj::kernel

@@ -24,7 +24,9 @@ template <typename Reduce>
   if (table.slots == 0) return;
   constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   const uint64_t hash = reinterpret_cast<uint64_t>(cells) * kGoldenRatio;
-  auto slot = static_cast<int64_t>(__uint128_t{hash} * table.slots >> 64);
+  const auto spread =
+      static_cast<int64_t>(__uint128_t{hash} * table.slots >> 64);
+  int64_t slot = (table.part * table.slots + spread) / table.parts;
   float* owner = nullptr;
   for (;; slot = slot + 1 < table.slots ? slot + 1 : 0) {
     owner = __atomic_load_n(table.cells + slot, __ATOMIC_RELAXED);

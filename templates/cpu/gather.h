@@ -95,8 +95,13 @@ SJ_OUTLINE void GatherContiguousRuns(const GatherTile<T>& tile) {
 template <typename T>
 SJ_OUTLINE void GatherStridedRuns(const GatherTile<T>& tile) {
   const GatherLoop run = tile.run;
+  const int64_t ahead = kGatherAhead / 4 * tile.picks.output_step;
   tile.template ForEachRun<1>([=](T* to, const T* from, const int64_t* offset) {
     from += *offset;
+    // A tile may have only a short stretch of each row of the output.
+    __builtin_prefetch(to + ahead, /*rw=*/1);
+    __builtin_prefetch(to + ahead + run.size / 2, /*rw=*/1);
+    __builtin_prefetch(to + ahead + run.size - 1, /*rw=*/1);
 #pragma clang loop vectorize(disable) unroll_count(4)
     for (int64_t i = 0; i < run.size; ++i) {
       to[i * run.output_step] = from[i * run.step];

@@ -51,9 +51,11 @@ SJ_OUTLINE void UpdatePacked(const ScatterPlane& plane, Place first) {
 // `nest` is cut down to one task's part, which starts at `first`.
 template <typename Place>
 SJ_INLINE void UpdatePlanes(const CpuScatterArgs& args, const Nest& nest,
-                            Interval owned, Place first) {
+                            Interval owned, const CarryTable& carries,
+                            Place first) {
   const ScatterPlane plane = {
       .args = args,
+      .carries = args.hits != nullptr ? &carries : nullptr,
       .width = nest.sizes[0],
       .rows = nest.sizes[1],
       .column = ScatterStep::Of(nest.strides[0]),
@@ -98,12 +100,17 @@ SJ_OUTLINE void ScatterUpdate(const CpuScatterArgs& args, Task task) {
           size * step.cell * sizeof(Total));
     }
   }
+  CarryTable carries = args.carries;
+  if (args.sharing == CpuScatterArgs::Sharing::kPartials) {
+    carries.part = task.index;
+    carries.parts = task.count;
+  }
   if constexpr (!C::kIncludeSelf && !C::kCountHits) {
-    UpdatePlanes(args, nest, owned,
+    UpdatePlanes(args, nest, owned, carries,
                  ScatterPlace<C, /*kForget=*/true>{first.cell, first.index,
                                                    first.value, first.hit});
   }
-  UpdatePlanes(args, nest, owned, first);
+  UpdatePlanes(args, nest, owned, carries, first);
 }
 
 template <typename C>

@@ -107,6 +107,7 @@ SJ_INLINE bool ResolveIndex(int64_t& index, int64_t size,
 // Loops 0 and 1 of one task's nest.
 struct ScatterPlane {
   const CpuScatterArgs& args;
+  const CarryTable* carries;  // Null if hits are not counted.
   int64_t width;
   int64_t rows;
   ScatterStep column;

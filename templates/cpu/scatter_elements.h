@@ -120,7 +120,7 @@ SJ_OUTLINE void UpdateElements(const ScatterPlane& plane, Place first) {
         const Place stop = row.Moved(plane.column, columns - left);
         int64_t index = *stop.index;
         if (!ResolveIndex(index, size, args.fault)) return;
-        stop.Aimed(plane.axis, index).CarryCell(args.carries);
+        stop.Aimed(plane.axis, index).CarryCell(*plane.carries);
         left = update(plane, stop.Moved(plane.column), left - 1, ahead);
       }
       row = row.Moved(plane.row);

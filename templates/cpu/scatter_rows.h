@@ -10,6 +10,12 @@
 
 namespace sj::kernel {
 
+template <int kLanes, typename Place>
+SJ_INLINE void UpdateLanes(Place row, int64_t first) {
+#pragma clang loop vectorize(assume_safety) vectorize_width(kLanes)
+  for (int i = 0; i < kLanes; ++i) row.UpdateLane(first + i);
+}
+
 // `carries` is null if hits are not counted.
 template <typename Place>
 SJ_INLINE void UpdateRow(Place row, int64_t width, const CarryTable* carries) {
@@ -17,22 +23,19 @@ SJ_INLINE void UpdateRow(Place row, int64_t width, const CarryTable* carries) {
     CopyRun(row.cell, row.value, width);
   } else {
     // Short rows are common, and a loop of unknown length is slow to start.
-    constexpr int kGroup = 16;
     int64_t i = 0;
-    for (; i + kGroup <= width; i += kGroup) {
-#pragma clang loop vectorize(assume_safety) vectorize_width(kGroup)
-      for (int j = 0; j < kGroup; ++j) row.UpdateLane(i + j);
+    for (; i + 16 <= width; i += 16) UpdateLanes<16>(row, i);
+    if (i < width) {
+      if ((width & 8) != 0) UpdateLanes<8>(row, i);
+      if ((width & 4) != 0) UpdateLanes<4>(row, width & -8);
+      if ((width & 2) != 0) UpdateLanes<2>(row, width & -4);
+      if ((width & 1) != 0)
+        row.Moved({.cell = 1, .value = 1}, width - 1).Update();
     }
-#pragma clang loop vectorize(assume_safety) vectorize_width(4)
-    for (; i < width; ++i) row.UpdateLane(i);
     if (Place::kMayCount && carries != nullptr && row.Count()) [[unlikely]] {
       row.CarryCell(*carries);
     }
   }
-}
-
-SJ_INLINE const CarryTable* CarriesIfCounting(const CpuScatterArgs& args) {
-  return args.hits != nullptr ? &args.carries : nullptr;
 }
 
 // All rows are this task's, and evenly spaced or in the cache.
@@ -40,11 +43,10 @@ template <typename Place>
 SJ_OUTLINE void UpdateNearRows(const ScatterPlane& shared_plane, Place row) {
   const ScatterPlane plane = shared_plane;  // No store can alias a copy.
   const int64_t size = Place::Config::AxisSize::Of(plane.args.axis_size);
-  const CarryTable* const carries = CarriesIfCounting(plane.args);
   for (int64_t left = plane.rows; left > 0; --left) {
     if (int64_t index = *row.index;
         ResolveIndex(index, size, plane.args.fault)) {
-      UpdateRow(row.Aimed(plane.axis, index), plane.width, carries);
+      UpdateRow(row.Aimed(plane.axis, index), plane.width, plane.carries);
     }
     row = row.Moved(plane.row);
   }
@@ -72,7 +74,6 @@ SJ_OUTLINE void UpdateFarRows(const ScatterPlane& shared_plane, Place first) {
   constexpr int64_t kAhead = 16;
   const ScatterPlane plane = shared_plane;  // No store can alias a copy.
   const int64_t size = Place::Config::AxisSize::Of(plane.args.axis_size);
-  const CarryTable* const carries = CarriesIfCounting(plane.args);
   const auto row_at = [&](int64_t i) {
     const Place row = first.Moved(plane.row, i);
     return row.Aimed(plane.axis, WrapIndex(*row.index, size));
@@ -89,7 +90,7 @@ SJ_OUTLINE void UpdateFarRows(const ScatterPlane& shared_plane, Place first) {
     }
     for (int64_t n = 0; n < count; ++n) {
       PrefetchRow(row_at(listed[Min(n + kAhead, count - 1)]), plane.width);
-      UpdateRow(row_at(listed[n]), plane.width, carries);
+      UpdateRow(row_at(listed[n]), plane.width, plane.carries);
     }
   }
 }

@@ -71,12 +71,25 @@ SJ_OUTLINE void ScatterFinish(const ScatterStageArgs& args, Task task) {
   const int64_t input_step = nest.strides[0][Args::kInput];
   const int64_t output_step = nest.strides[0][Args::kOutput];
   const int64_t hit_step = C::kCountHits ? nest.strides[0][Args::kHits] : 0;
+  // A piece may have only a short stretch of each row.
+  constexpr int64_t kLine = kLineBytes / sizeof(Element);
+  constexpr int64_t kRowsAhead = 8;
+  const bool fetches_rows =
+      nest.rank > 1 && output_step == 1 && nest.sizes[0] <= 16 * kLine;
   const auto finish_row = [&](const auto& row, Interval columns) {
     const auto* totals =
         static_cast<const typename C::Total*>(args.totals) + row[Args::kTotals];
     const auto* input =
         static_cast<const Element*>(args.input) + row[Args::kInput];
     auto* output = static_cast<Element*>(args.output) + row[Args::kOutput];
+    if (fetches_rows) {
+      const int64_t* const step = nest.strides[1];
+      for (int64_t i = 0; i < nest.sizes[0]; i += kLine) {
+        __builtin_prefetch(input + kRowsAhead * step[Args::kInput] + i);
+        __builtin_prefetch(output + kRowsAhead * step[Args::kOutput] + i,
+                           /*rw=*/1);
+      }
+    }
     const auto hits_at = [&](int64_t i) {
       return C::kCountHits ? args.hits[row[Args::kHits] + i] : 0;
     };

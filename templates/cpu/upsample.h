@@ -159,35 +159,27 @@ SJ_OUTLINE void CopyUpsampledRows(const UpsampleArgs& args, Task task) {
   const int64_t tiles = CeilDiv(loops[1].size, tile_size);
   const int64_t planes = args.count / width / loops[1].size;
   int64_t table[kUpsampleTile];
-  Writer<T> writer(/*stream=*/true);
   const Interval share = task.Share(tiles * planes);
   for (int64_t item = share.begin; item < share.end;) {
     const int64_t tile = item / planes;
     const int64_t first = tile * tile_size;
     const int64_t rows = Min(tile_size, loops[1].size - first);
 #pragma clang loop vectorize(disable)
-    for (int64_t i = 0; i < rows; ++i)
+    for (int64_t i = 0; i < rows; ++i) {
       table[i] = loops[1].SourceOffset(first + i);
-    const auto copy_rows = [&, stream = args.stream](UpsampleOffsets plane) {
-      T* out = static_cast<T*>(args.output) + plane.output + first * stride;
+    }
+    const auto copy_rows = [&](UpsampleOffsets plane) {
+      T* const out =
+          static_cast<T*>(args.output) + plane.output + first * stride;
       const T* const in = static_cast<const T*>(args.input) + plane.source;
-      for (int64_t i = 0; i < rows; ++i, out += stride) {
-        const T* const row = in + table[i];
-        if (stream) {
-          writer.Write(out, width, [&](T* to, int64_t column, int64_t n) {
-            CopyRun(to, row + column, n);
-          });
-        } else {
-          CopyRun(out, row, width);
-        }
-      }
+      for (int64_t i = 0; i < rows; ++i)
+        CopyRun(out + i * stride, in + table[i], width);
     };
     const int64_t end = Min((tile + 1) * planes, share.end);
     ForEachPosition(loops + 2, loops + args.rank,
                     {item - tile * planes, end - tile * planes}, copy_rows);
     item = end;
   }
-  if (args.stream) writer.Finish();
 }
 
 template <typename C>
@@ -196,8 +188,11 @@ void Upsample(const UpsampleArgs& shared_args, Task task) {
   const UpsampleArgs args = shared_args;  // No store can alias a copy.
   const UpsampleLoop* const loops = args.loops;
   const int64_t stride = loops[0].stride;
+  // The shortest rows go faster by a table, and only long ones gain by
+  // streaming.
+  const int64_t row_bytes = loops[0].size * sizeof(T);
   if (stride == 1 && loops[0].source_stride == 1 && loops[0].repeats == 1 &&
-      loops[0].size * sizeof(T) >= 12) {
+      row_bytes >= 24 && (!args.stream || row_bytes < 4 * kLineBytes)) {
     return CopyUpsampledRows<T>(shared_args, task);
   }
   // A few channels are too short a row, so it takes in the next loop too.

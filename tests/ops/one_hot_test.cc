@@ -60,6 +60,12 @@ TEST(OneHot, GivesRowsOfOffValueForIndicesOutside) {
   }
 }
 
+TEST(OneHot, SharesLongLinesOfFewClassesAmongTasks) {
+  const Array indices = Random(21).Integers(kI64, {2, 12'007}, -5, 4);
+  ExpectEager(OneHot(indices, {.classes = 3, .axis = 1, .wrap_negative = true}),
+              {Layout::kContiguous});
+}
+
 TEST(OneHot, WritesAllOfNineMillionElements) {
   for (int seed = 0; seed < 2; ++seed) {
     const Array indices = Random(seed).Integers(kI32, {19, 16, 15}, 0, 2049);

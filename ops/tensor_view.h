@@ -24,8 +24,8 @@ struct TensorView {
   int64_t count;
   int32_t rank;
   DType dtype;
-  // Whether the run allocated it, so that a run that fails may leave it half
-  // written.
+  // Whether it is not the caller's yet, so that a run that fails may leave it
+  // half written.
   bool fresh;
 
   absl::Span<const int64_t> shape() const {

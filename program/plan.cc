@@ -283,7 +283,8 @@ class Plan::Execution {
       view = {.sizes = frame_.Array(temporary.shape),
               .count = frame_[temporary.count],
               .rank = temporary.rank,
-              .dtype = temporary.dtype};
+              .dtype = temporary.dtype,
+              .fresh = true};
       if (temporary.home == kHeld) view.data = held_[temporary.index];
       if (temporary.home == kWorkspace) {
         view.data =

@@ -115,7 +115,8 @@ SJ_INLINE void CountRow(const BincountArgs& shared_args, int64_t row,
   for (; i + kBincountGroup <= end; i += kBincountGroup) {
     int64_t group[kBincountGroup];
 #pragma unroll
-    for (int j = 0; j < kBincountGroup; ++j) group[j] = Convert<int64_t>(ids[i + j]);
+    for (int j = 0; j < kBincountGroup; ++j)
+      group[j] = Convert<int64_t>(ids[i + j]);
 #pragma unroll
     for (int j = 0; j < kBincountGroup; ++j) add(i + j, group[j]);
   }
@@ -125,7 +126,7 @@ SJ_INLINE void CountRow(const BincountArgs& shared_args, int64_t row,
 // The same, for as many bins at a time as this task has memory for tallies.
 template <typename C>
 SJ_OUTLINE void CountWithTallies(const BincountArgs& args, int64_t row,
-                                Interval owned, Task task) {
+                                 Interval owned, Task task) {
   const int64_t room =
       args.partial_count * args.capacity * sizeof(PartialBin<C>) / task.count;
   uint8_t* const tallies =

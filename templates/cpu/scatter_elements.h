@@ -64,7 +64,8 @@ SJ_OUTLINE int64_t UpdateColumns(const ScatterPlane& plane, const Place& first,
   for (; count > 0; --count) {
     int64_t index = *at.index;
     if (!slices.Contains(index)) [[unlikely]] {
-      if (index >= 0 || (index += slices.end) < 0) break;
+      if (index >= 0 || index < -slices.end) break;
+      index += slices.end;
     }
     if (!update(index)) break;
   }

@@ -72,7 +72,7 @@ class Builder {
   explicit Builder(const Graph& graph, std::set<std::string> borrowed = {})
       : graph_(&graph),
         borrowed_(std::move(borrowed)),
-        moved_or_cast_(MovedOrCastValues(graph)) {}
+        only_moved_or_cast_(ValuesOnlyMovedOrCast(graph)) {}
 
   // A name that was not defined here is a constant, or becomes an input.
   const Operand& Find(const std::string& name);
@@ -81,9 +81,10 @@ class Builder {
   // An f32 operand may stand for an f16 value.
   void Define(const std::string& name, Operand operand);
   bool IsUnrounded(const std::string& name) const;
-  // Whether it is among the graph's MovedOrCastValues.
-  bool IsMovedOrCast(const std::string& name) const {
-    return moved_or_cast_.contains(name);
+  const Graph& graph() const { return *graph_; }
+  // Whether it is among the graph's ValuesOnlyMovedOrCast.
+  bool IsOnlyMovedOrCast(const std::string& name) const {
+    return only_moved_or_cast_.contains(name);
   }
 
   Operand Call(const std::string& op, const std::vector<Arg>& args);
@@ -116,7 +117,7 @@ class Builder {
 
   const Graph* graph_;
   std::set<std::string> borrowed_;
-  std::set<std::string> moved_or_cast_;
+  std::set<std::string> only_moved_or_cast_;
   Program program_;
   Prologue prologue_;
   std::map<std::string, Operand> operands_;

@@ -79,6 +79,7 @@ Results ErfRule(const Site& site) {
 
 double LargestFinite(DType dtype) {
   if (dtype == kF64) return std::numeric_limits<double>::max();
+  if (dtype == kF16) return 0x1.ffcp15;
   return dtype == kBF16 ? 0x1.fep127 : std::numeric_limits<float>::max();
 }
 
@@ -90,7 +91,9 @@ Operand Bounded(const Site& site, const Operand& x, bool from_below) {
   const double sign = from_below ? -1 : 1;
   if (!site.Has(index)) {
     if (!IsFloat(x.dtype)) return x;
-    return site.Call(op, {*x.value, sign * LargestFinite(x.dtype)});
+    const DType declared =
+        site.builder.graph().IsF16(site.node.outputs[0]) ? kF16 : x.dtype;
+    return site.Call(op, {*x.value, sign * LargestFinite(declared)});
   }
   Operand bound = site.Tensor(index);
   Need(bound.rank() == 0, "a bound is not a scalar");
@@ -114,7 +117,7 @@ Results CastRule(const Site& site) {
                             : DTypeFromOnnx(site.node.Int("to", 0));
   const Operand& x = builder.Find(site.node.inputs[0]);
   if (x.dtype == dtype) return {x};
-  if (dtype == kF16 && !builder.IsMovedOrCast(site.node.outputs[0]))
+  if (dtype == kF16 && !builder.IsOnlyMovedOrCast(site.node.outputs[0]))
     dtype = kF32;
   return {builder.Cast(site.Tensor(0), dtype)};
 }

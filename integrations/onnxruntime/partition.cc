@@ -86,7 +86,8 @@ std::vector<Partition> Divide(const Graph& graph, Refusals& refusals) {
 // whether there was any.
 bool RefuseSplitGroups(const std::vector<std::vector<const Node*>>& groups,
                        const std::vector<Partition>& partitions,
-                       Refusals& refusals) {
+                       Refusals& refusals,
+                       const std::function<void(const std::string&)>& warn) {
   std::map<const Node*, const Partition*> homes;
   for (const Partition& partition : partitions) {
     for (const Node* node : partition) homes[node] = &partition;
@@ -97,10 +98,18 @@ bool RefuseSplitGroups(const std::vector<std::vector<const Node*>>& groups,
       return homes[node] == nullptr || homes[node] != homes[group.front()];
     });
     if (apart == group.end()) continue;
-    const std::string reason = "f16 values would be rounded between it and " +
-                               (*apart)->op + " '" +
-                               (*apart)->source.GetName() + "'";
-    for (const Node* node : group) refusals.emplace(node, reason);
+    const std::string other =
+        (*apart)->op + " '" + (*apart)->source.GetName() + "'";
+    const size_t known = refusals.size();
+    for (const Node* node : group) {
+      refusals.emplace(node,
+                       "f16 values would be rounded between it and " + other);
+    }
+    if (refusals.size() == known) continue;
+    warn("leaves " + std::to_string(refusals.size() - known) +
+         " nodes to ONNX Runtime, since f16 values would be rounded between "
+         "them and " +
+         other + "; an f32 model has no such limit");
   }
   return refusals.size() > before;
 }
@@ -109,13 +118,14 @@ bool RefuseSplitGroups(const std::vector<std::vector<const Node*>>& groups,
 
 std::vector<Partition> FindPartitions(
     const Graph& graph,
-    const std::function<void(const Node&, const std::string&)>& refuse) {
+    const std::function<void(const Node&, const std::string&)>& refuse,
+    const std::function<void(const std::string&)>& warn) {
   const auto groups = UnroundedGroups(graph);
   Refusals refusals;
   std::vector<Partition> partitions;
   do {
     partitions = Divide(graph, refusals);
-  } while (RefuseSplitGroups(groups, partitions, refusals));
+  } while (RefuseSplitGroups(groups, partitions, refusals, warn));
   for (const auto& [node, reason] : refusals) refuse(*node, reason);
   return partitions;
 }

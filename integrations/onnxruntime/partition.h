@@ -17,10 +17,12 @@ using Partition = std::vector<const Node*>;
 
 // No path leaves a partition and comes back to it, and each has an output.
 // No computed f16 value enters or leaves one, but as an output of the model.
-// `refuse` is told of each node that is in none, and why.
+// `refuse` is told of each node that is in none, and why. `warn` is told where
+// one node has cost others their place.
 std::vector<Partition> FindPartitions(
     const Graph& graph,
-    const std::function<void(const Node&, const std::string&)>& refuse);
+    const std::function<void(const Node&, const std::string&)>& refuse,
+    const std::function<void(const std::string&)>& warn);
 
 // The constants that are better left with ONNX Runtime, and read in place.
 //

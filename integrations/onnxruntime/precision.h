@@ -15,9 +15,10 @@
 
 namespace shapejit::ort {
 
-// The f16 values that some node moves or casts. The CPU provider rounds a cast
-// to f16 for such a node, so here it is rounded for every reader.
-std::set<std::string> MovedOrCastValues(const Graph& graph);
+// The f16 values that nodes move or cast, and that none computes with. The CPU
+// provider rounds a cast to f16 for the first kind of reader and not the
+// second, but here all readers see one number.
+std::set<std::string> ValuesOnlyMovedOrCast(const Graph& graph);
 
 // The groups of nodes that pass computed f16 values to each other. Each must
 // run in one place, since a partition's inputs and outputs are real f16.

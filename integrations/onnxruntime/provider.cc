@@ -75,7 +75,10 @@ void Provider::Claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims) {
     Log(ORT_LOGGING_LEVEL_INFO,
         "leaves " + node.op + " '" + node.source.GetName() + "': " + reason);
   };
-  for (const Partition& partition : FindPartitions(graph, refuse)) {
+  const auto warn = [&](const std::string& text) {
+    Log(ORT_LOGGING_LEVEL_WARNING, text);
+  };
+  for (const Partition& partition : FindPartitions(graph, refuse, warn)) {
     std::vector<const OrtNode*> nodes;
     nodes.reserve(partition.size());
     for (const Node* node : partition) nodes.push_back(node->source);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 #include "python/core/array.h"
 #include "python/core/program.h"
@@ -58,6 +59,11 @@ nb::object LengthOf(const Value& value) {
   return ShapeOf(value)[0];
 }
 
+[[noreturn]] void RefuseQuestion(const Value& value) {
+  Raise(SJ_ERROR_TYPE, "the traced value " + value.text +
+                           " has no elements yet; only operators take it");
+}
+
 }  // namespace
 
 void AddStandInClasses(nb::module_& module) {
@@ -78,14 +84,23 @@ void AddStandInClasses(nb::module_& module) {
   // Python's and NumPy's own answers would become constants of the trace.
   for (const char* question :
        {"__array__", "__bool__", "__complex__", "__contains__", "__eq__",
-        "__float__", "__ge__", "__gt__", "__hash__", "__index__", "__int__",
-        "__iter__", "__le__", "__lt__", "__ne__"}) {
+        "__float__", "__ge__", "__gt__", "__index__", "__int__", "__iter__",
+        "__le__", "__lt__", "__ne__"}) {
     stand_in.def(question, [](const Value& value, const nb::args&,
-                              const nb::kwargs&) {
-      Raise(SJ_ERROR_TYPE, "the traced value " + value.text +
-                               " has no elements yet; only operators take it");
-    });
+                              const nb::kwargs&) { RefuseQuestion(value); });
   }
+  // Some of NumPy's functions take an error from __array__ for an answer.
+  stand_in.def("__array_function__",
+               [](nb::handle self, nb::handle function, const nb::args&) {
+                 const auto name = nb::cast<nb::str>(function.attr("__name__"));
+                 const std::string_view text = name.c_str();
+                 if (text != "shape" && text != "ndim") {
+                   RefuseQuestion(nb::cast<const Value&>(self));
+                 }
+                 return nb::getattr(self, name);
+               });
+  // By identity, as a tensor of PyTorch's is.
+  stand_in.def("__hash__", [](const Value& value) { return value.id; });
 }
 
 }  // namespace sj::python

@@ -1288,7 +1288,7 @@ def put_along_axis(
     - `axis`: an integer.
     - `reduce`: one of assign, add, sum, mul, multiply, prod, mean, amin, amax. Of
       several assignments to a cell, the last wins. amin and amax propagate NaN. An
-      integer mean rounds down.
+      integer mean never wraps, and rounds down.
     - `include_self`: true or false. If false, a cell that is hit forgets its old
       value.
     - `broadcast`: true or false. If true, indices and values expand to the shape of
@@ -1440,7 +1440,7 @@ def scatter_reduce(
       tensor has the dtype of input.
     - `reduce`: one of assign, add, sum, mul, multiply, prod, mean, amin, amax. Of
       several assignments to a cell, the last wins. amin and amax propagate NaN. An
-      integer mean rounds down.
+      integer mean never wraps, and rounds down.
     - `include_self`: true or false. If false, a cell that is hit forgets its old
       value.
 

@@ -132,6 +132,15 @@ class TracedDType:
     def __repr__(self) -> str:
         return self._name
 
+    def __format__(self, spec: str) -> str:
+        return format(self._name, spec)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"a stand-in's dtype has no {name}; compare it with ==, or ask str() or "
+            "np.dtype() of it"
+        )
+
     @property
     def dtype(self) -> Any:
         """With this, NumPy takes it for one of its own."""

@@ -5,20 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _core, _operators
-from ._scalars import dtype_name
 from ._schemas import SCHEMAS
-
-
-class DTypeName(str):
-    """As in "f32". It also equals "float32", np.float32 and torch.float32."""
-
-    __hash__ = str.__hash__
-
-    def __eq__(self, other: object) -> bool:
-        return dtype_name(other) == str(self)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
 
 
 @dataclass(frozen=True)
@@ -83,7 +70,7 @@ def infer(op: str, /, *args: Any, **kwargs: Any) -> Inference:
 
 def _type_of(value: _core.Value) -> TensorType:
     shape = tuple(size if isinstance(size, int) else -1 for size in value.shape)
-    return TensorType(DTypeName(value.dtype), shape, repr(value))
+    return TensorType(str(value.dtype), shape, repr(value))
 
 
 def jit(

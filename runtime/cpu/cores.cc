@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
@@ -20,7 +21,11 @@ bool OpenMpMayPin() {
   return std::ranges::any_of(
       std::array{"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY",
                  "KMP_AFFINITY"},
-      [](const char* name) { return std::getenv(name) != nullptr; });
+      [](const char* name) {
+        const char* const value = std::getenv(name);
+        return value != nullptr && !absl::EqualsIgnoreCase(value, "false") &&
+               !absl::EqualsIgnoreCase(value, "disabled");
+      });
 }
 
 // The loaded file at `index` among those that are named as OpenMP runtimes are,
@@ -44,6 +49,22 @@ const char* OpenMpRuntimeAt(int index) {
       },
       &search);
   return search.found;
+}
+
+using Library = std::unique_ptr<void, int (*)(void*)>;
+
+std::vector<Library> OpenMpRuntimes() {
+  std::vector<Library> runtimes;
+  for (int i = 0; const char* const file = OpenMpRuntimeAt(i); ++i) {
+    Library runtime(dlopen(file, RTLD_LAZY | RTLD_NOLOAD), dlclose);
+    if (runtime != nullptr) runtimes.push_back(std::move(runtime));
+  }
+  return runtimes;
+}
+
+// LLVM's and Intel's do. GNU's starts when it is loaded.
+bool StartsLazily(const Library& runtime) {
+  return dlsym(runtime.get(), "__kmpc_fork_call") != nullptr;
 }
 
 template <typename Function>
@@ -80,10 +101,11 @@ CoreSet CoreSet::OfProcess() {
   if (!OpenMpMayPin() || own.count() >= sysconf(_SC_NPROCESSORS_ONLN)) {
     return own;
   }
-  for (int i = 0; const char* const file = OpenMpRuntimeAt(i); ++i) {
-    const std::unique_ptr<void, int (*)(void*)> runtime(
-        dlopen(file, RTLD_LAZY | RTLD_NOLOAD), dlclose);
-    if (runtime == nullptr) continue;
+  const std::vector<Library> runtimes = OpenMpRuntimes();
+  // A question starts such a runtime, and a second one that starts aborts.
+  const bool may_start = std::ranges::count_if(runtimes, StartsLazily) == 1;
+  for (const Library& runtime : runtimes) {
+    if (StartsLazily(runtime) && !may_start) continue;
     if (CoreSet all = UndoPinning(runtime.get(), own); all != own) return all;
   }
   return own;

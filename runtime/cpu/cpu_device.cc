@@ -144,12 +144,20 @@ class CpuDevice final : public Device {
   CpuStream default_stream_{*this, pool_, logger_};
 };
 
+// Work that is cut for more threads has more partial results to merge, which
+// gains nothing if they cannot run.
+constexpr int kMostCutsPerCore = 4;
+
 }  // namespace
 
 std::unique_ptr<Device> MakeCpuDevice(Target target, int num_threads,
                                       const Callbacks& callbacks,
                                       const Logger& logger) {
-  const int threads = num_threads > 0 ? num_threads : UsableCores();
+  int threads = num_threads > 0 ? num_threads : UsableCores();
+  if (!callbacks.parallel_for && threads > kMostCutsPerCore) {
+    threads = std::min(
+        threads, kMostCutsPerCore * std::max(CoreSet::OfProcess().count(), 1));
+  }
   std::string description = absl::StrCat(target.architecture, ", ", threads,
                                          threads == 1 ? " thread" : " threads");
   // Only the host's own target lists features.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sessions import assert_same, parse, unclaimed, with_plugin, without_plugin
 
-INFO = 1
+WARNING = 2
 CONSTANTS = """<int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2},
     int64[2] both = {0, 1}, int64[2] row = {1, 2}>"""
 
@@ -81,8 +81,8 @@ def test_a_move_does_not_overflow(move):
 def test_a_node_that_is_left_causes_no_overflow(body, left, capfd):
     graph = f"(float16[2] x) => (float16[] y) {CONSTANTS} {{ {body}  y = Sqrt(b) }}"
     x = np.float16([300, 400])
-    check(graph, {"x": x}, [x], left, log_level=INFO)
-    assert "f16 values would be rounded between it and" in capfd.readouterr().err
+    check(graph, {"x": x}, [x], left, log_level=WARNING)
+    assert "nodes to ONNX Runtime, since f16 values" in capfd.readouterr().err
 
 
 def test_a_result_is_not_rounded_on_its_way_to_another_dtype():
@@ -105,12 +105,23 @@ def test_a_cast_to_f16_does_not_round_for_arithmetic(name, dtype):
 @pytest.mark.parametrize(
     "reader", ["y = Cast<to=1>(a)", "b = Flatten(a)  y = Cast<to=1>(b)"]
 )
-def test_a_cast_to_f16_that_is_moved_or_cast_rounds_for_every_reader(reader):
-    graph = f"""(float[n] x, float16[n] k) => (float[] y, float16[] z)
-        {{ a = Cast<to=10>(x)  {reader}  z = Sub(a, k) }}"""
-    feed = {"x": np.float32([1 + 2**-13]), "k": np.float16([1])}
-    results = with_plugin(parse(graph), optimise=False, fallback=False).run(None, feed)
-    assert_same([y.ravel() for y in results], [np.float32([1]), np.float16([0])], 0, 0)
+def test_a_cast_to_f16_rounds_for_all_its_readers_or_for_none(reader):
+    def run(graph):
+        session = with_plugin(parse(graph), optimise=False, fallback=False)
+        return [y.ravel() for y in session.run(None, {"x": np.float32([300.0625**2])})]
+
+    alone = f"(float[n] x) => (float[] y) {{ a = Cast<to=10>(x)  {reader} }}"
+    assert_same(run(alone), [np.float32([np.inf])], 0, 0)
+    beside = f"""(float[n] x) => (float[] y, float16[] z)
+        {{ a = Cast<to=10>(x)  {reader}  z = Sqrt(a) }}"""
+    assert_same(run(beside), [np.float32([300.0625**2]), np.float16([300])], 0, 0)
+
+
+def test_clip_has_the_range_of_f16():
+    graph = """(float16[n] x, float16 low) => (float16[] y)
+        { a = Reciprocal(x)  y = Clip(a, low) }"""
+    feed = {"x": np.float16([0, 1]), "low": np.array(0, np.float16)}
+    check(graph, feed, [np.float16([65504, 1])])
 
 
 def test_a_scatter_that_sums_does_not_round():

@@ -71,6 +71,9 @@ def test_a_comparison_is_answered_just_if_every_size_agrees(declared, sizes):
         ("bool(c.shape[0])", True),
         ("(a.ndim, len(a.shape), np.ndim(a), len(sj.transpose(a)))", (2, 2, 2, 3)),
         ("c.shape[1] in {5}", True),
+        ("(a in {a: 1}, b in {a: 1}) == (True, False)", True),
+        ("np.ndim(c) == len(np.shape(c)) == c.ndim", True),
+        ("f'{a.dtype:>4}' == ' f32'", True),
         ("sj.sum(a, 0).shape in {(3,)}", True),
         ("sj.sum(a, 0).shape == torch.Size([3])", True),
         ("sj.bincount(sj.cast(sj.sum(a, 1), 'i64'), None, 5).shape[0] > 4", True),
@@ -110,7 +113,7 @@ def test_questions_that_the_types_decide(question, answer):
         *(
             (f"{function}(a)", "no elements yet")
             for function in (
-                *("bool", "int", "float", "complex", "operator.index", "hash", "list"),
+                *("bool", "int", "float", "complex", "operator.index", "list"),
                 *("np.array", "np.size", "np.any", "np.zeros_like"),
             )
         ),
@@ -118,6 +121,7 @@ def test_questions_that_the_types_decide(question, answer):
             (question, "no elements yet")
             for question in ("a < 1", "0 >= a", "1 in a", "np.ones(2) == a", "a in [b]")
         ),
+        ("np.array_equal(a, a)", "no elements yet"),
         ("a.dtype in {np.float32}", "no set or dict"),
         ("a.dtype == 'f4'", "not a dtype's name"),
         ("a.dtype != float", "not a dtype's name"),
@@ -153,7 +157,6 @@ def test_a_dtype_equals_each_of_its_names(dtype):
             same = short == dtype
             assert (x.dtype == name, name == x.dtype) == (same, same)
             assert (x.dtype != name, name != x.dtype) == (not same, not same)
-            assert (inferred.dtype == name, inferred.dtype != name) == (same, not same)
     assert x.dtype == sj.cast(x, x.dtype).dtype == inferred.dtype
     assert np.zeros(1, x.dtype).dtype == NAMES[dtype][1]
     assert {str(x.dtype), inferred.dtype} == {dtype}

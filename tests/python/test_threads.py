@@ -64,3 +64,18 @@ assert os.listdir("/proc/self/task") == [str(os.getpid())]
 assert os.sched_getaffinity(0) == last
 """
     run_script(script, OMP_PROC_BIND="true")
+
+
+def test_a_second_openmp_runtime_is_not_started(tmp_path):
+    """LLVM's runtime aborts if it starts beside another copy of itself."""
+    script = f"""
+import ctypes, shutil, torch
+torch.ones(1 << 20).sum()
+for line in open("/proc/self/maps"):
+    if "/libomp" in line or "/libiomp" in line:
+        ctypes.CDLL(shutil.copy(line.split()[-1], "{tmp_path}/libomp-copy.so"))
+        break
+os.sched_setaffinity(0, {{max(os.sched_getaffinity(os.getppid()))}})
+remainders("f", 1 << 22)
+"""
+    run_script(script, OMP_PROC_BIND="true")

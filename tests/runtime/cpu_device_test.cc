@@ -103,7 +103,9 @@ TEST_F(CpuDeviceTest, LoansAreReusedButNeverShared) {
 
 TEST(Devices, AreFoundByName) {
   EXPECT_THAT(DeviceNames(), testing::Contains("cpu"));
-  EXPECT_EQ(Must(OpenDevice("cpu", {.num_threads = 5}))->info().concurrency, 5);
+  EXPECT_EQ(Must(OpenDevice("cpu", {.num_threads = 3}))->info().concurrency, 3);
+  EXPECT_EQ(Must(OpenDevice("cpu", {.num_threads = 1024}))->info().concurrency,
+            std::min(4 * CoreSet::OfProcess().count(), 1024));
   EXPECT_THAT(OpenDevice("abacus", {}).status().ToString(),
               HasSubstr("'abacus'"));
 }

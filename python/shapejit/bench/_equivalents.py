@@ -140,7 +140,7 @@ def _upsample_nearest(array: Array, size: int = 0, scale_factor: int = 0) -> Arr
     return pixels.repeat(scale_factor, 2).repeat(scale_factor, 1).transpose(0, 3, 1, 2)
 
 
-# What NumPy does in one step.
+# What NumPy does in a step or two, and so may do fastest.
 NATIVE_TO_NUMPY: dict[str, Callable[..., Any]] = {
     **{
         op: getattr(np, op)
@@ -156,9 +156,11 @@ NATIVE_TO_NUMPY: dict[str, Callable[..., Any]] = {
     "gather": np.take,
     "index_copy": _index_copy,
     "lt": np.less,
+    "one_hot": _one_hot,
     "relu": lambda x: np.maximum(x, 0),
     "slice": lambda x, dim, *part: x[_along(dim, slice(*part))].copy("K"),
     "transpose": lambda x, dims=None: x.transpose(dims).copy(),
+    "upsample_nearest": _upsample_nearest,
 }
 
 _NUMPY: dict[str, Callable[..., Any]] = {
@@ -167,10 +169,8 @@ _NUMPY: dict[str, Callable[..., Any]] = {
     "chunk_cat": _chunk_cat,
     "gaussian_nll_loss": _gaussian_nll_loss,
     "logdet": lambda matrices: np.linalg.slogdet(matrices).logabsdet,
-    "one_hot": _one_hot,
     "put_along_axis": _put_along_axis,
     "scatter_reduce": _scatter_reduce,
-    "upsample_nearest": _upsample_nearest,
 }
 
 

@@ -160,8 +160,7 @@ class CpuBincount {
     }
     if (!measured_) most = Min(most, call.Int("length"));
     kernels_ = lowering.AddKernels(
-        Configure({"cpu/bincount.h", std::move(names)}, call, bin, lowering)
-            .SetClass("Reduce", "Sum"));
+        Configure({"cpu/bincount.h", std::move(names)}, call, bin, lowering));
     // Padded, so that two partials never share a cache line.
     const Dim capacity = Min(Max(count, least), most) + kAlignment / 4;
     partials_ =

@@ -69,7 +69,7 @@ class CpuScatter {
         can_stage_(always_staged_ || (scatter.reduce != Reduce::kAssign &&
                                       scatter.include_self)) {
     const TotalType total = TotalTypeOf(scatter);
-    const bool carries = RoundsTotals(scatter) && total.dtype == DType::kF32;
+    const bool carries = MayStall(scatter, total);
     const Dim cells = output_.type.Count();
     const Dim partials =
         (Min(cells, kMaxOwnCells) + kAlignment) * lowering.concurrency();
@@ -212,7 +212,10 @@ class CpuScatter {
     constexpr int64_t kMinRowElements = 1 << 19;
     if (threads == 1 || (long_rows && nest.count < kMinRowElements)) return 1;
     const int64_t cells = geometry.output().count;
-    if (can_stage_ && cells <= kMaxOwnCells &&
+    // A part of a product may overflow where the whole, in order, does not.
+    const bool has_parts =
+        scatter_.reduce != Reduce::kProduct || !RoundsTotals(scatter_);
+    if (can_stage_ && has_parts && cells <= kMaxOwnCells &&
         4 * cells * threads <= nest.count) {
       args.sharing = Sharing::kPartials;
       return std::min(threads, kMaxPartials);

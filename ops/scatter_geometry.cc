@@ -104,6 +104,10 @@ bool RoundsTotals(const Scatter& scatter) {
           scatter.reduce == Reduce::kProduct);
 }
 
+bool MayStall(const Scatter& scatter, TotalType total) {
+  return scatter.reduce == Reduce::kSum && total.dtype == DType::kF32;
+}
+
 bool NeedsStaging(const Scatter& scatter) {
   return scatter.reduce == Reduce::kMean ||
          (RoundsTotals(scatter) && SizeOf(scatter.input.type.dtype) < 4);
@@ -112,7 +116,10 @@ bool NeedsStaging(const Scatter& scatter) {
 TotalType TotalTypeOf(const Scatter& scatter) {
   const DType dtype = scatter.input.type.dtype;
   if (!NeedsStaging(scatter)) return {dtype};
-  if (KindOf(dtype) == DTypeKind::kFloat) return {Promote(dtype, DType::kF32)};
+  if (KindOf(dtype) == DTypeKind::kFloat) {
+    // The sum inside a mean must not overflow where the mean would not.
+    return {scatter.reduce == Reduce::kMean ? DType::kF64 : DType::kF32};
+  }
   // It takes 2^48 narrower integers to overflow an i64, but only 2^32 of i32.
   return {DType::kI64, SizeOf(dtype) >= 4};
 }

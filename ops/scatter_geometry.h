@@ -30,6 +30,9 @@ void ConfigureScatter(KernelSpec& spec, const Scatter& scatter, TotalType total,
 
 // Whether each update of a cell rounds its total.
 bool RoundsTotals(const Scatter& scatter);
+// Whether those roundings grow with the total, so that a long run in f32 must
+// be cut short. A product would gain nothing, and its parts could overflow.
+bool MayStall(const Scatter& scatter, TotalType total);
 // Whether a running total needs a wider type or a count beside it.
 bool NeedsStaging(const Scatter& scatter);
 TotalType TotalTypeOf(const Scatter& scatter);

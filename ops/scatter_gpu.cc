@@ -194,8 +194,8 @@ Launcher LowerGpuScatter(const Scatter& scatter, Lowering& lowering) {
   const Copier copier(lowering, lowering.output().type.dtype);
   const TotalType total = GpuTotalType(scatter);
   // Lines that are too long for totals of f32 get totals of f64.
-  const bool may_drift = RoundsTotals(scatter) && total.dtype == DType::kF32;
-  const Dim is_long = may_drift ? IsLongRun(LineLength(scatter)) : 0;
+  const Dim is_long =
+      MayStall(scatter, total) ? IsLongRun(LineLength(scatter)) : 0;
   std::optional<GpuScatter> usual;
   std::optional<GpuScatter> wide;
   if (is_long.range().min < 1) {

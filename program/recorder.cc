@@ -165,7 +165,7 @@ void Recorder::Record(const Program& program, Coverage coverage) {
 
 absl::Status Recorder::Flush(State& state) const {
   // A writer that has been stopped is waited for only once.
-  const absl::Status status =
+  absl::Status status =
       AddToFile(path_, state.unwritten, state.adder,
                 state.failing ? std::chrono::milliseconds() : patience_);
   state.failing = !status.ok();

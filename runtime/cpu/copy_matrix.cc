@@ -25,7 +25,7 @@ void CopyShortRows(Strided<std::byte> to, Strided<const std::byte> from,
     std::byte* const row = to.data + i * to.row_stride;
     const std::byte* const source = from.data + i * from.row_stride;
     std::memcpy(row, source, kPiece);
-    std::memcpy(row + last, source + last, kPiece);
+    if (last != 0) std::memcpy(row + last, source + last, kPiece);
   }
 }
 
@@ -52,8 +52,7 @@ void CopyLongRows(Strided<std::byte> to, Strided<const std::byte> from,
 // The rows are contiguous, and have at least 2 bytes.
 void CopyRowsOfBytes(Strided<std::byte> to, Strided<const std::byte> from,
                      Extents size) {
-  switch (std::bit_floor<uint64_t>(size.columns - 1)) {
-    case 1:
+  switch (std::bit_floor<uint64_t>(size.columns)) {
     case 2:
       return CopyShortRows<2>(to, from, size);
     case 4:

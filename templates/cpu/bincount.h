@@ -107,7 +107,7 @@ SJ_INLINE void CountRow(const BincountArgs& shared_args, int64_t row,
     bins[id] += WeightAt<C, Bin>(args, i);
     if constexpr (kTallies) {
       if (CountTerm(tallies[id - owned.begin])) [[unlikely]]
-        Carry<Sum>(shared_args.carries, bins + id);
+        Carry(shared_args.carries, bins + id);
     }
   };
   const int64_t end = (row + 1) * count;

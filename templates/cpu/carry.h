@@ -1,6 +1,4 @@
 // common/carry_args.h has the plan.
-//
-// Config: Reduce (see reductions.h).
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_CARRY_H_
 #define SHAPEJIT_TEMPLATES_CPU_CARRY_H_
@@ -19,8 +17,8 @@ SJ_INLINE bool CountTerm(Tally& tally) {
 }
 
 // Tasks share the table but no cells, so they compete only for empty slots.
-template <typename Reduce>
-[[gnu::cold]] SJ_OUTLINE void Carry(const CarryTable& table, float* cells) {
+[[gnu::cold]] SJ_OUTLINE inline void Carry(const CarryTable& table,
+                                           float* cells) {
   if (table.slots == 0) return;
   constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   const uint64_t hash = reinterpret_cast<uint64_t>(cells) * kGoldenRatio;
@@ -39,9 +37,8 @@ template <typename Reduce>
   }
   double* const totals = table.totals + slot * table.width;
   for (int64_t i = 0; i < table.width; ++i) {
-    totals[i] =
-        owner == nullptr ? cells[i] : Combine<Reduce>(totals[i], cells[i]);
-    cells[i] = NeutralElement<Reduce, float>();
+    totals[i] = owner == nullptr ? cells[i] : totals[i] + cells[i];
+    cells[i] = Sum::Neutral<float>();
   }
 }
 
@@ -54,8 +51,7 @@ SJ_OUTLINE void SettleCarries(const CarryTable& table, Task task) {
     const double* const totals = table.totals + slot * table.width;
 #pragma clang loop vectorize(disable)
     for (int64_t i = 0; i < table.width; ++i) {
-      cells[i] =
-          Convert<float>(Combine<typename C::Reduce>(totals[i], cells[i]));
+      cells[i] = Convert<float>(totals[i] + cells[i]);
     }
   }
 }

@@ -1,7 +1,7 @@
 // Combines the elements of rows in one order, whether vectors run along the
 // rows or across them, so that layout never changes a bit of a sum:
 //
-// 1. Element i goes to lane i % kLanesOf<T>. A short row has only one lane.
+// 1. Element i goes to lane i % kVectorLanes<T>. A short row has only one lane.
 // 2. A lane adds up each kFoldGroup of its terms, and adds that to its total.
 // 3. The upper half of the lanes is added to the lower, until one is left.
 //
@@ -11,6 +11,7 @@
 #define SHAPEJIT_TEMPLATES_CPU_FOLD_H_
 
 #include "templates/common/reductions.h"
+#include "templates/cpu/lanes.h"
 #include "templates/cpu/memory.h"
 
 namespace sj::kernel {
@@ -18,46 +19,22 @@ namespace sj::kernel {
 constexpr int kFoldGroup = 4;
 
 template <typename T>
-constexpr int kLanesOf = kVectorBytes / sizeof(T);
-
-template <typename T, int kLanes = kLanesOf<T>>
-using LanesOf = T __attribute__((ext_vector_type(kLanes)));
-
-template <typename T>
 SJ_INLINE int64_t InWholeVectors(int64_t count) {
-  return (count + kLanesOf<T> - 1) & -kLanesOf<T>;
+  return (count + kVectorLanes<T> - 1) & -kVectorLanes<T>;
 }
 
-// Whether LoadLanes takes elements of type From.
+// Whether elements of type From are folded straight from memory.
 template <typename From>
 constexpr bool kLoadsAsLanes = kSame<From, Wide<From>> || kSame<From, BFloat16>;
 
-template <typename T, typename From>
-SJ_INLINE LanesOf<T> LoadLanes(const From* from) {
-  constexpr int kLanes = kLanesOf<T>;
-  LanesOf<Choose<kSame<From, BFloat16>, uint16_t, From>, kLanes> lanes;
-  __builtin_memcpy(&lanes, from, sizeof(From) * kLanes);
-  if constexpr (kSame<From, BFloat16>) {
-    return BitCast<LanesOf<T>>(__builtin_convertvector(lanes, LanesOf<uint32_t>)
-                               << 16);
-  } else {
-    return __builtin_convertvector(lanes, LanesOf<T>);
-  }
-}
-
-template <typename T>
-SJ_INLINE void StoreLanes(T* to, LanesOf<T> lanes) {
-  __builtin_memcpy(to, &lanes, sizeof(lanes));
-}
-
 // `lanes` below `count`, and `rest` from there on.
 template <typename T, int... kLane>
-SJ_INLINE LanesOf<T> FirstLanes(int64_t count, LanesOf<T> lanes,
-                                LanesOf<T> rest, Indices<kLane...>) {
+SJ_INLINE Lanes<T> FirstLanes(int64_t count, Lanes<T> lanes, Lanes<T> rest,
+                              Indices<kLane...>) {
   using Number = Choose<sizeof(T) == 1, int8_t,
                         Choose<sizeof(T) == 2, int16_t,
                                Choose<sizeof(T) == 4, int32_t, int64_t>>>;
-  return LanesOf<Number>{kLane...} < static_cast<Number>(count) ? lanes : rest;
+  return Lanes<Number>{kLane...} < static_cast<Number>(count) ? lanes : rest;
 }
 
 // Reduce::Apply, for vectors.
@@ -74,15 +51,6 @@ SJ_INLINE V CombineLanes(V a, V b) {
   }
 }
 
-// Rows of neighbouring elements, which are `pitch` apart.
-template <typename T>
-struct Lines {
-  T* data;
-  int64_t pitch;
-
-  SJ_INLINE T* operator[](int64_t row) const { return data + row * pitch; }
-};
-
 // A term that is the element.
 struct Itself {
   template <typename V>
@@ -93,8 +61,8 @@ struct Itself {
 
 // The start of step 2, on the first vector of kFoldGroup lines.
 template <typename Reduce, typename T, typename From, typename Term>
-SJ_INLINE LanesOf<T> FoldGroup(const From* data, int64_t pitch, Term term) {
-  LanesOf<T> group = term(LoadLanes<T>(data));
+SJ_INLINE Lanes<T> FoldGroup(const From* data, int64_t pitch, Term term) {
+  Lanes<T> group = term(LoadLanes<T>(data));
 #pragma unroll
   for (int i = 1; i < kFoldGroup; ++i) {
     group = CombineLanes<Reduce>(group, term(LoadLanes<T>(data + i * pitch)));
@@ -104,11 +72,11 @@ SJ_INLINE LanesOf<T> FoldGroup(const From* data, int64_t pitch, Term term) {
 
 // The same on fewer lines, and then on any `tail_lanes` at `tail`.
 template <typename Reduce, typename T, typename From, typename Term>
-SJ_INLINE LanesOf<T> FoldLastGroup(const From* data, int64_t pitch,
-                                   int64_t lines, const From* tail,
-                                   int64_t tail_lanes, Term term) {
-  const LanesOf<T> neutral = Reduce::template Neutral<T>();
-  LanesOf<T> group = neutral;
+SJ_INLINE Lanes<T> FoldLastGroup(const From* data, int64_t pitch, int64_t lines,
+                                 const From* tail, int64_t tail_lanes,
+                                 Term term) {
+  const Lanes<T> neutral = Reduce::template Neutral<T>();
+  Lanes<T> group = neutral;
 #pragma unroll
   for (int i = 0; i < kFoldGroup - 1; ++i) {
     if (i == lines) break;
@@ -116,14 +84,14 @@ SJ_INLINE LanesOf<T> FoldLastGroup(const From* data, int64_t pitch,
   }
   if (tail_lanes <= 0) return group;
   return CombineLanes<Reduce>(
-      group, FirstLanes<T>(Min<int64_t>(tail_lanes, kLanesOf<T>),
+      group, FirstLanes<T>(Min<int64_t>(tail_lanes, kVectorLanes<T>),
                            term(LoadLanes<T>(tail)), neutral,
-                           IndicesBelow<kLanesOf<T>>()));
+                           IndicesBelow<kVectorLanes<T>>()));
 }
 
 // Step 3, within a vector.
 template <typename Reduce, typename T, int kLanes>
-SJ_INLINE T FoldLanes(LanesOf<T, kLanes> lanes) {
+SJ_INLINE T FoldLanes(Lanes<T, kLanes> lanes) {
   if constexpr (kLanes == 2) {
     return CombineLanes<Reduce>(lanes, lanes.yx)[0];
   } else {
@@ -137,9 +105,9 @@ SJ_INLINE T FoldLanes(LanesOf<T, kLanes> lanes) {
 template <typename Reduce, typename T, typename From, typename Term>
 SJ_INLINE T FoldRow(const From* row, uint64_t length, const From* tail,
                     Term term) {
-  constexpr int kLanes = kLanesOf<T>;
+  constexpr int kLanes = kVectorLanes<T>;
   constexpr int kStep = kFoldGroup * kLanes;
-  LanesOf<T> total = Reduce::template Neutral<T>();
+  Lanes<T> total = Reduce::template Neutral<T>();
   for (; length >= kStep; length -= kStep, row += kStep) {
     total =
         CombineLanes<Reduce>(total, FoldGroup<Reduce, T>(row, kLanes, term));
@@ -168,21 +136,21 @@ template <typename Reduce, typename T, typename From, typename NextTerm>
 SJ_INLINE void FoldBands(T* totals, bool fresh, Bands<From> bands,
                          NextTerm next_term) {
   auto [lines, width, count, tail] = bands;
-  const auto add = [&](int64_t i, LanesOf<T> group) {
-    const LanesOf<T> neutral = Reduce::template Neutral<T>();
+  const auto add = [&](int64_t i, Lanes<T> group) {
+    const Lanes<T> neutral = Reduce::template Neutral<T>();
     StoreLanes<T>(totals + i,
                   CombineLanes<Reduce>(
                       fresh ? neutral : LoadLanes<T>(totals + i), group));
   };
   for (; count >= kFoldGroup; count -= kFoldGroup) {
-    for (int64_t i = 0; i < width; i += kLanesOf<T>) {
+    for (int64_t i = 0; i < width; i += kVectorLanes<T>) {
       add(i, FoldGroup<Reduce, T>(lines.data + i, lines.pitch, next_term()));
     }
     lines.data = lines[kFoldGroup];
     fresh = false;
   }
   if (count == 0 && tail == 0 && !fresh) return;
-  for (int64_t i = 0; i < width; i += kLanesOf<T>) {
+  for (int64_t i = 0; i < width; i += kVectorLanes<T>) {
     add(i, FoldLastGroup<Reduce, T>(lines.data + i, lines.pitch, count,
                                     lines[count] + i, tail - i, next_term()));
   }
@@ -190,8 +158,8 @@ SJ_INLINE void FoldBands(T* totals, bool fresh, Bands<From> bands,
 
 // Step 3 on lanes 0, kApart, 2 * kApart and so on, of a vector of rows.
 template <typename Reduce, int kApart, typename T>
-SJ_INLINE LanesOf<T> FoldLines(Lines<const T> lanes) {
-  if constexpr (kApart == kLanesOf<T>) {
+SJ_INLINE Lanes<T> FoldLines(Lines<const T> lanes) {
+  if constexpr (kApart == kVectorLanes<T>) {
     return LoadLanes<T>(lanes.data);
   } else {
     return CombineLanes<Reduce>(
@@ -200,11 +168,11 @@ SJ_INLINE LanesOf<T> FoldLines(Lines<const T> lanes) {
   }
 }
 
-// Step 3 across rows, whose lanes are kLanesOf<T> lines.
+// Step 3 across rows, whose lanes are kVectorLanes<T> lines.
 template <typename Reduce, typename T>
 SJ_OUTLINE void FoldLanesOfColumns(Lines<const T> lanes, int64_t columns,
                                    T* totals) {
-  for (int64_t i = 0; i < columns; i += kLanesOf<T>) {
+  for (int64_t i = 0; i < columns; i += kVectorLanes<T>) {
     StoreLanes(totals + i,
                FoldLines<Reduce, 1, T>({lanes.data + i, lanes.pitch}));
   }

@@ -12,7 +12,17 @@ template <typename T>
 constexpr int kVectorLanes = kVectorBytes / sizeof(T);
 
 template <typename T, int kCount = kVectorLanes<T>>
-using Lanes __attribute__((vector_size(kCount * sizeof(T)))) = T;
+using Lanes = T __attribute__((ext_vector_type(kCount)));
+
+// Rows of neighbouring elements, which are `pitch` apart.
+template <typename T>
+struct Lines {
+  SJ_INLINE T* operator[](int64_t row) const { return data + row * pitch; }
+  SJ_INLINE Lines From(int64_t row) const { return {(*this)[row], pitch}; }
+
+  T* data;
+  int64_t pitch;
+};
 
 // A bf16 number, and one that is passed over.
 struct SpacedBFloat16 {

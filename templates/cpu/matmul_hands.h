@@ -18,16 +18,6 @@ template <typename Total>
 constexpr int kHands = Max(kVectorLanes<Total>, 4);
 static_assert(kHands<float> <= kThinLeastDepth);
 
-// Contiguous lines of elements, `pitch` apart.
-template <typename T>
-struct Pitched {
-  SJ_INLINE T* operator[](int64_t i) const { return data + i * pitch; }
-  SJ_INLINE Pitched From(int64_t i) const { return {data + i * pitch, pitch}; }
-
-  T* data;
-  int64_t pitch;
-};
-
 // Folds the hands of four sums, each in the lanes of a vector.
 template <typename Total, int kCount>
 SJ_INLINE Lanes<Total, 4> FoldFour(const Lanes<Total, kCount> (&hands)[4]) {
@@ -89,9 +79,9 @@ SJ_OUTLINE Total LoneDot(const T* a, const T* b, int64_t length) {
 // sums[0][j] that of vectors[j] and lines[j]. It prefetches `lead` lines ahead.
 template <int kVectors, bool kPaired = false, typename Total, typename T,
           typename U>
-SJ_OUTLINE void DotLines(Pitched<const U> vectors, Pitched<const T> lines,
+SJ_OUTLINE void DotLines(Lines<const U> vectors, Lines<const T> lines,
                          int64_t count, int64_t length, int64_t lead,
-                         Pitched<Total> sums) {
+                         Lines<Total> sums) {
   constexpr int kLanes = kHands<Total>;
   using Vector = Lanes<Total, kLanes>;
   const int64_t remainder = length % kLanes;
@@ -149,9 +139,9 @@ SJ_INLINE int64_t NextFewVectors(int64_t left) {
 
 // DotLines for any number of vectors. The lines come from memory once.
 template <typename Total, typename T>
-SJ_INLINE void DotLines(Pitched<const Total> vectors, int64_t vector_count,
-                        Pitched<const T> lines, int64_t count, int64_t length,
-                        int64_t lead, Pitched<Total> sums) {
+SJ_INLINE void DotLines(Lines<const Total> vectors, int64_t vector_count,
+                        Lines<const T> lines, int64_t count, int64_t length,
+                        int64_t lead, Lines<Total> sums) {
   const int64_t most = vector_count <= 3 ? count : length > 256 ? 4 : 16;
   for (int64_t j = 0; j < count; j += most) {
     for (int64_t v = 0; v < vector_count;) {
@@ -172,13 +162,13 @@ SJ_INLINE void DotLines(Pitched<const Total> vectors, int64_t vector_count,
 // Some positions of one hand, in a matrix whose rows are contiguous.
 template <typename Total, typename T>
 struct HandRows {
-  Pitched<const Total> vectors;  // The positions are kHands apart.
-  Pitched<const T> rows;
+  Lines<const Total> vectors;  // The positions are kHands apart.
+  Lines<const T> rows;
   int64_t count;
   int64_t width;  // At least a tile's. The last tile overlaps the one before.
-  Pitched<Total> sums;     // Of whole tiles.
-  Pitched<const T> ahead;  // What it prefetches, a line for each row.
-  bool adds;               // If false, the sums are overwritten.
+  Lines<Total> sums;     // Of whole tiles.
+  Lines<const T> ahead;  // What it prefetches, a line for each row.
+  bool adds;             // If false, the sums are overwritten.
 };
 
 template <int kVectors, typename Total, typename T>
@@ -255,9 +245,9 @@ SJ_OUTLINE void FoldHands(Total* hands, int64_t hand_size) {
 // Makes sums[v][j] the sum over k of vectors[v][k] * rows[k][j]. The width is
 // at least a tile's. `hands` is memory to work in.
 template <typename Total, typename T>
-SJ_OUTLINE void WeighRows(Pitched<const Total> vectors, int64_t vector_count,
-                          Pitched<const T> rows, int64_t length, int64_t width,
-                          bool prefetches, Total* hands, Pitched<Total> sums) {
+SJ_OUTLINE void WeighRows(Lines<const Total> vectors, int64_t vector_count,
+                          Lines<const T> rows, int64_t length, int64_t width,
+                          bool prefetches, Total* hands, Lines<Total> sums) {
   constexpr int kCount = kHands<Total>;
   constexpr int kWidth = kTileColumns<Total>;
   // So many rows of a hand are read side by side.
@@ -271,7 +261,7 @@ SJ_OUTLINE void WeighRows(Pitched<const Total> vectors, int64_t vector_count,
   const bool together = kCount * hand_size * sizeof(Total) <= 8192;
   const int64_t band = together ? kStep : length;
   const auto hand_from = [&](int64_t k) {
-    return Pitched<const T>{rows[k], rows.pitch * kCount};
+    return Lines<const T>{rows[k], rows.pitch * kCount};
   };
   // Rows that are read soon after those of a hand at `k`.
   const auto ahead = [&](int64_t hand, int64_t k) {

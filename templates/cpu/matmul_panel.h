@@ -30,9 +30,9 @@ SJ_INLINE auto PanelRow(const Packed* panel, int64_t k) {
 // kTileColumns]. For each cache line that it reads, it prefetches the next of
 // `ahead`.
 template <int kVectors, typename Total, typename Packed>
-SJ_OUTLINE void DealBand(Pitched<const Total> vectors, const Packed* panel,
-                         Interval positions, Pitched<const char> ahead,
-                         Pitched<Total> hands) {
+SJ_OUTLINE void DealBand(Lines<const Total> vectors, const Packed* panel,
+                         Interval positions, Lines<const char> ahead,
+                         Lines<Total> hands) {
   constexpr int kWidth = kTileColumns<Total>;
   constexpr int kTiles = kVectors == 1 ? 4 : 2;
   for (int first = 0; first < kHands<Total>; first += kTiles) {
@@ -59,9 +59,9 @@ SJ_OUTLINE void DealBand(Pitched<const Total> vectors, const Packed* panel,
 
 // As WeighRows, for the first `count` columns of a panel.
 template <typename Total, typename Packed>
-SJ_OUTLINE void WeighPanel(Pitched<const Total> vectors, int64_t vector_count,
+SJ_OUTLINE void WeighPanel(Lines<const Total> vectors, int64_t vector_count,
                            const Packed* panel, int64_t length, int64_t count,
-                           Total* hands, Pitched<Total> sums) {
+                           Total* hands, Lines<Total> sums) {
   constexpr int kWidth = kTileColumns<Total>;
   constexpr int kBand = kBandBytes / sizeof(Packed) / kWidth;
   static_assert(kBand % kHands<Total> == 0);
@@ -84,7 +84,7 @@ SJ_OUTLINE void WeighPanel(Pitched<const Total> vectors, int64_t vector_count,
       constexpr auto kTwo = DealBand<2, Total, Packed>;
       constexpr auto kThree = DealBand<3, Total, Packed>;
       // Each few vectors ask for their share of the next band. Panels adjoin.
-      const Pitched<const char> ahead = {
+      const Lines<const char> ahead = {
           reinterpret_cast<const char*>(panel + (top + kBand) * kWidth) +
               v * share * band.size() * kWidth * sizeof(Packed) / kLineBytes,
           taken * share};

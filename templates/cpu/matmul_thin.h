@@ -96,9 +96,9 @@ class ThinMultiplier {
 
   // Lines where they lie if they can be read there, or else copied to `room`.
   template <typename T>
-  static SJ_INLINE Pitched<const T> Fetch(Factor factor, Spacing spacing,
-                                          int64_t count, int64_t length,
-                                          T* room) {
+  static SJ_INLINE Lines<const T> Fetch(Factor factor, Spacing spacing,
+                                        int64_t count, int64_t length,
+                                        T* room) {
     if (Lies<T>(factor, spacing.column)) {
       return {factor.template As<T>(), spacing.row};
     }
@@ -140,8 +140,8 @@ class ThinMultiplier {
     }
   }
 
-  SJ_INLINE Pitched<const Total> Vectors(Factor left, int64_t rows,
-                                         int64_t length, int64_t uses) const {
+  SJ_INLINE Lines<const Total> Vectors(Factor left, int64_t rows,
+                                       int64_t length, int64_t uses) const {
     const Spacing spacing = {left_.row, left_.column};
     if (rows <= 2 || uses < 64)
       return Fetch(left, spacing, rows, length, vectors_);
@@ -154,11 +154,11 @@ class ThinMultiplier {
   }
 
   SJ_INLINE void SumItem(const MatmulBlock<C>& block, const Stretch& stretch,
-                         int64_t item, Pitched<Total> sums) const {
+                         int64_t item, Lines<Total> sums) const {
     const int64_t rows = block.rows.size();
     const int64_t columns = block.columns.size();
     const int64_t length = stretch.length;
-    const Pitched<const Total> vectors =
+    const Lines<const Total> vectors =
         Vectors(stretch.left + item * left_.batch[0], rows, length, columns);
     if (args_.packed != nullptr) {
       for (int64_t j = 0; j < columns; j += kWidth) {

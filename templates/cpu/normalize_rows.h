@@ -56,13 +56,13 @@ class TilePrefetcher {
 template <typename T>
 class StatisticsTable {
  public:
-  static constexpr int64_t kRows = kHeldRows + 2 * kLanesOf<T>;
+  static constexpr int64_t kRows = kHeldRows + 2 * kVectorLanes<T>;
 
   SJ_INLINE Statistics<T> Get(int64_t row) const {
     return Gather<T>([row](const T* array) { return array[row]; });
   }
-  SJ_INLINE Statistics<LanesOf<T>> GetLanes(int64_t row) const {
-    return Gather<LanesOf<T>>(
+  SJ_INLINE Statistics<Lanes<T>> GetLanes(int64_t row) const {
+    return Gather<Lanes<T>>(
         [row](const T* array) { return LoadLanes<T>(array + row); });
   }
   SJ_INLINE void Set(int64_t row, const Statistics<T>& own) {
@@ -94,9 +94,9 @@ class StatisticsTable {
 template <typename C>
 class TileRows {
   using T = typename C::Total;
-  using V = LanesOf<T>;
+  using V = Lanes<T>;
   using Method = typename C::Method;
-  static constexpr int kLanes = kLanesOf<T>;
+  static constexpr int kLanes = kVectorLanes<T>;
   // Several vectors at once hide the latency of a long function.
   static constexpr int kGroup = 4 * kLanes;
   static constexpr int64_t kRoom = kHeldRowBytes / sizeof(T);

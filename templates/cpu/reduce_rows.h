@@ -13,17 +13,17 @@ namespace sj::kernel {
 template <typename T>
 class TileTotals {
  public:
-  SJ_INLINE T* data() { return memory_ + kLanesOf<T>; }
+  SJ_INLINE T* data() { return memory_ + kVectorLanes<T>; }
 
  private:
-  alignas(kLineBytes) T memory_[kRowBlock + 2 * kLanesOf<T>];
+  alignas(kLineBytes) T memory_[kRowBlock + 2 * kVectorLanes<T>];
 };
 
 template <typename C>
 class TileReducer {
   using T = typename C::Total;
   using Reduce = typename C::Method::Reduce;
-  static constexpr int64_t kLanes = kLanesOf<T>;
+  static constexpr int64_t kLanes = kVectorLanes<T>;
   static constexpr int64_t kBuffer = (int64_t{16} << 10) / sizeof(T);
   static constexpr int64_t kColumns = ReducedColumns(sizeof(T));
   static constexpr int64_t kNarrowColumns = kBuffer / (kFoldGroup * kLanes);
@@ -228,7 +228,7 @@ class TileReducer {
 template <typename C, typename T>
 SJ_INLINE void DivideSums(TileReducer<C>& reducer, const RowTile& tile,
                           T divisor, T* totals) {
-  constexpr int kLanes = kLanesOf<T>;
+  constexpr int kLanes = kVectorLanes<T>;
   const int64_t rows = tile.size.outer * tile.size.inner;
   const bool overflowed = AnyLane<kLanes>(
       rows, [=](int64_t i) { return !RowMean::IsFinite(totals[i]); });

@@ -77,7 +77,7 @@ class RowSource {
     if (!kIsInput || run.rows > 1) return nullptr;
     const RowInput& input = args_.prologue[0];
     return InPlace(Elements<T>(input.source), input.walk,
-                   Patch::Flat(run.position, run.columns + kLanesOf<T>))
+                   Patch::Flat(run.position, run.columns + kVectorLanes<T>))
         .data;
   }
 
@@ -88,7 +88,7 @@ class RowSource {
       ForEachPiece(args_, patch, to, [&](const Patch& piece, Lines<T> out) {
         readers_.Read(args_.prologue, piece, [&](auto... in) {
           for (int64_t row = 0; row < piece.rows; ++row) {
-            ComputeBlock<Prologue, kLanesOf<T>>(
+            ComputeBlock<Prologue, kVectorLanes<T>>(
                 out[row], piece.columns,
                 [=](auto apply, int64_t i) { return apply(in[row][i]...); });
           }
@@ -135,7 +135,7 @@ class RowSink {
                         Parameters... parameters) {
     tensors_.Read(args_.finish + C::Parameters::kSize, piece, [&](auto... in) {
       for (int64_t row = 0; row < piece.rows; ++row) {
-        ComputeBlock<Epilogue, kLanesOf<T>>(
+        ComputeBlock<Epilogue, kVectorLanes<T>>(
             out[row], piece.columns, [=](auto apply, int64_t i) {
               return apply(
                   FinishTotal<C>(f(values[row][i]), parameters[row][i]...),

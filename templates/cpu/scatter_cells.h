@@ -12,10 +12,9 @@ namespace sj::kernel {
 template <typename C>
 using ScatterHits = Choose<C::kCountHits, int64_t, uint8_t>;
 
-template <typename C, typename Reduce = typename C::Reduce>
+template <typename C>
 constexpr bool kScatterCarries =
-    kSame<typename C::Total, float> &&
-    (kSame<Reduce, Sum> || kSame<Reduce, Mean> || kSame<Reduce, Product>);
+    kSame<typename C::Total, float> && kSame<typename C::Reduce, Sum>;
 
 // Offsets of each operand of a scatter.
 struct ScatterStep {
@@ -86,7 +85,7 @@ struct ScatterPlace {
   SJ_INLINE bool Count() const { return CountTerm(*hit) && kScatterCarries<C>; }
 
   SJ_INLINE void CarryCell(const CarryTable& table) const {
-    if constexpr (kScatterCarries<C>) Carry<Reduce>(table, cell);
+    if constexpr (kScatterCarries<C>) Carry(table, cell);
   }
 };
 

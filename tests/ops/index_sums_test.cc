@@ -98,20 +98,26 @@ TEST(IndexSums, AScatteredMeanDoesNotStall) {
   ExpectScatter(kWays[1], ScatterOfTerms(kWays[1], kF32, "mean", true));
 }
 
-TEST(IndexSums, AScatteredProductDoesNotDrift) {
-  // Each factor should add 1.4 in the last place, which f32 rounds to 1.
-  constexpr int64_t kCount = 5'000;
-  constexpr Number kFactor = 1 + 0x1p-23;
-  Array factors(kF32, {kCount + 1}, {kFactor});
-  factors.Set(0, 1.4);
-  ExpectEager({{"put_along_axis",
-                {{"arr", Vector(kF32, {1})},
-                 {"indices", Array(kI64, {kCount + 1})},
-                 {"values", factors},
-                 {"axis", int64_t{0}},
-                 {"reduce", std::string("mul")}}},
-               Vector(kF32, {factors[0] * std::pow(kFactor, kCount)}),
-               {.absolute = kBound * 1.4}},
+Case IntoOneCell(Number self, const Array& values, const std::string& reduce,
+                 Number expected) {
+  return {{"scatter_reduce",
+           {{"input", Vector(kF32, {self})},
+            {"dim", int64_t{0}},
+            {"index", Array(kI64, values.shape())},
+            {"src", values},
+            {"reduce", reduce}}},
+          Vector(kF32, {expected})};
+}
+
+TEST(IndexSums, AScatteredMeanDoesNotOverflow) {
+  ExpectEager(IntoOneCell(3e38, Array(kF32, {3}, {3e38}), "mean", 3e38),
+              {Layout::kContiguous});
+}
+
+// Any part of these factors that lacks the zero is infinite.
+TEST(IndexSums, AScatteredProductIsNotCutIntoParts) {
+  const int64_t count = TestDeviceName().starts_with("cpu") ? 100'000 : 1'100;
+  ExpectEager(IntoOneCell(0, Array(kF32, {count}, {2}), "prod", 0),
               {Layout::kContiguous});
 }
 

@@ -1,7 +1,7 @@
 // Histograms.
 //
 // Config: the types Id, Weight and Output; kWeighted; kSkipOutside, for ids
-// that are padding; the facts Count and Bins; on a CPU, Reduce, which is Sum.
+// that are padding; the facts Count and Bins.
 
 #ifndef SHAPEJIT_TEMPLATES_COMMON_BINCOUNT_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_BINCOUNT_ARGS_H_

@@ -29,11 +29,25 @@ void CopyShortRows(Strided<std::byte> to, Strided<const std::byte> from,
   }
 }
 
+// A processor finds no pattern in short runs that are far apart. It is harmless
+// to ask for bytes that do not exist.
+void Prefetch(uintptr_t first, uintptr_t bytes) {
+  for (uintptr_t i = 0; i < bytes; i += kCacheLine) {
+    __builtin_prefetch(reinterpret_cast<const void*>(first + i));
+  }
+}
+
+void PrefetchNextRun(const std::byte* run, int64_t bytes) {
+  Prefetch(reinterpret_cast<uintptr_t>(run) + bytes, bytes);
+}
+
 void CopyLongRows(Strided<std::byte> to, Strided<const std::byte> from,
                   Extents size) {
   // The C library's copy need not read the lines that it overwrites, but is
   // slow to start.
   constexpr int64_t kLibraryFrom = 8192;
+  // Rows this short that lie apart are a tile, whose neighbour comes next.
+  constexpr int64_t kTileRowBytes = 1024;
   const int64_t last = size.columns - kCacheLine;
   for (int64_t i = 0; i < size.rows; ++i) {
     std::byte* const row = to.data + i * to.row_stride;
@@ -41,6 +55,11 @@ void CopyLongRows(Strided<std::byte> to, Strided<const std::byte> from,
     if (size.columns >= kLibraryFrom) {
       std::memcpy(row, source, size.columns);
       continue;
+    }
+    if (size.columns <= kTileRowBytes) {
+      if (to.row_stride != size.columns) PrefetchNextRun(row, size.columns);
+      if (from.row_stride != size.columns)
+        PrefetchNextRun(source, size.columns);
     }
     for (int64_t j = 0; j < last; j += kCacheLine) {
       std::memcpy(row + j, source + j, kCacheLine);
@@ -193,18 +212,13 @@ class MatrixMover {
     }
   }
 
-  // A processor finds no pattern in short runs that are far apart. This asks
-  // for those of a later square, which may be in the caller's next matrix. It
-  // is harmless if they do not exist.
+  // Those of a later square, which may be in the caller's next matrix.
   static void PrefetchColumns(const T* from, int64_t stride, int64_t rows) {
     constexpr int64_t kAhead = 16;
     const uintptr_t bytes = std::min<int64_t>(rows * sizeof(T), 256);
     for (int64_t i = kAhead; i < kAhead + kLanes; ++i) {
-      const uintptr_t run =
-          reinterpret_cast<uintptr_t>(from) + i * (stride * sizeof(T));
-      for (uintptr_t b = 0; b < bytes + kCacheLine - 1; b += kCacheLine) {
-        __builtin_prefetch(reinterpret_cast<const void*>(run + b));
-      }
+      Prefetch(reinterpret_cast<uintptr_t>(from) + i * (stride * sizeof(T)),
+               bytes + kCacheLine - 1);
     }
   }
 

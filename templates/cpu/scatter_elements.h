@@ -60,8 +60,20 @@ SJ_OUTLINE int64_t UpdateColumns(const ScatterPlane& plane, const Place& first,
       if (!update(group[j])) return count - j;
     }
   }
+  // In a large tensor, each cell and each tally is a miss of the cache.
+  constexpr int64_t kCellsAhead = 16;
+  const bool fetches = kColumns == kStrided &&
+                       slices.end * sizeof(*at.cell) > kScatterCachedBytes;
 #pragma clang loop vectorize(disable)
   for (; count > 0; --count) {
+    if (fetches && count > kCellsAhead) {
+      const Place later = at.Moved(column, kCellsAhead);
+      if (slices.Contains(*later.index)) {
+        const Place target = later.Aimed(axis, *later.index);
+        __builtin_prefetch(target.cell, /*rw=*/1);
+        if (kCounts) __builtin_prefetch(target.hit, /*rw=*/1);
+      }
+    }
     int64_t index = *at.index;
     if (!slices.Contains(index)) [[unlikely]] {
       if (index >= 0 || index < -slices.end) break;

@@ -131,10 +131,12 @@ Geometry MapKernel::FillArgs(const Launch& launch,
   BuildMapNest(inputs, output, args.nest);
   args.output = output.data;
   int64_t traffic = output.Bytes();
+  // A loop this simple gains from a cache until that is quite full.
+  constexpr int64_t kFullCache = kCacheBytes / 3 * 4;
   for (const TensorView& input : inputs) {
-    traffic += std::min(input.Bytes(), kCacheBytes);
+    traffic += std::min(input.Bytes(), kFullCache);
   }
-  args.stream = output.Bytes() >= kStreamingBytes && traffic > kCacheBytes;
+  args.stream = output.Bytes() >= kStreamingBytes && traffic > kFullCache;
   for (size_t i = 0; i < inputs.size(); ++i) {
     args.inputs[i] = {inputs[i].data, inputs_[i].scalar};
     // In place, the lines are in the cache already.

@@ -41,21 +41,16 @@ void PrefetchNextRun(const std::byte* run, int64_t bytes) {
   Prefetch(reinterpret_cast<uintptr_t>(run) + bytes, bytes);
 }
 
+// The C library's copy would use a string instruction, which is slower on AMD's
+// processors, and kernels write large outputs past the cache themselves.
 void CopyLongRows(Strided<std::byte> to, Strided<const std::byte> from,
                   Extents size) {
-  // The C library's copy need not read the lines that it overwrites, but is
-  // slow to start.
-  constexpr int64_t kLibraryFrom = 8192;
   // Rows this short that lie apart are a tile, whose neighbour comes next.
   constexpr int64_t kTileRowBytes = 1024;
   const int64_t last = size.columns - kCacheLine;
   for (int64_t i = 0; i < size.rows; ++i) {
     std::byte* const row = to.data + i * to.row_stride;
     const std::byte* const source = from.data + i * from.row_stride;
-    if (size.columns >= kLibraryFrom) {
-      std::memcpy(row, source, size.columns);
-      continue;
-    }
     if (size.columns <= kTileRowBytes) {
       if (to.row_stride != size.columns) PrefetchNextRun(row, size.columns);
       if (from.row_stride != size.columns)

@@ -33,12 +33,12 @@ TEST(Tiles, CoverEveryMixtureOfLayouts) {
   }
 }
 
-// From 8 MiB on a result is written past the caches.
+// Past 32 MiB a result is written past the caches.
 TEST(Tiles, StreamLargeResults) {
   if (!TestDeviceName().starts_with("cpu")) GTEST_SKIP();
   const Device& device = TestDevice();
   for (const int64_t width : {3, 1'001}) {
-    const int64_t height = 3'300'000 / width;
+    const int64_t height = 4'300'000 / width;
     std::vector<int64_t> numbers(height);
     std::iota(numbers.begin(), numbers.end(), 0);
     const TensorView column(numbers.data(), {height, 1});

@@ -136,7 +136,8 @@ Geometry MapKernel::FillArgs(const Launch& launch,
   for (const TensorView& input : inputs) {
     traffic += std::min(input.Bytes(), kFullCache);
   }
-  args.stream = output.Bytes() >= kStreamingBytes && traffic > kFullCache;
+  args.prefetch = traffic > kFullCache;
+  args.stream = args.prefetch && output.Bytes() >= kStreamingBytes;
   for (size_t i = 0; i < inputs.size(); ++i) {
     args.inputs[i] = {inputs[i].data, inputs_[i].scalar};
     // In place, the lines are in the cache already.

@@ -34,7 +34,8 @@ struct MapArgs {
 
   // For CPUs.
   MapTiling tiling;
-  bool stream;  // Whether to write past the caches.
+  bool prefetch;  // What a cache may hold comes soon enough without.
+  bool stream;    // Whether to write past the caches.
 
   // For GPUs.
   bool narrow;  // Whether 32 bits hold every position and offset.

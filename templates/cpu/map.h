@@ -82,22 +82,24 @@ class Mapper {
 
   SJ_INLINE void Compute(Output* out, int64_t total, bool stream,
                          bool in_place) {
-    // What a cache may hold comes soon enough by itself.
-    const bool prefetch = args_.nest.count >= (12 << 20) / kMapWidest<C>;
+    const bool prefetch = args_.prefetch;
     const bool direct = !stream && !(kHasTry<C> && in_place);
     // A last step that goes over some elements again beats a scalar tail.
     const bool whole_steps = direct && !in_place && total >= kStep;
     const bool at_once =
         direct && !prefetch && !kHasTry<C> && !readers_.AnyRepeats();
     const int64_t block = at_once ? total : kBlock;
+    // After a short first block, no store straddles two cache lines.
     int64_t count = stream ? ElementsBeforeLine(out) : 0;
+    if (whole_steps) count = ElementsBeforeLine(out) % kMapLanes<C>;
     if (count == 0) count = block;
     for (int64_t i = 0; i < total; i += count, count = block) {
       if (whole_steps) i = Min(i, total - kStep);
       count = Min(count, total - i);
-      if (whole_steps) count &= -kStep;
-      readers_.Read(i, count, prefetch, [&](const auto*... in) {
-        MapBlock<C>(count, direct ? out + i : results_, in...);
+      const int64_t done = whole_steps ? Max(count & -kStep, kStep) : count;
+      count = Min(count, done);
+      readers_.Read(i, done, prefetch, [&](const auto*... in) {
+        MapBlock<C>(done, direct ? out + i : results_, in...);
       });
       if (stream) {
         Stream(out + i, results_, 1, count);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <cfenv>
 #include <chrono>
 #include <csignal>
@@ -48,18 +49,38 @@ std::unique_lock<std::mutex> Lock(std::mutex& mutex) {
 
 }  // namespace
 
+// The tasks are cut into stretches. A thread starts in its own, so that from
+// one launch to the next it meets the same part of a tensor, which its caches
+// may still hold. Then it helps with the others.
 struct ThreadPool::Job {
-  void RunUnclaimedTasks() {
-    for (int64_t task = claimed++; task < tasks; task = claimed++) run(task);
+  static constexpr int kMostStretches = 16;
+
+  struct alignas(64) Stretch {
+    std::atomic<int64_t> claimed = 0;
+  };
+
+  // `thread` is 0 for the caller.
+  void RunUnclaimedTasks(int thread) {
+    const int count = std::min(threads, kMostStretches);
+    const int home = thread * count / threads;
+    for (int i = 0; i < count; ++i) {
+      const int at = (home + i) % count;
+      const int64_t first = (tasks * at + count - 1) / count;
+      const int64_t size = (tasks * (at + 1) + count - 1) / count - first;
+      if (size == 0) continue;
+      std::atomic<int64_t>& claimed = stretches[at].claimed;
+      for (int64_t k = claimed++; k < size; k = claimed++) run(first + k);
+    }
   }
 
   absl::FunctionRef<void(int64_t)> run;
   int64_t tasks;
   // The caller's, so that a result does not depend on which thread computes it.
   std::fenv_t float_mode;
-  std::atomic<int64_t> claimed = 0;
+  int threads = 1;  // The caller and the pool's helpers.
   std::atomic<int> helpers = 0;
   std::atomic<Job*> next = nullptr;
+  std::array<Stretch, kMostStretches> stretches;
 };
 
 ThreadPool::~ThreadPool() {
@@ -90,6 +111,7 @@ void ThreadPool::ParallelFor(int threads, int64_t tasks,
         lock.lock();
       }
     }
+    job.threads += static_cast<int>(helpers_.size());
     job.next = jobs_.load();
     jobs_ = &job;
   }
@@ -98,7 +120,7 @@ void ThreadPool::ParallelFor(int threads, int64_t tasks,
   } else {
     for (int64_t i = 1; i < tasks; ++i) job_posted_.notify_one();
   }
-  job.RunUnclaimedTasks();
+  job.RunUnclaimedTasks(0);
   {
     const auto lock = Lock(mutex_);
     Withdraw(job);
@@ -126,10 +148,10 @@ std::error_code ThreadPool::StartHelpers(int threads) {
     // Beyond a quota, time spent spinning is taken from the work.
     const bool spins = threads <= CpuQuota().value_or(threads);
     for (int i = 1; i < threads; ++i) {
-      helpers_.emplace_back([this, cores, spins] {
+      helpers_.emplace_back([this, i, cores, spins] {
         // The thread that started this one may be pinned to a single core.
         cores.ApplyTo(0);
-        Help(spins);
+        Help(i, spins);
       });
     }
   } catch (const std::system_error& error) {
@@ -140,7 +162,7 @@ std::error_code ThreadPool::StartHelpers(int threads) {
   return {};
 }
 
-void ThreadPool::Help(bool spins) {
+void ThreadPool::Help(int thread, bool spins) {
   pthread_setname_np(pthread_self(), "shapejit");
   while (true) {
     const bool saw_job =
@@ -154,7 +176,7 @@ void ThreadPool::Help(bool spins) {
     lock.unlock();
 
     std::fesetenv(&job->float_mode);
-    job->RunUnclaimedTasks();
+    job->RunUnclaimedTasks(thread);
 
     lock = Lock(mutex_);
     Withdraw(*job);

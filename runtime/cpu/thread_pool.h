@@ -40,7 +40,7 @@ class ThreadPool {
   struct Job;
 
   std::error_code StartHelpers(int threads);
-  void Help(bool spins);
+  void Help(int thread, bool spins);
   void Withdraw(Job& job);
 
   std::mutex mutex_;

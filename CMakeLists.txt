@@ -19,7 +19,7 @@ include(BuildSettings)
 include(Dependencies)
 include(Layers)
 
-foreach(folder base shape templates cache runtime jit ops program api tools)
+foreach(folder base shape templates cache runtime jit ops graph plan session api tools)
   add_subdirectory(${folder})
 endforeach()
 include(Install)

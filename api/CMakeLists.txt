@@ -7,7 +7,7 @@ target_include_directories(shapejit PUBLIC
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(shapejit INTERFACE cxx_std_20)
 target_compile_definitions(shapejit PRIVATE SJ_VERSION="${PROJECT_VERSION}")
-target_link_libraries(shapejit PRIVATE shapejit_program)
+target_link_libraries(shapejit PRIVATE shapejit_session)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(shapejit PRIVATE LINKER:--version-script=${exports})

@@ -1,6 +1,6 @@
 // Operators' schemas as JSON, and plans in words.
 
-#include "program/describe.h"
+#include "plan/describe.h"
 
 #include <string>
 #include <variant>
@@ -10,8 +10,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "api/handles.h"
-#include "ops/op.h"
-#include "ops/reference.h"
+#include "ops/core/documentation.h"
+#include "ops/core/op.h"
 
 namespace sj {
 namespace {

@@ -21,8 +21,8 @@ sj_error* sj_device_open(sj_runtime* runtime, const char* name,
     SJ_REQUIRE_POINTER(name);
     SJ_REQUIRE_POINTER(device);
     SJ_ASSIGN_OR_RETURN(sj::Device* const opened,
-                        runtime->context->GetDevice(name));
-    *device = new sj_device{runtime->context, opened};
+                        runtime->runtime->GetDevice(name));
+    *device = new sj_device{runtime->runtime, opened};
     return absl::OkStatus();
   });
 }

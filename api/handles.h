@@ -19,19 +19,19 @@
 #include <utility>
 
 #include "base/status.h"
-#include "program/context.h"
-#include "program/plan.h"
-#include "program/program.h"
+#include "graph/program.h"
+#include "plan/plan.h"
+#include "session/runtime.h"
 #include "shapejit/shapejit.h"
 
 // NOLINTBEGIN(readability-identifier-naming): the C API names these.
 
 struct sj_runtime {
-  std::shared_ptr<sj::Context> context;
+  std::shared_ptr<sj::Runtime> runtime;
 };
 
 struct sj_device {
-  std::shared_ptr<sj::Context> context;
+  std::shared_ptr<sj::Runtime> runtime;
   sj::Device* device;
 };
 

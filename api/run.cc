@@ -119,7 +119,7 @@ struct EagerArguments {
     return sj::WithRunArguments(
         *device, arguments.inputs, outputs, output_count, options,
         [&](const sj::RunArguments& run) {
-          return device->context->eager().Run(*device->device,
+          return device->runtime->eager().Run(*device->device,
                                               {op, arguments.named, run});
         });
   });
@@ -135,7 +135,7 @@ sj_error* sj_plan_create(sj_device* device, const sj_program* program,
     SJ_RETURN_IF_ERROR(sj::ReadSized(options, known));
     SJ_ASSIGN_OR_RETURN(
         sj::Plan prepared,
-        device->context->Prepare(program->program, *device->device,
+        device->runtime->Prepare(program->program, *device->device,
                                  known.strided != 0));
     *plan = new sj_plan{*device, std::move(prepared)};
     return absl::OkStatus();

@@ -1,7 +1,7 @@
 #include <functional>
 
 #include "api/handles.h"
-#include "program/settings.h"
+#include "session/settings.h"
 
 namespace sj {
 namespace {
@@ -80,7 +80,7 @@ sj_error* sj_runtime_create(const sj_runtime_options* options,
     SJ_ASSIGN_OR_RETURN(const sj::Options chosen, sj::ToOptions(known));
     SJ_ASSIGN_OR_RETURN(sj::Settings settings, sj::Settings::Resolve(chosen));
     *runtime =
-        new sj_runtime{std::make_shared<sj::Context>(std::move(settings))};
+        new sj_runtime{std::make_shared<sj::Runtime>(std::move(settings))};
     return absl::OkStatus();
   });
 }
@@ -94,7 +94,7 @@ sj_error* sj_runtime_get_stats(const sj_runtime* runtime, sj_stats* stats) {
     if (stats->struct_size < sizeof(size_t)) {
       return sj::Error(sj::kValueError, "struct_size must be sizeof(sj_stats)");
     }
-    const sj::JitStats counted = runtime->context->stats();
+    const sj::JitStats counted = runtime->runtime->stats();
     const sj_stats all = {stats->struct_size,      counted.compiles,
                           counted.disk_hits,       counted.memory_hits,
                           counted.compile_seconds, counted.bundle_hits};

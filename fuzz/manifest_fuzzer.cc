@@ -6,9 +6,9 @@
 
 #include "absl/strings/match.h"
 #include "fuzz/require.h"
-#include "program/entry_writer.h"
-#include "program/manifest.h"
-#include "program/precompile.h"
+#include "graph/manifest/entry_writer.h"
+#include "graph/manifest/manifest.h"
+#include "session/precompile.h"
 
 namespace sj {
 namespace {

@@ -1,5 +1,5 @@
 # An operator registers itself, so adding its file is all that it takes.
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 shapejit_add_layer(ops
   SOURCES ${sources}
   DEPENDS jit shape)

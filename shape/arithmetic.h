@@ -75,10 +75,10 @@ struct Range {
   }
 
   friend constexpr Range operator*(Range a, Range b) {
-    const auto [min, max] =
+    const auto [least, most] =
         std::minmax({SaturatingMul(a.min, b.min), SaturatingMul(a.min, b.max),
                      SaturatingMul(a.max, b.min), SaturatingMul(a.max, b.max)});
-    return {min, max};
+    return {least, most};
   }
 
  private:

@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 shapejit_add_layer(tools
   SOURCES ${sources}
-  DEPENDS program)
+  DEPENDS session)
 target_link_libraries(shapejit_tools PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(shapejit_cli main.cc)

@@ -16,7 +16,7 @@
 #include "absl/strings/str_format.h"
 #include "cache/disk_cache.h"
 #include "cache/folder.h"
-#include "program/settings.h"
+#include "session/settings.h"
 
 namespace sj {
 namespace cache_command {

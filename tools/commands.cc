@@ -65,9 +65,9 @@ absl::StatusOr<std::vector<Staged>> LoadInputs(const Op& op,
 }  // namespace
 
 absl::StatusOr<std::string> RunOperator(
-    Context& context, const std::string& device_name, const Op& op,
+    Runtime& runtime, const std::string& device_name, const Op& op,
     const ParsedWords& words, const std::vector<std::string>& output_paths) {
-  SJ_ASSIGN_OR_RETURN(Device* const device, context.GetDevice(device_name));
+  SJ_ASSIGN_OR_RETURN(Device* const device, runtime.GetDevice(device_name));
   SJ_ASSIGN_OR_RETURN(const std::vector<Staged> inputs,
                       LoadInputs(op, words, *device));
   std::vector<TensorView> views;
@@ -88,7 +88,7 @@ absl::StatusOr<std::string> RunOperator(
         .first->second.device_data();
   };
   const std::vector<TensorView> wanted(op.result_count, {.rank = kUnallocated});
-  SJ_RETURN_IF_ERROR(context.eager().Run(
+  SJ_RETURN_IF_ERROR(runtime.eager().Run(
       *device, {op.name, words.arguments, {views, wanted, allocate}}));
   for (const auto& [index, output] : outputs) {
     SJ_RETURN_IF_ERROR(output.Download(device->default_stream()));
@@ -131,10 +131,10 @@ absl::StatusOr<std::string> InferOperator(const Op& op,
   return text;
 }
 
-std::string ListDevices(Context& context) {
+std::string ListDevices(Runtime& runtime) {
   std::string text;
   for (const std::string& name : DeviceNames()) {
-    const absl::StatusOr<Device*> device = context.GetDevice(name);
+    const absl::StatusOr<Device*> device = runtime.GetDevice(name);
     absl::StrAppendFormat(
         &text, "%-17s %s\n", name,
         device.ok() ? (*device)->info().description

@@ -7,21 +7,21 @@
 #include <vector>
 
 #include "base/status.h"
-#include "ops/op.h"
-#include "program/context.h"
+#include "ops/core/op.h"
+#include "session/runtime.h"
 #include "tools/words.h"
 
 namespace sj {
 
 // With no `output_paths`, the results are the text.
 absl::StatusOr<std::string> RunOperator(
-    Context& context, const std::string& device_name, const Op& op,
+    Runtime& runtime, const std::string& device_name, const Op& op,
     const ParsedWords& words, const std::vector<std::string>& output_paths);
 
 absl::StatusOr<std::string> InferOperator(const Op& op,
                                           const ParsedWords& words);
 
-std::string ListDevices(Context& context);
+std::string ListDevices(Runtime& runtime);
 
 }  // namespace sj
 

@@ -9,7 +9,7 @@
 #include "absl/types/span.h"
 #include "base/dtype.h"
 #include "base/status.h"
-#include "ops/tensor_view.h"
+#include "ops/core/tensor_view.h"
 
 namespace sj {
 

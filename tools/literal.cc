@@ -9,7 +9,7 @@
 
 #include "absl/strings/numbers.h"
 #include "base/text.h"
-#include "ops/argument.h"
+#include "ops/core/argument.h"
 
 namespace sj {
 namespace {

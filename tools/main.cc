@@ -13,9 +13,9 @@
 #include "absl/strings/str_format.h"
 #include "base/text.h"
 #include "cache/bundle.h"
-#include "ops/reference.h"
-#include "program/context.h"
+#include "ops/core/documentation.h"
 #include "runtime/cpu/cores.h"
+#include "session/runtime.h"
 #include "tools/cache_command.h"
 #include "tools/commands.h"
 #include "tools/precompile_command.h"
@@ -51,13 +51,13 @@ int Print(const absl::StatusOr<std::string>& text) {
   return Fail(kFailure, "cannot write to standard output");
 }
 
-// Calls command(Context&), which returns the exit status.
+// Calls command(Runtime&), which returns the exit status.
 template <typename Command>
-int WithContext(Command command) {
+int WithRuntime(Command command) {
   auto settings = Settings::Resolve({.default_log_level = LogLevel::kWarning});
   if (!settings.ok()) return Fail(kWrongCall, settings.status().message());
-  Context context(*std::move(settings));
-  return command(context);
+  Runtime runtime(*std::move(settings));
+  return command(runtime);
 }
 
 // Calls command(const Op&, const ParsedWords&), which returns the exit status.
@@ -81,11 +81,11 @@ int Run(const Flags& flags) {
                   absl::StrCat(op.name, ": the number of -o must be ",
                                op.result_count, ", one for each result"));
     }
-    return WithContext([&](Context& context) {
+    return WithRuntime([&](Runtime& runtime) {
       const int exit_status =
-          Print(RunOperator(context, flags.device, op, words, flags.outputs));
+          Print(RunOperator(runtime, flags.device, op, words, flags.outputs));
       if (flags.stats) {
-        const JitStats stats = context.stats();
+        const JitStats stats = runtime.stats();
         std::cerr << absl::StrFormat(
             "compiles=%d disk_hits=%d memory_hits=%d compile_seconds=%.3f "
             "bundle_hits=%d\n",
@@ -112,8 +112,8 @@ int Ops(const Flags& flags) {
 }
 
 int Devices(const Flags& /*flags*/) {
-  return WithContext(
-      [](Context& context) { return Print(ListDevices(context)); });
+  return WithRuntime(
+      [](Runtime& runtime) { return Print(ListDevices(runtime)); });
 }
 
 int Precompile(const Flags& flags) {

@@ -11,10 +11,10 @@
 #include "absl/strings/str_format.h"
 #include "base/file.h"
 #include "cache/bundle.h"
+#include "graph/manifest/manifest.h"
 #include "jit/bundles.h"
-#include "program/manifest.h"
-#include "program/precompile.h"
-#include "program/waiting_entries.h"
+#include "session/precompile.h"
+#include "session/waiting_entries.h"
 
 namespace sj {
 namespace {

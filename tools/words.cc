@@ -9,7 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
-#include "ops/call.h"
+#include "ops/core/call.h"
 
 namespace sj {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "absl/types/span.h"
 #include "base/status.h"
-#include "ops/argument.h"
-#include "ops/op.h"
+#include "ops/core/argument.h"
+#include "ops/core/op.h"
 
 namespace sj {
 

@@ -1,14 +1,14 @@
 // The sj_copy_matrix that CPU kernels call. Memory bounds it, so it needs only
 // the 16-byte vectors that every processor has.
 
+#include "templates/cpu/copy_matrix.h"
+
 #include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <utility>
-
-#include "templates/cpu/transpose.h"
 
 namespace sj::kernel {
 namespace {

@@ -18,8 +18,8 @@
 #if LLVM_VERSION_MAJOR >= 21
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
 #endif
+#include "templates/cpu/copy_matrix.h"
 #include "templates/cpu/patch.h"
-#include "templates/cpu/transpose.h"
 
 namespace sj {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "templates/cpu/copy_matrix.h"
 #include "templates/cpu/patch.h"
-#include "templates/cpu/transpose.h"
 
 namespace sj::kernel {
 namespace {

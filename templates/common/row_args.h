@@ -2,8 +2,9 @@
 //
 // They see their input as [outer, length, inner], where `length` stands for the
 // dims of a row, and count positions through that in row-major order.
-// ops/row_layout.h says which of the other dims are inner. Neither the layout,
-// nor the number of threads, nor fusion changes the order in which they add.
+// ops/engines/rows/row_layout.h says which of the other dims are inner. Neither
+// the layout, nor the number of threads, nor fusion changes the order in which
+// they add.
 //
 // Config: Method (see row_methods.h); Prologue and Epilogue (see fused.h); the
 // types Total, in which the method computes, Value, to which its result is

@@ -5,11 +5,11 @@
 #define SHAPEJIT_TEMPLATES_CPU_BLOCKED_LU_H_
 
 #include "templates/common/lu.h"
+#include "templates/cpu/copy_matrix.h"
 #include "templates/cpu/lanes.h"
 #include "templates/cpu/memory.h"
-#include "templates/cpu/register_tile.h"
+#include "templates/cpu/product/register_tile.h"
 #include "templates/cpu/task.h"
-#include "templates/cpu/transpose.h"
 
 namespace sj::kernel {
 

@@ -5,10 +5,10 @@
 #define SHAPEJIT_TEMPLATES_CPU_GATHER_H_
 
 #include "templates/common/gather_args.h"
+#include "templates/cpu/copy_matrix.h"
 #include "templates/cpu/copy_run.h"
 #include "templates/cpu/index_check.h"
 #include "templates/cpu/task.h"
-#include "templates/cpu/transpose.h"
 
 namespace sj::kernel {
 

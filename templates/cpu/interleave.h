@@ -4,9 +4,9 @@
 #define SHAPEJIT_TEMPLATES_CPU_INTERLEAVE_H_
 
 #include "templates/common/interleave_args.h"
+#include "templates/cpu/copy_matrix.h"
 #include "templates/cpu/memory.h"
 #include "templates/cpu/task.h"
-#include "templates/cpu/transpose.h"
 
 namespace sj::kernel {
 

@@ -6,10 +6,10 @@
 #include "templates/common/functors.h"
 #include "templates/common/map_args.h"
 #include "templates/common/numeric.h"
+#include "templates/cpu/copy_matrix.h"
 #include "templates/cpu/memory.h"
 #include "templates/cpu/task.h"
 #include "templates/cpu/tiles.h"
-#include "templates/cpu/transpose.h"
 
 namespace sj::kernel {
 

@@ -7,13 +7,13 @@
 #define SHAPEJIT_TEMPLATES_CPU_SCATTER_H_
 
 #include "templates/common/scatter_args.h"
+#include "templates/cpu/copy_matrix.h"
 #include "templates/cpu/index_check.h"
 #include "templates/cpu/scatter_cells.h"
 #include "templates/cpu/scatter_elements.h"
 #include "templates/cpu/scatter_rows.h"
 #include "templates/cpu/scatter_totals.h"
 #include "templates/cpu/task.h"
-#include "templates/cpu/transpose.h"
 
 namespace sj::kernel {
 

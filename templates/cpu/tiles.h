@@ -10,10 +10,10 @@
 
 #include "templates/common/map_args.h"
 #include "templates/common/numeric.h"
+#include "templates/cpu/copy_matrix.h"
 #include "templates/cpu/memory.h"
 #include "templates/cpu/prefetch.h"
 #include "templates/cpu/task.h"
-#include "templates/cpu/transpose.h"
 
 namespace sj::kernel {
 

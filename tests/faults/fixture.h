@@ -16,7 +16,7 @@
 
 #include "absl/strings/str_split.h"
 #include "jit/worker_pool.h"
-#include "program/context.h"
+#include "session/runtime.h"
 #include "tests/support/command.h"
 #include "tests/support/concurrency.h"
 #include "tests/support/files.h"
@@ -27,7 +27,7 @@ namespace sj {
 // A program that uses the library.
 class Host {
  public:
-  explicit Host(Settings settings) : context_(WithLog(std::move(settings))) {}
+  explicit Host(Settings settings) : runtime_(WithLog(std::move(settings))) {}
 
   // Runs an operator and checks its result. Each T needs one kernel of its own.
   template <typename T = float>
@@ -43,8 +43,8 @@ class Host {
                                                              : DType::kI32};
     };
     const auto no_allocation = [](int, const TensorView&) { return nullptr; };
-    SJ_ASSIGN_OR_RETURN(Device* const device, context_.GetDevice("cpu"));
-    SJ_RETURN_IF_ERROR(context_.eager().Run(
+    SJ_ASSIGN_OR_RETURN(Device* const device, runtime_.GetDevice("cpu"));
+    SJ_RETURN_IF_ERROR(runtime_.eager().Run(
         *device, {"fmod",
                   {{"", TensorArgument{0}}, {"", int64_t{7}}},
                   {{view(in)}, {view(out)}, no_allocation}}));
@@ -52,7 +52,7 @@ class Host {
     return absl::OkStatus();
   }
 
-  int64_t compiles() const { return context_.stats().compiles; }
+  int64_t compiles() const { return runtime_.stats().compiles; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
@@ -67,7 +67,7 @@ class Host {
 
   std::mutex mutex_;
   std::vector<std::string> warnings_;
-  Context context_;
+  Runtime runtime_;
 };
 
 // Settings with a cold cache.

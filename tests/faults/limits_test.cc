@@ -9,8 +9,8 @@
 #include <functional>
 #include <string>
 
-#include "program/manifest.h"
-#include "program/program.h"
+#include "graph/manifest/manifest.h"
+#include "graph/program.h"
 #include "tests/faults/fixture.h"
 #include "tools/npy.h"
 

@@ -20,7 +20,7 @@ add_library(conformance_arrays OBJECT
 target_link_libraries(conformance_arrays PUBLIC shapejit shapejit_testing)
 target_compile_options(conformance_arrays PRIVATE -O1)
 
-file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(conformance_test harness/expect.cc harness/suite.cc ${sources})
 target_link_libraries(conformance_test PRIVATE conformance_arrays)
 target_compile_options(conformance_test PRIVATE -O0)

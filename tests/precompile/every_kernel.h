@@ -7,7 +7,7 @@
 #include <string>
 
 #include "jit/embedded_templates.h"
-#include "program/precompile.h"
+#include "session/precompile.h"
 #include "tests/precompile/support.h"
 
 namespace sj {

@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "jit/embedded_templates.h"
-#include "program/precompile.h"
-#include "program/settings.h"
+#include "session/precompile.h"
+#include "session/settings.h"
 #include "tests/precompile/every_kernel.h"
 #include "tests/precompile/support.h"
 

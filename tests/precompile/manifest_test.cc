@@ -1,11 +1,11 @@
-#include "program/manifest.h"
+#include "graph/manifest/manifest.h"
 
 #include <cmath>
 #include <random>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "program/entry_writer.h"
+#include "graph/manifest/entry_writer.h"
 #include "tests/precompile/support.h"
 
 namespace sj {

@@ -1,12 +1,12 @@
-#include "program/precompile.h"
+#include "session/precompile.h"
 
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "program/eager.h"
-#include "program/schedule.h"
+#include "plan/schedule.h"
+#include "session/eager.h"
 #include "tests/precompile/support.h"
 
 namespace sj {
@@ -27,7 +27,7 @@ std::optional<Program> AtSize(const Program& program, int64_t size,
     sized.AddInput(as_eager_call ? EagerType(call.op(), input.index, type)
                                  : type);
   }
-  const auto results = sized.AddCall(call.op().name, ArgumentsOf(call),
+  const auto results = sized.AddCall(call.op().name, call.Arguments(),
                                      sized.inputs(), call.out_dtype());
   if (!results.ok()) return std::nullopt;
   for (const ValueId result : *results) Must(sized.AddOutput(result));

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "program/context.h"
-#include "program/recorder.h"
+#include "session/recorder.h"
+#include "session/runtime.h"
 #include "tests/precompile/support.h"
 #include "tests/support/concurrency.h"
 #include "tools/precompile_command.h"
@@ -39,14 +39,14 @@ absl::StatusOr<void*> RefuseToAllocate(int /*index*/,
   return absl::InternalError("not expected");
 }
 
-Device& CpuOf(Context& context) { return *Must(context.GetDevice("cpu")); }
+Device& CpuOf(Runtime& runtime) { return *Must(runtime.GetDevice("cpu")); }
 
 // The output has another dtype than the operator's result.
-absl::Status CallWithWideOutput(Context& context, int64_t size) {
+absl::Status CallWithWideOutput(Runtime& runtime, int64_t size) {
   std::array<float, 3> in = {7, -8, 9.5};
   std::array<double, 3> out = {};
-  SJ_RETURN_IF_ERROR(context.eager().Run(
-      CpuOf(context),
+  SJ_RETURN_IF_ERROR(runtime.eager().Run(
+      CpuOf(runtime),
       {"fmod",
        {{"other", 4.0}, {"input", TensorArgument{0}}},
        {{VectorOf(in, size)}, {VectorOf(out, size)}, RefuseToAllocate}}));
@@ -55,15 +55,15 @@ absl::Status CallWithWideOutput(Context& context, int64_t size) {
 }
 
 // The operator copies a strided tensor first, with a kernel of its own.
-absl::Status CallWithStridedInput(Context& context, int64_t size) {
+absl::Status CallWithStridedInput(Runtime& runtime, int64_t size) {
   std::array<float, 6> in = {1, 0, 2, 0, 3, 0};
   std::array<float, 3> out = {};
   const int64_t stride = 2;
   const std::array<int64_t, 2> shape = {1, size};
   TensorView result = VectorOf(out, shape[0]);
   result.rank = 2;
-  SJ_RETURN_IF_ERROR(context.eager().Run(
-      CpuOf(context),
+  SJ_RETURN_IF_ERROR(runtime.eager().Run(
+      CpuOf(runtime),
       {"chunk_cat",
        {{"", TensorList{0, 1}}, {"", int64_t{0}}, {"", int64_t{1}}},
        {{VectorOf(in, size, &stride)}, {result}, RefuseToAllocate}}));
@@ -71,7 +71,7 @@ absl::Status CallWithStridedInput(Context& context, int64_t size) {
   return absl::OkStatus();
 }
 
-absl::Status PrepareChain(Context& context, int64_t size) {
+absl::Status PrepareChain(Runtime& runtime, int64_t size) {
   Program program;
   static constexpr float kDivisor = 4;
   std::vector<ValueId> values = {
@@ -84,7 +84,7 @@ absl::Status PrepareChain(Context& context, int64_t size) {
         op, {{"", TensorArgument{0}}, {"", TensorArgument{1}}}, values))[0];
   }
   Must(program.AddOutput(values[0]));
-  return context.Prepare(program, CpuOf(context), /*strided=*/false).status();
+  return runtime.Prepare(program, CpuOf(runtime), /*strided=*/false).status();
 }
 
 // One that no other number gives.
@@ -118,13 +118,13 @@ class Recording : public testing::Test {
 };
 
 TEST_F(Recording, ThenPrecompilingLeavesNoMissAtAnySize) {
-  Context recording(Must(Settings::Resolve({.record = manifest_})));
+  Runtime recording(Must(Settings::Resolve({.record = manifest_})));
   for (const auto run :
        {CallWithWideOutput, CallWithStridedInput, PrepareChain}) {
     Must(run(recording, 3));
   }
   EXPECT_EQ(EntryCount(), 3);
-  Context serving(Serving());
+  Runtime serving(Serving());
   for (const int64_t size : {0, 1, 2, 3}) {
     SJ_EXPECT_OK(CallWithWideOutput(serving, size));
     SJ_EXPECT_OK(PrepareChain(serving, size));
@@ -137,12 +137,12 @@ TEST_F(Recording, TheEntryThatAMissNamesMendsIt) {
   for (const auto run :
        {CallWithWideOutput, CallWithStridedInput, PrepareChain}) {
     WriteFile(manifest_, ManifestOf(""));
-    Context before(Serving());
+    Runtime before(Serving());
     const absl::Status miss = run(before, 3);
     SJ_EXPECT_ERROR(miss, kCacheMissError, "needs this manifest entry");
     const absl::string_view message = miss.message();
     WriteFile(manifest_, ManifestOf(message.substr(message.find('\n'))));
-    Context after(Serving());
+    Runtime after(Serving());
     SJ_EXPECT_OK(run(after, 3));
   }
 }
@@ -156,10 +156,10 @@ TEST_F(Recording, ALongProgramsMissIsShortAndItsEntryIsRecorded) {
   }
   Must(program.AddOutput(value));
   for (const std::string& record : {std::string(), manifest_}) {
-    Context context(Must(Settings::Resolve(
+    Runtime runtime(Must(Settings::Resolve(
         {.cache_folder = "", .allow_compile = false, .record = record})));
     const absl::Status miss =
-        context.Prepare(program, CpuOf(context), false).status();
+        runtime.Prepare(program, CpuOf(runtime), false).status();
     SJ_EXPECT_ERROR(miss, kCacheMissError, "of 300 nodes");
     SJ_EXPECT_ERROR(miss, kCacheMissError,
                     record.empty() ? "SHAPEJIT_RECORD" : "manifest.json");
@@ -312,7 +312,7 @@ TEST_F(Recording, EntriesOutlastAProcessThatNeverGotTheLock) {
     ASSERT_EQ(ExitStatusOf(child), 128 + SIGKILL);
   }
   EXPECT_EQ(EntryCount(), 0);
-  Context serving(Serving());
+  Runtime serving(Serving());
   SJ_EXPECT_OK(CallWithWideOutput(serving, 3));
   Must(Recorder::Start(manifest_));
   EXPECT_EQ(EntryCount(), 1);

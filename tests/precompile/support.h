@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "gmock/gmock.h"
+#include "graph/manifest/manifest.h"
 #include "jit/toolchain.h"
 #include "jit/worker_pool.h"
-#include "program/manifest.h"
 #include "runtime/target.h"
 #include "tests/support/files.h"
 #include "tests/support/matchers.h"

@@ -1,8 +1,9 @@
+#include "templates/cpu/copy_matrix.h"
+
 #include <cstdint>
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "templates/cpu/transpose.h"
 #include "tests/support/random.h"
 
 namespace sj {

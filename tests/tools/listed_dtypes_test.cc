@@ -23,7 +23,7 @@ DTypeSet ListedFor(const Op& op, const ParsedWords::Tensor& tensor) {
 }
 
 TEST(Reference, ListsExactlyTheDTypesThatRun) {
-  Context context(Must(Settings::Resolve({})));
+  Runtime runtime(Must(Settings::Resolve({})));
   for (const Op& op : AllOps()) {
     const ParsedWords example = Must(ParseWords(op, op.example.arguments));
     for (size_t i = 0; i < example.tensors.size(); ++i) {
@@ -39,7 +39,7 @@ TEST(Reference, ListsExactlyTheDTypesThatRun) {
             tensor.text = Retyped(tensor.text, dtype);
         }
         const absl::Status status =
-            RunOperator(context, "cpu", op, words, {}).status();
+            RunOperator(runtime, "cpu", op, words, {}).status();
         EXPECT_EQ(status.code(),
                   listed.Contains(dtype) ? absl::StatusCode::kOk : kTypeError)
             << op.name << " with " << NameOf(dtype) << " "

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "ops/op.h"
+#include "ops/core/op.h"
 #include "tests/support/command.h"
 #include "tests/support/matchers.h"
 #include "tools/literal.h"

@@ -1,0 +1,116 @@
+#include "ops/engines/product/matrix_product.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "ops/engines/loop_nest.h"
+#include "ops/engines/product/matmul_geometry.h"
+
+namespace sj {
+
+using kernel::MatmulArgs;
+using kernel::Matrices;
+
+Matrices MatricesOf(const TensorView& view, int batch_rank, bool has_rows,
+                    bool has_columns) {
+  const DimArray strides =
+      BroadcastStrides(view, batch_rank + has_rows + has_columns);
+  Matrices matrices = {
+      .data = view.data,
+      .row = has_rows ? strides[batch_rank] : 0,
+      .column = has_columns ? strides[batch_rank + has_rows] : 0};
+  std::reverse_copy(strides.begin(), strides.begin() + batch_rank,
+                    matrices.batch);
+  return matrices;
+}
+
+DType MatrixProduct::TotalDType(DType dtype) {
+  if (SizeOf(dtype) == 8) return dtype;
+  return kFloatDTypes.Contains(dtype) ? DType::kF32 : DType::kI32;
+}
+
+MatrixProduct MatrixProduct::Of(const Lowering& lowering, Operand left,
+                                Operand right, std::optional<Sum> sum) {
+  const Expression epilogue = lowering.Epilogue();
+  std::vector<Operand> results = {lowering.output()};
+  results.insert(results.end(), epilogue.inputs().begin(),
+                 epilogue.inputs().end());
+  if (sum) results.push_back(sum->addend);
+  return {std::move(left), std::move(right), std::move(sum), std::move(results),
+          TotalDType(epilogue.value_dtype())};
+}
+
+Dim MatrixProduct::Length() const {
+  return left.type.shape.back() * (sum ? left.type.shape[0] : 1);
+}
+
+Dim MatrixProduct::Work() const {
+  constexpr int64_t kPlenty = int64_t{1} << 30;
+  return Min(output().type.Count(), kPlenty) * (Min(Length(), kPlenty) + 4) +
+         Min(Max(left.type.Count(), right.type.Count()), kPlenty) *
+             SizeOf(total);
+}
+
+KernelSpec MatrixProduct::Spec(std::string header,
+                               std::vector<std::string> kernels,
+                               const Expression& epilogue) const {
+  KernelSpec spec(std::move(header), std::move(kernels));
+  spec.SetType("Left", left.type.dtype)
+      .SetType("Right", right.type.dtype)
+      .SetType("Product", epilogue.value_dtype())
+      .SetType("Output", epilogue.dtype());
+  if (sum) {
+    spec.SetClass("Epilogue",
+                  absl::StrCat("ScaleAndAdd<",
+                               KernelTypeName(sum->addend.type.dtype), ">"));
+  } else {
+    epilogue.AddTo(spec, "Epilogue");
+  }
+  return spec;
+}
+
+MatmulArgs MatrixProduct::Locate(const Launch& launch) const {
+  const TensorView& a = launch[left];
+  const TensorView& b = launch[right];
+  const TensorView& out = launch[output()];
+  const bool has_rows = a.rank > 1;
+  const bool has_columns = b.rank > 1;
+  const int batch_rank = out.rank - has_rows - has_columns;
+  const int64_t depth = a.sizes[a.rank - 1];
+  MatmulArgs args = {.batch_rank = batch_rank,
+                     .rows = has_rows ? out.sizes[batch_rank] : 1,
+                     .columns = has_columns ? out.shape().back() : 1,
+                     .depth = depth,
+                     .length = sum ? a.sizes[0] * depth : depth,
+                     .parts = 1,
+                     .block_items = 1};
+  std::reverse_copy(out.sizes, out.sizes + batch_rank, args.batch_sizes);
+
+  Matrices* tensor = args.tensors;
+  const int leading = sum ? 1 : batch_rank;
+  *tensor++ = MatricesOf(a, leading, has_rows, true);
+  *tensor++ = MatricesOf(b, leading, true, has_columns);
+  for (const Operand& operand : results) {
+    *tensor++ = MatricesOf(launch[operand], batch_rank, has_rows, has_columns);
+  }
+  if (sum) {
+    for (Matrices& factor : std::span(args.tensors).first<2>()) {
+      factor.term = factor.batch[0];
+    }
+    // An empty sum is 0 even if alpha is not finite.
+    args.alpha = args.length == 0 ? 0 : sum->alpha;
+    args.beta = sum->beta;
+  }
+  FoldBatch(args);
+  return args;
+}
+
+Launcher LowerProduct(MatrixProduct product, Lowering& lowering) {
+  return lowering.target().is_gpu()
+             ? LowerProductOnGpu(std::move(product), lowering)
+             : LowerProductOnCpu(std::move(product), lowering);
+}
+
+}  // namespace sj

@@ -1,0 +1,73 @@
+// The engine of matmul and addbmm, for any strides and dtypes.
+
+#ifndef SHAPEJIT_OPS_ENGINES_PRODUCT_MATRIX_PRODUCT_H_
+#define SHAPEJIT_OPS_ENGINES_PRODUCT_MATRIX_PRODUCT_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/dtype.h"
+#include "ops/core/expression.h"
+#include "ops/core/launch.h"
+#include "ops/core/lowering.h"
+#include "templates/common/matmul_args.h"
+
+namespace sj {
+
+// left @ right, written to a node's output through its epilogue. Leading dims
+// broadcast, and a 1-D factor is a row on the left and a column on the right.
+//
+// The order of a sum depends on the sizes, the device and the product's dtype.
+// It does not depend on layouts, on the epilogue, on whether a factor is
+// packed, or on whether one is widened first.
+struct MatrixProduct {
+  // Makes it beta * addend + alpha * (the sum over t of left[t] @ right[t]),
+  // rounded once.
+  struct Sum {
+    Operand addend;  // Broadcasts to the output, and may be the same elements.
+    // Elements of TotalDType. If beta is 0, the addend does not count.
+    uint64_t alpha;
+    uint64_t beta;
+  };
+
+  // What a product of this dtype is summed and scaled in.
+  static DType TotalDType(DType dtype);
+
+  static MatrixProduct Of(const Lowering& lowering, Operand left, Operand right,
+                          std::optional<Sum> sum = {});
+
+  const Operand& output() const { return results.front(); }
+  // How many terms each sum has.
+  Dim Length() const;
+  // Multiplications, with memory traffic counted as a few of them. It saturates
+  // far above what any device does at once.
+  Dim Work() const;
+
+  // The members of the Config that all devices share.
+  KernelSpec Spec(std::string header, std::vector<std::string> kernels,
+                  const Expression& epilogue) const;
+  // The arguments that say where the tensors are.
+  kernel::MatmulArgs Locate(const Launch& launch) const;
+
+  Operand left;
+  Operand right;
+  std::optional<Sum> sum;
+  // The output, and then the epilogue's inputs or the addend.
+  std::vector<Operand> results;
+  DType total;
+};
+
+// `view` broadcasts to `batch_rank` dims, followed by whichever of a matrix's
+// two it has.
+kernel::Matrices MatricesOf(const TensorView& view, int batch_rank,
+                            bool has_rows, bool has_columns);
+
+Launcher LowerProductOnCpu(MatrixProduct product, Lowering& lowering);
+Launcher LowerProductOnGpu(MatrixProduct product, Lowering& lowering);
+Launcher LowerProduct(MatrixProduct product, Lowering& lowering);
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_OPS_ENGINES_PRODUCT_MATRIX_PRODUCT_H_

@@ -1,0 +1,161 @@
+// Matrix products on a CPU.
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "ops/engines/product/matmul_geometry.h"
+#include "ops/engines/product/matrix_product.h"
+
+namespace sj {
+namespace {
+
+using kernel::kMatmulColumnGranule;
+using kernel::kMatmulMaxBlockColumns;
+
+Dim WholeGranules(const Dim& columns) {
+  return CeilDiv(columns, kMatmulColumnGranule) * kMatmulColumnGranule;
+}
+
+class CpuProduct {
+ public:
+  CpuProduct(MatrixProduct product, Lowering& lowering);
+
+  absl::Status operator()(Launch& launch) const;
+
+ private:
+  void PackAtPrepareTime(Lowering& lowering);
+  // How many neighbouring rows have the same right factor, going by shapes.
+  int64_t SharingRows(const Launch& launch) const;
+
+  MatrixProduct product_;
+  bool deterministic_;
+  KernelSet kernels_;
+  SizeId workers_;  // How many tasks the work is worth.
+  Operand partials_;
+  Operand spans_;
+  Operand buffers_;
+  Operand claims_;
+  std::optional<Operand> packed_;
+};
+
+CpuProduct::CpuProduct(MatrixProduct product, Lowering& lowering)
+    : product_(std::move(product)),
+      deterministic_(lowering.deterministic()),
+      // Facts would not help, since the inner loop is the same for all sizes.
+      kernels_(lowering.AddKernels(
+          product_.Spec("cpu/product/matmul.h",
+                        {"Matmul", "MatmulCombine", "MatmulPack", "MatmulThin",
+                         "MatmulShallow"},
+                        lowering.Epilogue()))) {
+  const TensorType& output = lowering.output().type;
+  const Operand& right = product_.right;
+  const bool has_columns = right.type.rank() > 1;
+  const Dim columns = has_columns ? output.shape.back() : 1;
+  const Dim rows = Product(absl::MakeConstSpan(output.shape)
+                               .first(output.shape.size() - has_columns));
+  const Dim length = product_.Length();
+  const DType total = product_.total;
+
+  const Dim count = output.Count();
+  const Dim workers =
+      Min(Max(FloorDiv(product_.Work(), 1 << 18), 1), lowering.concurrency());
+  workers_ = lowering.AddSize(workers);
+  const Dim few_sums = Min(count, kMatmulSmallSide * kMatmulSmallSide);
+  partials_ = lowering.AddScratch(
+      {total,
+       {Max(workers * few_sums, Min(few_sums * kThinParts, kThinPartials))}});
+  const Dim long_workers =
+      total == DType::kF32
+          ? workers * Min(FloorDiv(length, kernel::kMatmulSpan + 1), 1)
+          : 0;
+
+  const Dim& depth = product_.left.type.shape.back();
+  const bool packs = right.constant && right.type.rank() == 2 &&
+                     IsWorthPacking(right.type.shape[0].constant().value_or(0),
+                                    columns.constant().value_or(0));
+  const Dim block_rows =
+      Min(rows, packs ? kMatmulMaxPrepackedBlockRows : kMatmulMaxBlockRows);
+  const Dim block_columns = Min(WholeGranules(columns), kMatmulMaxBlockColumns);
+  const Dim stretch =
+      packs ? 0 : Min(length, kernel::kMatmulStretchBytes / SizeOf(total));
+  const kernel::ThinBuffer<Dim> thin = {
+      .sums = WholeGranules(Min(count, kernel::kThinSums)),
+      .positions = Min(depth, kernel::kThinMostDepth)};
+  spans_ = lowering.AddScratch(
+      {DType::kF64, {long_workers, block_rows, block_columns}});
+  constexpr int64_t kClaimWords = sizeof(kernel::MatmulClaim) / sizeof(int64_t);
+  buffers_ =
+      lowering.AddScratch({total,
+                           {workers, Max((block_rows + stretch) * block_columns,
+                                         thin.End(packs ? 0 : thin.sums))}});
+  claims_ = lowering.AddScratch({DType::kI64, {workers, kClaimWords}});
+  if (packs) PackAtPrepareTime(lowering);
+}
+
+void CpuProduct::PackAtPrepareTime(Lowering& lowering) {
+  const Operand& right = product_.right;
+  const Shape& shape = right.type.shape;
+  const Operand packed = lowering.AddPrepared(
+      {product_.total, {WholeGranules(shape[1]), shape[0]}});
+  packed_ = packed;
+  lowering.SetPrepare(right, [right, packed,
+                              pack = kernels_[kMatmulPack]](Launch& launch) {
+    const TensorView& view = launch[right];
+    kernel::MatmulArgs args = {.columns = view.sizes[1],
+                               .depth = view.sizes[0],
+                               .length = view.sizes[0],
+                               .packed = launch[packed].data};
+    args.tensors[kernel::kMatmulRight] = MatricesOf(view, 0, true, true);
+    const int64_t granules =
+        kernel::CeilDiv<int64_t>(args.columns, kMatmulColumnGranule);
+    return launch.Run(
+        pack, {launch.TasksFor(granules, launch[packed].Bytes() / granules)},
+        args);
+  });
+}
+
+int64_t CpuProduct::SharingRows(const Launch& launch) const {
+  const TensorView& left = launch[product_.left];
+  const TensorView& right = launch[product_.right];
+  if (left.rank == 1) return 1;
+  int64_t rows = left.sizes[left.rank - 2];
+  for (int back = 3; back <= left.rank && !product_.sum; ++back) {
+    if (back <= right.rank && right.sizes[right.rank - back] != 1) break;
+    rows *= left.sizes[left.rank - back];
+  }
+  return rows;
+}
+
+absl::Status CpuProduct::operator()(Launch& launch) const {
+  if (launch[product_.output()].count == 0) return absl::OkStatus();
+  kernel::MatmulArgs args = product_.Locate(launch);
+  const TensorView& buffers = launch[buffers_];
+  const TensorView& claims = launch[claims_];
+  const int64_t workers = launch[workers_];
+  args.partials = launch[partials_].data;
+  args.spans = launch[spans_].data;
+  if (packed_) args.packed = launch[*packed_].data;
+  args.prefetches = std::max(launch[product_.left].Bytes(),
+                             launch[product_.right].Bytes()) > kCacheBytes;
+  args.buffers = buffers.data;
+  args.buffer_size = buffers.count / workers;
+  args.claims = DataOf<kernel::MatmulClaim>(claims);
+  const MatmulKernel chosen =
+      CutMatmul(SharingRows(launch),
+                {workers, SizeOf(buffers.dtype), deterministic_}, args);
+
+  SJ_RETURN_IF_ERROR(launch.stream().Fill(claims.data, 0, claims.Bytes()));
+  SJ_RETURN_IF_ERROR(launch.Run(kernels_[chosen],
+                                {std::min(MatmulBlocks(args), workers)}, args));
+  if (args.parts == 1) return absl::OkStatus();
+  return launch.Run(kernels_[kMatmulCombine], {1}, args);
+}
+
+}  // namespace
+
+Launcher LowerProductOnCpu(MatrixProduct product, Lowering& lowering) {
+  return CpuProduct(std::move(product), lowering);
+}
+
+}  // namespace sj

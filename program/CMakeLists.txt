@@ -1,9 +1,0 @@
-find_package(nlohmann_json CONFIG REQUIRED)
-
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
-shapejit_add_layer(program
-  SOURCES ${sources})
-# Nothing refers to an operator's file, so the linker must be told to keep it.
-target_link_libraries(shapejit_program PUBLIC
-  "$<LINK_LIBRARY:WHOLE_ARCHIVE,shapejit_ops>")
-target_link_libraries(shapejit_program PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,4 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+shapejit_add_layer(session
+  SOURCES ${sources}
+  DEPENDS plan)

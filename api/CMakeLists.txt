@@ -1,5 +1,6 @@
 add_library(shapejit SHARED
-  convert.cc describe.cc device.cc error.cc program.cc run.cc runtime.cc)
+  convert.cc describe.cc device.cc error.cc profile.cc program.cc run.cc
+  runtime.cc sizes.cc)
 add_library(shapejit::shapejit ALIAS shapejit)
 shapejit_export_folder(shapejit PRIVATE api)
 target_include_directories(shapejit PUBLIC

@@ -34,12 +34,7 @@ std::optional<DType> FromCDType(sj_dtype dtype) {
   return kDTypeTable[dtype.code][dtype.bits / 8];
 }
 
-absl::StatusOr<Argument> ToValue(const sj_arg& arg, sj_arg_kind tensor_kind,
-                                 AddTensor add_tensor) {
-  if (arg.kind == tensor_kind) {
-    SJ_ASSIGN_OR_RETURN(const int index, add_tensor(arg));
-    return TensorArgument{index};
-  }
+absl::StatusOr<Argument> ToValue(const sj_arg& arg, ResolveArgument resolve) {
   switch (arg.kind) {
     case SJ_ARG_NONE:
       return None();
@@ -54,10 +49,9 @@ absl::StatusOr<Argument> ToValue(const sj_arg& arg, sj_arg_kind tensor_kind,
         return Error(kValueError, "a string is NULL");
       return std::string(arg.as.string);
     case SJ_ARG_TENSOR:
-      return Error(kTypeError, "a program takes its own values, not tensors");
     case SJ_ARG_VALUE:
-      return Error(kTypeError,
-                   "an eager call takes tensors, not a program's values");
+    case SJ_ARG_SIZE:
+      return resolve(arg);
     case SJ_ARG_LIST:
       return Error(kTypeError, "a list cannot hold a list");
     default:
@@ -118,19 +112,17 @@ absl::Status ToView(const sj_tensor& tensor, const DeviceInfo& device,
 }
 
 absl::StatusOr<NamedArgument> ToArgument(const sj_arg& arg,
-                                         sj_arg_kind tensor_kind,
-                                         AddTensor add_tensor) {
+                                         ResolveArgument resolve) {
   NamedArgument named = {arg.name != nullptr ? arg.name : ""};
   if (arg.kind != SJ_ARG_LIST) {
-    SJ_ASSIGN_OR_RETURN(named.value, ToValue(arg, tensor_kind, add_tensor));
+    SJ_ASSIGN_OR_RETURN(named.value, ToValue(arg, resolve));
     return named;
   }
   SJ_RETURN_IF_ERROR(CheckList("a list", arg.as.list.items, arg.as.list.count));
   std::vector<Argument> items;
   for (const sj_arg& item :
        absl::MakeSpan(arg.as.list.items, arg.as.list.count)) {
-    SJ_ASSIGN_OR_RETURN(items.emplace_back(),
-                        ToValue(item, tensor_kind, add_tensor));
+    SJ_ASSIGN_OR_RETURN(items.emplace_back(), ToValue(item, resolve));
   }
   SJ_ASSIGN_OR_RETURN(named.value, MakeList(items));
   return named;

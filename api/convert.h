@@ -29,12 +29,12 @@ sj_type ToCType(const TensorType& type);
 absl::Status ToView(const sj_tensor& tensor, const DeviceInfo& device,
                     absl::string_view role, size_t index, TensorView& view);
 
-// `tensor_kind` is how this kind of call passes tensors. `add_tensor` is given
-// each such argument in turn, and returns its index among the call's tensors.
-using AddTensor = absl::FunctionRef<absl::StatusOr<int>(const sj_arg&)>;
+// Converts a tensor, a value or a size, which mean something only to the
+// caller.
+using ResolveArgument =
+    absl::FunctionRef<absl::StatusOr<Argument>(const sj_arg&)>;
 absl::StatusOr<NamedArgument> ToArgument(const sj_arg& arg,
-                                         sj_arg_kind tensor_kind,
-                                         AddTensor add_tensor);
+                                         ResolveArgument resolve);
 
 }  // namespace sj
 

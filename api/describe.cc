@@ -72,6 +72,7 @@ std::string JsonParam(const Param& param) {
       absl::StrCat(R"({"name": )", JsonString(param.name), R"(, "kind": )",
                    JsonString(KindName(param.kind)), R"(, "keyword_only": )",
                    param.keyword_only ? "true" : "false");
+  if (param.is_size) json += R"(, "size": true)";
   if (param.fallback) {
     absl::StrAppend(&json, R"(, "default": )", JsonDefault(*param.fallback));
   }

@@ -72,7 +72,7 @@ sj_error* sj_device_synchronize(sj_device* device, sj_stream* stream,
     if (timeout_seconds >= 0 && timeout_seconds < kMaxSeconds) {
       timeout.emplace(static_cast<int64_t>(timeout_seconds * 1e9));
     }
-    return sj::Synchronize(*queue, timeout);
+    return sj::WaitFor(*queue, timeout);
   });
 }
 

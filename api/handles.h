@@ -7,6 +7,8 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
 #include <cstring>
 #include <deque>
 #include <exception>
@@ -17,6 +19,7 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
 #include "graph/program.h"
@@ -46,18 +49,41 @@ struct sj_event {
   std::unique_ptr<sj::Event> event;
 };
 
+// Tells programs apart, and a program from what it was before it grew.
+using sj_program_version = std::array<int64_t, 5>;
+
 struct sj_plan {
   sj_device owner;
+  uint64_t serial;  // Which no other plan has.
+  sj_program_version source;
+  bool relaxed;
   sj::Plan plan;
   // Made when it is first asked for.
   mutable std::once_flag described;
   mutable std::string description;
 };
 
+struct sj_profile {
+  sj_device owner;
+  uint64_t plan_serial;
+  sj::Profile profile;
+  // Texts that have been handed out, and so must never move.
+  mutable std::mutex mutex;
+  mutable std::set<std::string> tables;
+};
+
 struct sj_program {
+  sj_program_version Version() const {
+    return {tag, std::ssize(program.inputs()), std::ssize(program.constants()),
+            std::ssize(program.nodes()), std::ssize(program.outputs())};
+  }
+
   sj::Program program;
   // The high bits of its values, which tell them from those of other programs.
   sj_value tag;
+  // The unknown sizes that have been handed out, and the number of each.
+  std::vector<sj::Dim> sizes;
+  std::map<sj::Dim, int64_t, sj::FormLess> size_numbers;
   // Texts that have been handed out, and so must never move.
   std::deque<std::string> guards;
   std::map<sj_value, std::string> type_texts;
@@ -133,6 +159,15 @@ absl::Status ReadSized(const Struct* given, Struct& known) {
   }
   return absl::OkStatus();
 }
+
+// A program's values and unknown sizes have its tag in their high bits.
+inline constexpr int kTagShift = 32;
+
+// These refuse what another program handed out.
+absl::StatusOr<ValueId> ToValueId(const sj_program& handle, sj_value value);
+absl::StatusOr<Dim> ToDim(const sj_program& handle, sj_size size);
+// Adds the guards that users are shown.
+void ListGuards(sj_program& handle, absl::Span<const Guard> guards);
 
 // The stream to use on `device`: its default if `stream` is null.
 absl::StatusOr<Stream*> StreamOn(const sj_device& device,

@@ -4,45 +4,9 @@
 
 #include "api/convert.h"
 #include "api/handles.h"
-#include "shape/condition.h"
 
 namespace sj {
 namespace {
-
-constexpr int kTagShift = 32;
-
-absl::StatusOr<ValueId> ToValueId(const sj_program& handle, sj_value value) {
-  if (value >> kTagShift != handle.tag >> kTagShift) {
-    return Error(kValueError, "the program has no value ", value,
-                 "; is it another program's?");
-  }
-  const auto id = static_cast<ValueId>(value);
-  SJ_RETURN_IF_ERROR(handle.program.CheckValue(id));
-  return id;
-}
-
-absl::StatusOr<Dim> ToDim(const sj_program& handle, const sj_size& size) {
-  if (size.value == 0) {
-    if (size.number >= 0) return Dim(size.number);
-    return Error(kValueError, "a size (", size.number,
-                 ") must not be negative");
-  }
-  SJ_ASSIGN_OR_RETURN(const ValueId id, ToValueId(handle, size.value));
-  const TensorType& type = handle.program.type(id);
-  if (size.dim < 0 || size.dim >= type.rank()) {
-    return Error(kIndexError, type.ToString(), " has no dim ", size.dim);
-  }
-  return type.shape[size.dim];
-}
-
-int32_t PossibleOrders(const Dim& left, const Dim& right) {
-  const auto unless_false = [](const Condition& condition, int32_t order) {
-    return condition.truth() == Truth::kFalse ? 0 : order;
-  };
-  return unless_false(Lt(left, right), SJ_LESS) +
-         unless_false(Eq(left, right), SJ_EQUAL) +
-         unless_false(Lt(right, left), SJ_GREATER);
-}
 
 absl::StatusOr<ValueId> AddConstant(Program& program, const sj_tensor& tensor) {
   const size_t index = program.constants().size();
@@ -65,27 +29,51 @@ absl::Status AddCall(sj_program& handle, const char* op_name,
   }
   std::vector<NamedArgument> arguments;
   std::vector<ValueId> tensors;
-  const auto add_tensor = [&](const sj_arg& arg) -> absl::StatusOr<int> {
+  const auto resolve = [&](const sj_arg& arg) -> absl::StatusOr<Argument> {
+    if (arg.kind == SJ_ARG_TENSOR) {
+      return Error(kTypeError, "a program takes its own values, not tensors");
+    }
+    if (arg.kind == SJ_ARG_SIZE) {
+      SJ_ASSIGN_OR_RETURN(const Dim size, ToDim(handle, arg.as.size));
+      return SizeArgument(size);
+    }
     SJ_ASSIGN_OR_RETURN(tensors.emplace_back(),
                         ToValueId(handle, arg.as.value));
-    return static_cast<int>(tensors.size()) - 1;
+    return TensorArgument{static_cast<int>(tensors.size()) - 1};
   };
   for (const sj_arg& arg : args) {
-    auto argument = ToArgument(arg, SJ_ARG_VALUE, add_tensor);
+    auto argument = ToArgument(arg, resolve);
     SJ_RETURN_IF_ERROR(Annotate(op_name, argument.status()));
     arguments.push_back(*std::move(argument));
   }
+  const size_t requirements = handle.program.requirements().size();
   SJ_ASSIGN_OR_RETURN(const std::vector<ValueId> values,
                       handle.program.AddCall(op_name, arguments, tensors));
   std::ranges::transform(values, results.begin(),
                          [&](ValueId id) { return handle.tag + id; });
-  for (const Guard& guard : handle.program.nodes().back().inferred.guards) {
-    if (!guard.IsOverflowCheck()) handle.guards.push_back(guard.ToString());
-  }
+  ListGuards(handle, handle.program.nodes().back().inferred().guards);
+  ListGuards(handle, handle.program.requirements().subspan(requirements));
   return absl::OkStatus();
 }
 
 }  // namespace
+
+absl::StatusOr<ValueId> ToValueId(const sj_program& handle, sj_value value) {
+  if (value >> kTagShift != handle.tag >> kTagShift) {
+    return Error(kValueError, "the program has no value ", value,
+                 "; is it another program's?");
+  }
+  const auto id = static_cast<ValueId>(value);
+  SJ_RETURN_IF_ERROR(handle.program.CheckValue(id));
+  return id;
+}
+
+void ListGuards(sj_program& handle, absl::Span<const Guard> guards) {
+  for (const Guard& guard : guards) {
+    if (!guard.IsOverflowCheck()) handle.guards.push_back(guard.ToString());
+  }
+}
+
 }  // namespace sj
 
 sj_error* sj_program_create(sj_program** program) {
@@ -146,6 +134,17 @@ sj_error* sj_program_add_output(sj_program* program, sj_value value) {
   });
 }
 
+sj_error* sj_program_add_state_output(sj_program* program, sj_value value,
+                                      sj_value input) {
+  return sj::Guarded([&] {
+    SJ_REQUIRE_POINTER(program);
+    SJ_ASSIGN_OR_RETURN(const sj::ValueId id, sj::ToValueId(*program, value));
+    SJ_ASSIGN_OR_RETURN(const sj::ValueId state,
+                        sj::ToValueId(*program, input));
+    return program->program.AddOutput(id, state);
+  });
+}
+
 sj_error* sj_program_get_type(sj_program* program, sj_value value,
                               sj_type* type, const char** text) {
   return sj::Guarded([&] {
@@ -164,30 +163,4 @@ sj_error* sj_program_get_type(sj_program* program, sj_value value,
 const char* sj_program_get_guard(const sj_program* program, size_t index) {
   if (program == nullptr || index >= program->guards.size()) return nullptr;
   return program->guards[index].c_str();
-}
-
-sj_error* sj_program_get_size(sj_program* program, sj_size size, int64_t* least,
-                              int64_t* most, const char** text) {
-  return sj::Guarded([&] {
-    SJ_REQUIRE_POINTER(program);
-    SJ_ASSIGN_OR_RETURN(const sj::Dim dim, sj::ToDim(*program, size));
-    if (least != nullptr) *least = std::max<int64_t>(dim.range().min, 0);
-    if (most != nullptr) *most = dim.range().max;
-    if (text != nullptr) {
-      *text = program->size_texts.insert(dim.ToString()).first->c_str();
-    }
-    return absl::OkStatus();
-  });
-}
-
-sj_error* sj_program_compare_sizes(const sj_program* program, sj_size left,
-                                   sj_size right, int32_t* orders) {
-  return sj::Guarded([&] {
-    SJ_REQUIRE_POINTER(program);
-    SJ_REQUIRE_POINTER(orders);
-    SJ_ASSIGN_OR_RETURN(const sj::Dim a, sj::ToDim(*program, left));
-    SJ_ASSIGN_OR_RETURN(const sj::Dim b, sj::ToDim(*program, right));
-    *orders = sj::PossibleOrders(a, b);
-    return absl::OkStatus();
-  });
 }

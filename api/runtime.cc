@@ -35,7 +35,7 @@ absl::StatusOr<Options> ToOptions(const sj_runtime_options& given) {
     return Error(kValueError, "compile (", given.compile,
                  ") is not an SJ_COMPILE_ value");
   }
-  if (given.log_level < 0 || given.log_level > SJ_LOG_INFO) {
+  if (given.log_level < 0 || given.log_level > SJ_LOG_DEBUG) {
     return Error(kValueError, "log_level (", given.log_level,
                  ") is not an SJ_LOG_ value");
   }

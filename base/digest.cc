@@ -4,6 +4,8 @@
 
 #include "absl/strings/escaping.h"
 #include "llvm-c/blake3.h"
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/xxhash.h"
 
 namespace sj {
 
@@ -22,5 +24,10 @@ Digest Digest::Of(absl::Span<const absl::string_view> fields) {
 }
 
 std::string Digest::ToHex() const { return absl::BytesToHexString(bytes()); }
+
+uint64_t QuickHash(absl::string_view bytes) {
+  return llvm::xxh3_64bits(llvm::ArrayRef(
+      reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()));
+}
 
 }  // namespace sj

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <compare>
+#include <cstdint>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -28,6 +29,10 @@ class Digest {
  private:
   std::array<char, kSize> bytes_{};
 };
+
+// As fast as memory is read, but collisions can be made. So equal hashes prove
+// nothing.
+uint64_t QuickHash(absl::string_view bytes);
 
 }  // namespace sj
 

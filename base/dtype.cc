@@ -6,12 +6,6 @@
 
 namespace sj {
 
-absl::string_view NameOf(DType dtype) {
-  constexpr std::array kNames = {"bool", "u8",  "i8",   "i16", "i32",
-                                 "i64",  "f16", "bf16", "f32", "f64"};
-  return kNames[static_cast<size_t>(dtype)];
-}
-
 absl::StatusOr<DType> ParseDType(absl::string_view name) {
   for (const DType dtype : kDTypes) {
     if (NameOf(dtype) == name) return dtype;
@@ -26,6 +20,11 @@ DType Promote(DType a, DType b) {
   if (low == DType::kU8 && high == DType::kI8) return DType::kI16;
   if (low == DType::kF16 && high == DType::kBF16) return DType::kF32;
   return high;
+}
+
+bool HoldsAllOf(DType wide, DType narrow) {
+  return Promote(wide, narrow) == wide &&
+         TraitsOf(wide).digits >= TraitsOf(narrow).digits;
 }
 
 std::string DTypeSet::ToString() const {

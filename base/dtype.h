@@ -28,29 +28,50 @@ enum class DType : uint8_t {
   kF64,
 };
 
-inline constexpr std::array kDTypes = {
-    DType::kBool, DType::kU8,  DType::kI8,   DType::kI16, DType::kI32,
-    DType::kI64,  DType::kF16, DType::kBF16, DType::kF32, DType::kF64};
-
 // In the order in which mixed kinds promote.
 enum class DTypeKind : uint8_t { kBool, kInteger, kFloat };
 
-constexpr DTypeKind KindOf(DType dtype) {
-  if (dtype == DType::kBool) return DTypeKind::kBool;
-  return dtype <= DType::kI64 ? DTypeKind::kInteger : DTypeKind::kFloat;
+struct DTypeTraits {
+  const char* name;
+  DTypeKind kind;
+  int size;    // In bytes.
+  int digits;  // Binary ones, without the sign.
+};
+
+// In the order of DType.
+inline constexpr auto kDTypeTraits = std::to_array<DTypeTraits>({
+    {"bool", DTypeKind::kBool, 1, 1},
+    {"u8", DTypeKind::kInteger, 1, 8},
+    {"i8", DTypeKind::kInteger, 1, 7},
+    {"i16", DTypeKind::kInteger, 2, 15},
+    {"i32", DTypeKind::kInteger, 4, 31},
+    {"i64", DTypeKind::kInteger, 8, 63},
+    {"f16", DTypeKind::kFloat, 2, 11},
+    {"bf16", DTypeKind::kFloat, 2, 8},
+    {"f32", DTypeKind::kFloat, 4, 24},
+    {"f64", DTypeKind::kFloat, 8, 53},
+});
+
+inline constexpr auto kDTypes = [] {
+  std::array<DType, kDTypeTraits.size()> all = {};
+  for (size_t i = 0; i < all.size(); ++i) all[i] = static_cast<DType>(i);
+  return all;
+}();
+
+constexpr const DTypeTraits& TraitsOf(DType dtype) {
+  return kDTypeTraits[static_cast<size_t>(dtype)];
 }
+constexpr DTypeKind KindOf(DType dtype) { return TraitsOf(dtype).kind; }
+constexpr int SizeOf(DType dtype) { return TraitsOf(dtype).size; }
+inline absl::string_view NameOf(DType dtype) { return TraitsOf(dtype).name; }
 
-inline constexpr std::array kDTypeSizes = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8};
-
-constexpr int SizeOf(DType dtype) {
-  return kDTypeSizes[static_cast<size_t>(dtype)];
-}
-
-absl::string_view NameOf(DType dtype);
 absl::StatusOr<DType> ParseDType(absl::string_view name);
 
 // The dtype of a result that combines both, as torch.promote_types gives it.
 DType Promote(DType a, DType b);
+
+// Whether every value of `narrow` is exactly one of `wide`.
+bool HoldsAllOf(DType wide, DType narrow);
 
 class DTypeSet {
  public:

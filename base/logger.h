@@ -10,7 +10,7 @@
 
 namespace sj {
 
-enum class LogLevel : uint8_t { kOff, kWarning, kInfo };
+enum class LogLevel : uint8_t { kOff, kWarning, kInfo, kDebug };
 
 // Hands lines up to a level to a sink, on the thread that writes them. A
 // default Logger is silent.
@@ -21,9 +21,11 @@ class Logger {
   Logger() = default;
   Logger(LogLevel level, Sink sink) : level_(level), sink_(std::move(sink)) {}
 
+  bool Takes(LogLevel level) const { return level <= level_; }
+
   template <typename... Pieces>
   void Write(LogLevel level, const Pieces&... pieces) const {
-    if (level <= level_) sink_(level, absl::StrCat(pieces...));
+    if (Takes(level)) sink_(level, absl::StrCat(pieces...));
   }
 
  private:

@@ -46,6 +46,15 @@ absl::StatusOr<std::shared_ptr<const Module>> Jit::Load(
   return module;
 }
 
+absl::StatusOr<std::vector<std::shared_ptr<const Module>>> Jit::LoadAll(
+    absl::Span<const KernelRequest> requests, Device& device) {
+  std::vector<std::shared_ptr<const Module>> modules;
+  for (const auto& [spec, purpose] : requests) {
+    SJ_ASSIGN_OR_RETURN(modules.emplace_back(), Load(*spec, device, purpose));
+  }
+  return modules;
+}
+
 absl::Status Jit::Store(const KernelSpec& spec, const Target& target,
                         absl::string_view purpose) {
   SJ_ASSIGN_OR_RETURN(const Job job, MakeJob(spec, target, purpose));

@@ -49,6 +49,11 @@ struct JitStats {
   int64_t bundle_hits = 0;
 };
 
+struct KernelRequest {
+  const KernelSpec* spec;
+  absl::string_view purpose;
+};
+
 // Thread-safe. The devices that it has loaded on must outlive it.
 class Jit {
  public:
@@ -65,6 +70,11 @@ class Jit {
   absl::StatusOr<std::shared_ptr<const Module>> Load(const KernelSpec& spec,
                                                      Device& device,
                                                      absl::string_view purpose);
+
+  // The same for all of a plan's kernels, with a module for each request. The
+  // error is that of the first request that fails.
+  absl::StatusOr<std::vector<std::shared_ptr<const Module>>> LoadAll(
+      absl::Span<const KernelRequest> requests, Device& device);
 
   // Makes sure that the disk cache holds the kernel. Needs no device. Here a
   // cache that cannot be written is an error.

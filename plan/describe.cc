@@ -12,8 +12,7 @@ void DescribeSteps(const Schedule& schedule, std::string& text) {
   text += "steps:\n";
   for (const Schedule::Step& step : schedule.steps) {
     absl::StrAppend(&text, "  ", number++, ": ", step.description,
-                    step.alias ? ", a view" : "",
-                    step.prepare ? ", packed once" : "", "\n");
+                    step.view ? ", a view" : "", "\n");
     for (const KernelSpec& spec : step.kernels) {
       absl::StrAppend(&text, "    kernel ", spec.ToString(), "\n");
     }
@@ -43,11 +42,7 @@ void DescribeMemory(const Schedule& schedule, std::string& text) {
   for (const std::set<std::string>& labels : workspace.regions) {
     absl::StrAppend(&text, "  ", absl::StrJoin(labels, ", "), "\n");
   }
-  int64_t held_bytes = 0;
-  for (const Schedule::Held& held : schedule.held) {
-    if (held.read_by_runs) held_bytes += held.bytes;
-  }
-  absl::StrAppend(&text, "constants: ", held_bytes, " bytes\n");
+  absl::StrAppend(&text, "constants: ", schedule.weight_bytes, " bytes\n");
 }
 
 }  // namespace

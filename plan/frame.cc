@@ -6,26 +6,41 @@
 #include "absl/strings/ascii.h"
 
 namespace sj {
+namespace {
 
-void Frame::BindNothing() {
-  schedule_.tape.Reset(absl::MakeSpan(slots_));
-  schedule_.tape.Evaluate(absl::MakeSpan(slots_));
+// Null unless the tensor can be a size.
+const int64_t* ElementOf(const TensorView& view) {
+  const bool fits =
+      view.rank == 0 && view.dtype == DType::kI64 && view.IsAligned();
+  return fits ? reinterpret_cast<const int64_t*>(view.data) : nullptr;
 }
+
+}  // namespace
 
 absl::Status Frame::BindInputs(const TensorView* inputs) {
   const absl::Span<int64_t> slots = absl::MakeSpan(slots_);
   schedule_.tape.Reset(slots);
   for (const auto& [input, dim, slot, range, divisor] : schedule_.symbols) {
     const TensorView& view = inputs[input];
-    if (dim >= view.rank || !range.Contains(view.sizes[dim]) ||
-        (divisor != 1 && view.sizes[dim] % divisor != 0)) {
+    const int64_t* const size = dim == Schedule::SymbolSource::kElement
+                                    ? ElementOf(view)
+                                : dim < view.rank ? &view.sizes[dim]
+                                                  : nullptr;
+    if (size == nullptr || !range.Contains(*size) ||
+        (divisor != 1 && *size % divisor != 0)) {
       return Mismatch(schedule_.inputs[input], view);
     }
-    slots[slot] = view.sizes[dim];
+    slots[slot] = *size;
   }
   schedule_.tape.Evaluate(slots);
   for (const Schedule::Input& input : schedule_.inputs) {
-    SJ_RETURN_IF_ERROR(Match(input, *inputs++));
+    const TensorView& view = *inputs++;
+    if (!input.size) {
+      SJ_RETURN_IF_ERROR(Match(input, view));
+    } else if (const int64_t* size = ElementOf(view);
+               size == nullptr || *size != slots[input.size_slot]) {
+      return Mismatch(input, view);
+    }
   }
   return CheckGuards(schedule_.stages.front());
 }
@@ -54,6 +69,26 @@ absl::Status Frame::CheckGuards(const Schedule::Stage& stage) const {
     }
   }
   return absl::OkStatus();
+}
+
+[[gnu::cold, gnu::noinline]] absl::Status Frame::Mismatch(
+    const Schedule::Input& input, const TensorView& view) const {
+  if (!input.size) {
+    return Mismatch(static_cast<const Schedule::Tensor&>(input), view);
+  }
+  const int64_t* const size = ElementOf(view);
+  if (size == nullptr) {
+    return Error(kTypeError, input.name,
+                 " is a size, so it must be an i64[] with data, not ",
+                 view.Type().ToString(),
+                 view.data == nullptr ? " with none" : "");
+  }
+  const int64_t bound = (*this)[input.size_slot];
+  return Error(kShapeError, input.name, " is ", *size, " but must be ",
+               bound != kOverflow
+                   ? absl::StrCat(bound, ", as an earlier input says")
+               : *size < 0 ? "0 or more"
+                           : Declaration(*input.size->symbol()));
 }
 
 [[gnu::cold, gnu::noinline]] absl::Status Frame::Mismatch(

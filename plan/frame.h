@@ -11,7 +11,7 @@
 
 namespace sj {
 
-// The sizes of one run: binds symbols to the inputs' dims, and checks guards.
+// The sizes of one run: binds symbols to the inputs, and checks guards.
 class Frame {
  public:
   // A schedule with more slots than this takes its frame from the heap.
@@ -20,8 +20,6 @@ class Frame {
   explicit Frame(const Schedule& schedule)
       : schedule_(schedule), slots_(schedule.tape.frame_size()) {}
 
-  // Computes only the sizes that depend on no symbol.
-  void BindNothing();
   // Begins stage 0. There is a view for each input, with a valid shape.
   absl::Status BindInputs(const TensorView* inputs);
   // Begins a later stage.
@@ -41,6 +39,8 @@ class Frame {
  private:
   absl::Status CheckGuards(const Schedule::Stage& stage) const;
   absl::Status Mismatch(const Schedule::Tensor& tensor,
+                        const TensorView& view) const;
+  absl::Status Mismatch(const Schedule::Input& input,
                         const TensorView& view) const;
 
   const Schedule& schedule_;

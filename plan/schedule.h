@@ -1,4 +1,4 @@
-// A program lowered for a target: all that a Plan is but the loaded kernels.
+// The last step from a program to a schedule: the tables that a run follows.
 
 #ifndef SHAPEJIT_PLAN_SCHEDULE_H_
 #define SHAPEJIT_PLAN_SCHEDULE_H_
@@ -9,29 +9,23 @@
 #include <string>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "base/status.h"
 #include "graph/program.h"
 #include "jit/kernel_spec.h"
+#include "ops/core/index_map.h"
 #include "ops/core/lowering.h"
 #include "ops/core/op.h"
-#include "ops/core/view.h"
-#include "plan/workspace_planner.h"
+#include "plan/lower.h"
+#include "plan/memory.h"
+#include "plan/workspace.h"
 #include "shape/guard.h"
 #include "shape/tape.h"
 
 namespace sj {
 
-struct ScheduleOptions {
-  LoweringOptions lowering;
-  // For each of the program's inputs and then each of its outputs, whether it
-  // may have any strides. Missing entries are false.
-  std::vector<bool> strided;
-  // Whether neighbouring operators share kernels, and constants are packed.
-  bool fuse = true;
-};
-
-// A run has a view for each input, then for each output, then for temporaries,
-// which take turns.
+// A run has a table of tensors: an entry for each input, then for each output,
+// and then those in which temporaries take turns.
 //
 // It passes through stages: stage 0 knows the inputs' sizes, and each measured
 // size starts the next.
@@ -46,23 +40,27 @@ struct Schedule {
   };
 
   struct Input : Tensor {
-    int last_reader = -1;  // A step.
-    // Whether that step's output may be the very same elements.
-    bool in_place = false;
-    // Whether that step is fused. Apart, its operators might have read the
-    // input before any wrote the output, so an overlap costs a copy and no
-    // error.
-    bool read_fused = false;
+    LastRead last_read;
+    // Whether an output that overlaps it costs a copy, and no error. As the
+    // program was written, it might have been read before that was written.
+    bool may_copy = false;
+    // If it is one integer in host memory, the symbol that has its value.
+    std::optional<Dim> size;
+    Slot size_slot = 0;
   };
 
   struct Output : Tensor {
-    int writer = 0;  // A step.
+    int first_write = 0;       // A step.
+    std::optional<int> state;  // The input whose memory it is.
+    Slot strides = 0;          // Room for those of one that the run allocates.
   };
 
-  // The dim of an input that gives a symbol its value.
+  // Where a symbol gets its value.
   struct SymbolSource {
+    static constexpr int kElement = -1;
+
     int input;
-    int dim;
+    int dim;  // Or kElement.
     Slot slot;
     Range range;
     int64_t divisor;
@@ -79,53 +77,44 @@ struct Schedule {
     std::vector<int> outputs;  // Those whose shape becomes known.
   };
 
-  // Memory that lasts as long as the plan.
-  struct Held {
-    int64_t bytes;
-    bool is_constant;  // If not, a step prepares it.
-    // A constant's data, which is valid only until the plan is prepared.
-    const std::byte* data = nullptr;
-    bool read_by_runs = false;
-  };
-
-  // A view that is set just before a step: of an intermediate value, a
-  // constant, or an operator's own memory.
+  // An entry of the table that is set just before a step: for an intermediate
+  // value, a weight, or an operator's scratch.
   struct Temporary {
-    enum class Home : uint8_t {
-      kNone,       // It has only a shape.
-      kWorkspace,  // In the buffer `index`.
-      kHeld,       // In held[index].
-      kBorrowed,   // Its size depends on data, so the run allocates it.
-    };
-
-    int view;
+    int tensor;
     DType dtype;
     int rank;
     Slot shape;
     Slot count;
-    Home home = Home::kNone;
-    int index = 0;
+    Home home;
   };
 
   // What a step does that only points its second operand into its first.
-  struct Alias {
-    Viewer viewer;
+  struct View {
+    IndexMapper mapper;
     Slot steps;
     Slot strides;
-    bool is_constant;
+  };
+
+  // How a step's operands and nodes divide, for profiles.
+  struct Outline {
+    int own_inputs;  // Those of the operator itself, which come first.
+    int inputs;
+    int outputs;
+    int prologue_nodes;
+    int epilogue_nodes;
   };
 
   struct Step {
     const Op* op;
     uint32_t fault_source;
     std::string description;  // The call, with its types.
+    Outline outline;
     std::vector<KernelSpec> kernels;
-    std::vector<int> view_of_operand;
+    std::vector<int> tensor_of_operand;
     Slot sizes = 0;
     std::vector<Temporary> temporaries;
-    Launcher launcher;  // Unless it is an alias.
-    std::optional<Alias> alias;
-    Launcher prepare;  // As in Lowering::SetPrepare.
+    Launcher launcher;  // Unless it is a view.
+    std::optional<View> view;
 
     // For a step that measures a size, after which a stage begins.
     Measure measure;
@@ -133,19 +122,26 @@ struct Schedule {
     std::vector<Temporary> measured_temporaries;
   };
 
-  static absl::StatusOr<Schedule> Build(const Program& program,
-                                        const ScheduleOptions& options);
-
   Tape tape;
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   std::vector<SymbolSource> symbols;
   std::vector<Stage> stages;
   std::vector<Step> steps;
-  int view_count = 0;
-  std::vector<Held> held;
+  int tensor_count = 0;
+  std::vector<int> weights;  // As in MemoryPlan.
+  int64_t weight_bytes = 0;
   WorkspaceLayout workspace;
 };
+
+// `program` is what the passes have made of `source`, whose guards and names
+// count, so that errors are those of the program as it was written. `strided`
+// is as for LowerGroups.
+absl::StatusOr<Schedule> MakeSchedule(const Program& source,
+                                      const Program& program,
+                                      const std::vector<bool>& strided,
+                                      std::vector<LoweredGroup> steps,
+                                      const MemoryPlan& memory);
 
 }  // namespace sj
 

@@ -22,6 +22,8 @@ class Key {
     Append({reinterpret_cast<const char*>(&value), sizeof(T)});
   }
   void Add(None /*none*/) {}
+  // Only a program has these.
+  void Add(const Dim& /*size*/) {}
   template <typename T>
   void Add(const std::vector<T>& list) {
     Add(list.size());
@@ -163,7 +165,9 @@ absl::Status Eager::Run(Device& device, const EagerCall& call) {
   SJ_RETURN_IF_ERROR(MakeProgram(op, call, /*with_sizes=*/true).status());
   SJ_ASSIGN_OR_RETURN(const Program program,
                       MakeProgram(op, call, /*with_sizes=*/false));
-  PlanOptions options = {.specialize = false, .deterministic = deterministic_};
+  PlanOptions options = {.specialize = false,
+                         .deterministic = deterministic_,
+                         .passes = kDirectPasses};
   for (const auto& views : {call.run.inputs, call.run.outputs}) {
     for (const TensorView& view : views) {
       // What is yet to be allocated may follow the layout of the inputs.

@@ -12,7 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "jit/bundles.h"
 #include "jit/toolchain.h"
-#include "plan/schedule.h"
+#include "plan/blueprint.h"
 #include "session/eager.h"
 
 namespace sj {
@@ -36,13 +36,13 @@ absl::StatusOr<Program> AsEagerCall(const Call& call) {
 // An eager call has no symbols to write such an argument with.
 bool HasDimsAsText(const Call& call) {
   return std::ranges::any_of(call.op().params, [&](const Param& param) {
-    return param.kind == Param::Kind::kDims &&
+    return param.TakesSizes() &&
            std::holds_alternative<std::string>(call[param.name]);
   });
 }
 
-// The values of ScheduleOptions::strided that the covered uses can have. A plan
-// has all tensors strided or none, but an eager call any of them.
+// The values of BlueprintOptions::strided that the covered uses can have. A
+// plan has all tensors strided or none, but an eager call any of them.
 std::vector<std::vector<bool>> CoveredLayouts(const Program& program,
                                               Coverage coverage) {
   const size_t count = program.inputs().size() + program.outputs().size();
@@ -63,15 +63,13 @@ std::vector<std::vector<bool>> CoveredLayouts(const Program& program,
 class KernelList {
  public:
   // The general forms are what other sizes fall back on where compiling is off.
-  absl::Status Add(const Program& program, const ScheduleOptions& options,
+  absl::Status Add(const Program& program, const BlueprintOptions& options,
                    bool general_only) {
-    SJ_ASSIGN_OR_RETURN(const Schedule schedule,
-                        Schedule::Build(program, options));
-    for (const Schedule::Step& step : schedule.steps) {
-      for (const KernelSpec& spec : step.kernels) {
-        if (!general_only) Add(spec, step.description);
-        Add(spec.General(), step.description);
-      }
+    SJ_ASSIGN_OR_RETURN(const Blueprint blueprint,
+                        Blueprint::Draw(program, options));
+    for (const auto& [spec, purpose] : blueprint.Kernels()) {
+      if (!general_only) Add(*spec, purpose);
+      Add(spec->General(), purpose);
     }
     return absl::OkStatus();
   }
@@ -79,8 +77,10 @@ class KernelList {
   std::vector<NeededKernel> Take() && { return std::move(kernels_); }
 
  private:
-  void Add(const KernelSpec& spec, const std::string& purpose) {
-    if (stubs_.insert(spec.Stub()).second) kernels_.push_back({spec, purpose});
+  void Add(const KernelSpec& spec, absl::string_view purpose) {
+    if (stubs_.insert(spec.Stub()).second) {
+      kernels_.push_back({spec, std::string(purpose)});
+    }
   }
 
   std::set<std::string> stubs_;
@@ -233,23 +233,24 @@ absl::StatusOr<std::vector<NeededKernel>> KernelsFor(const Program& program,
   KernelList kernels;
   for (const auto& strided :
        CoveredLayouts(program, {.strided = coverage.strided})) {
-    for (const bool fuse : {true, false}) {
+    for (const PassSet passes : {coverage.passes(), kRequiredPasses}) {
       SJ_RETURN_IF_ERROR(kernels.Add(
-          program, {.lowering = {target}, .strided = strided, .fuse = fuse},
-          /*general_only=*/!fuse));
+          program, {.lowering = {target}, .strided = strided, .passes = passes},
+          /*general_only=*/passes == kRequiredPasses));
     }
   }
   if (!coverage.eager) return std::move(kernels).Take();
 
   // Knowing less, an eager call may load variants that the types rule out.
-  const Call& call = program.nodes().front().call;
+  const Call& call = program.nodes().front().call();
   SJ_ASSIGN_OR_RETURN(const Program eager,
                       HasDimsAsText(call) ? program : AsEagerCall(call));
   for (const auto& strided : CoveredLayouts(eager, coverage)) {
     SJ_RETURN_IF_ERROR(
         kernels.Add(eager,
                     {.lowering = {.target = target, .specialize = false},
-                     .strided = strided},
+                     .strided = strided,
+                     .passes = kDirectPasses},
                     /*general_only=*/false));
   }
   return std::move(kernels).Take();

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "plan/machine_limits.h"
 #include "runtime/devices.h"
 
 namespace sj {
@@ -17,27 +18,34 @@ absl::StatusOr<Device*> Runtime::GetDevice(absl::string_view name) {
 }
 
 absl::StatusOr<Plan> Runtime::Prepare(const Program& program, Device& device,
-                                      bool strided) {
-  const size_t tensors = program.inputs().size() + program.outputs().size();
-  absl::StatusOr<Plan> plan =
-      Plan::Prepare(program, device, jit_,
-                    {.strided = std::vector<bool>(tensors, strided),
-                     .deterministic = deterministic_});
-  SJ_RETURN_IF_ERROR(
-      recorder_.Note(program, {.strided = strided}, plan.status()));
+                                      Coverage coverage, PlanOptions options) {
+  options.strided.assign(program.inputs().size() + program.outputs().size(),
+                         coverage.strided);
+  options.deterministic = deterministic_;
+  options.passes = coverage.passes();
+  options.store = &weights_;
+  absl::StatusOr<Plan> plan = Plan::Prepare(program, device, jit_, options);
+  SJ_RETURN_IF_ERROR(recorder_.Note(program, coverage, plan.status()));
   return plan;
+}
+
+MachineLimits Runtime::LimitsOf(Device& device) {
+  const std::lock_guard lock(limits_mutex_.Get());
+  if (!limits_.contains(&device)) {
+    const absl::StatusOr<MachineLimits> limits = MeasureLimits(device, jit_);
+    if (!limits.ok()) {
+      jit_.logger().Write(LogLevel::kInfo, "the limits of ", device.info().name,
+                          " cannot be measured: ", limits.status().message());
+    }
+    limits_[&device] = limits.value_or(MachineLimits{});
+  }
+  return limits_[&device];
 }
 
 JitStats Runtime::stats() const {
   JitStats stats = jit_.stats();
   stats.memory_hits += eager_.hits();
   return stats;
-}
-
-absl::Status Synchronize(Stream& stream,
-                         std::optional<std::chrono::nanoseconds> timeout) {
-  SJ_ASSIGN_OR_RETURN(const kernel::Fault fault, stream.Synchronize(timeout));
-  return ToStatus(fault);
 }
 
 }  // namespace sj

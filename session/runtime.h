@@ -33,9 +33,13 @@ class Runtime {
   // Opens the device on first use. It lives as long as this runtime.
   absl::StatusOr<Device*> GetDevice(absl::string_view name);
 
-  // Plan::Prepare with this runtime's settings, recording among them.
+  // Plan::Prepare with this runtime's settings, recording among them. Those and
+  // the coverage override what `options` says of the same.
   absl::StatusOr<Plan> Prepare(const Program& program, Device& device,
-                               bool strided);
+                               Coverage coverage, PlanOptions options = {});
+
+  // Measured when first asked for. What cannot be measured is 0.
+  MachineLimits LimitsOf(Device& device);
 
   bool deterministic() const { return deterministic_; }
   Jit& jit() { return jit_; }
@@ -51,13 +55,12 @@ class Runtime {
   PerProcess<std::mutex> devices_mutex_;
   // Before what refers to them, so that they are destroyed last.
   std::map<std::string, std::unique_ptr<Device>> devices_;
+  PerProcess<std::mutex> limits_mutex_;
+  std::map<const Device*, MachineLimits> limits_;
+  WeightStore weights_;
   Jit jit_;
   Eager eager_{jit_, recorder_, deterministic_};
 };
-
-// Waits for the stream, and returns any bad data that its kernels found.
-absl::Status Synchronize(Stream& stream,
-                         std::optional<std::chrono::nanoseconds> timeout = {});
 
 }  // namespace sj
 

@@ -139,7 +139,8 @@ absl::StatusOr<Settings> Settings::Resolve(const Options& options) {
           : ChoiceVariable("SHAPEJIT_LOG", options.default_log_level,
                            {{"off", LogLevel::kOff},
                             {"warning", LogLevel::kWarning},
-                            {"info", LogLevel::kInfo}}));
+                            {"info", LogLevel::kInfo},
+                            {"debug", LogLevel::kDebug}}));
   settings.jit.logger =
       Logger(level, options.log_sink ? options.log_sink : WriteToStderr);
   settings.devices.logger = settings.jit.logger;

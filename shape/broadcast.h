@@ -18,6 +18,10 @@ inline Condition ExpandsTo(const Dim& from, const Dim& to) {
 
 // Whether two shapes are equal under every binding.
 bool IsProvedSame(const Shape& a, const Shape& b);
+inline bool IsProvedSame(const TensorType& a, const TensorType& b) {
+  return a.dtype == b.dtype && a.weak == b.weak &&
+         IsProvedSame(a.shape, b.shape);
+}
 
 // The shape that `a` and `b` broadcast to. The names are for messages.
 absl::StatusOr<Shape> Broadcast(Rules& rules, absl::string_view a_name,

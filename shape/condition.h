@@ -58,9 +58,6 @@ inline Condition Le(const Dim& a, const Dim& b) {
 }
 inline Condition Lt(const Dim& a, const Dim& b) { return Le(a + 1, b); }
 inline Condition Ne(const Dim& a, const Dim& b) { return Lt(a, b) | Lt(b, a); }
-inline Condition Divides(int64_t divisor, const Dim& dim) {
-  return Eq(FloorDiv(dim, divisor) * divisor, dim);
-}
 inline Condition Fits(const Dim& dim) {
   return Condition({Comparison::Kind::kFits, dim, 0});
 }

@@ -23,6 +23,9 @@ using AtomPtr = std::shared_ptr<const Atom>;
 // Values of symbols, by Atom::id.
 using Bindings = std::map<uint64_t, int64_t>;
 
+// What to call symbols that have no name, by Atom::id.
+using SymbolNames = std::map<uint64_t, std::string>;
+
 // An immutable polynomial over atoms, kept in one canonical form so that terms
 // cancel. Cheap to copy.
 //
@@ -63,7 +66,7 @@ class Dim {
   Dim Bind(const Bindings& bindings) const;
 
   // As in "2*n+1". An expression over a nameless symbol is "-1".
-  std::string ToString() const;
+  std::string ToString(const SymbolNames& names = {}) const;
 
   friend Dim Sum(absl::Span<const Dim> dims);
   friend Dim operator*(const Dim& a, const Dim& b);

@@ -12,14 +12,16 @@
 namespace sj {
 namespace {
 
-std::string Print(const Dim& dim);
+std::string Print(const Dim& dim, const SymbolNames& names);
 
-std::string PrintCall(absl::string_view function, absl::Span<const Dim> dims) {
-  return absl::StrCat(
-      function, "(",
-      absl::StrJoin(dims, ",",
-                    [](std::string* out, const Dim& d) { *out += Print(d); }),
-      ")");
+std::string PrintCall(absl::string_view function, absl::Span<const Dim> dims,
+                      const SymbolNames& names) {
+  return absl::StrCat(function, "(",
+                      absl::StrJoin(dims, ",",
+                                    [&](std::string* out, const Dim& d) {
+                                      *out += Print(d, names);
+                                    }),
+                      ")");
 }
 
 // With the fewest digits that read back as the same number.
@@ -29,24 +31,24 @@ std::string PrintFactor(double factor) {
           std::to_chars(text.data(), text.data() + text.size(), factor).ptr};
 }
 
-std::string PrintAtom(const Atom& atom) {
+std::string PrintAtom(const Atom& atom, const SymbolNames& names) {
   switch (atom.kind) {
     case Atom::Kind::kFloorDiv:
-      return PrintCall("floordiv", atom.operands);
+      return PrintCall("floordiv", atom.operands, names);
     case Atom::Kind::kScale:
-      return absl::StrCat("scale(", Print(atom.operands.front()), ",",
+      return absl::StrCat("scale(", Print(atom.operands.front(), names), ",",
                           PrintFactor(atom.factor()), ")");
     case Atom::Kind::kMax:
-      return PrintCall("max", atom.operands);
+      return PrintCall("max", atom.operands, names);
     case Atom::Kind::kBroadcast:
-      return PrintCall("broadcast", atom.operands);
+      return PrintCall("broadcast", atom.operands, names);
     case Atom::Kind::kSymbol:
       break;
   }
-  return atom.name;
+  return atom.name.empty() ? names.at(atom.id) : atom.name;
 }
 
-std::string Print(const Dim& dim) {
+std::string Print(const Dim& dim, const SymbolNames& names) {
   std::string text;
   const auto append = [&text](int64_t coefficient,
                               std::vector<std::string> factors) {
@@ -67,11 +69,11 @@ std::string Print(const Dim& dim) {
       // -floordiv(-x, k) is how ceildiv(x, k) is held.
       if (atom->kind == Atom::Kind::kFloorDiv &&
           atom->operands[0].terms().front().coefficient < 0) {
-        factors.push_back(
-            PrintCall("ceildiv", {atom->operands[0] * -1, atom->operands[1]}));
+        factors.push_back(PrintCall(
+            "ceildiv", {atom->operands[0] * -1, atom->operands[1]}, names));
         coefficient = -coefficient;
       } else {
-        factors.push_back(PrintAtom(*atom));
+        factors.push_back(PrintAtom(*atom, names));
       }
     }
     append(coefficient, std::move(factors));
@@ -82,11 +84,12 @@ std::string Print(const Dim& dim) {
 
 }  // namespace
 
-std::string Dim::ToString() const {
+std::string Dim::ToString(const SymbolNames& names) const {
   if (overflowed()) return "overflow";
-  const bool nameless = std::ranges::any_of(
-      Symbols(), [](const Atom* symbol) { return symbol->name.empty(); });
-  return nameless ? "-1" : Print(*this);
+  const bool nameless = std::ranges::any_of(Symbols(), [&](const Atom* symbol) {
+    return symbol->name.empty() && !names.contains(symbol->id);
+  });
+  return nameless ? "-1" : Print(*this, names);
 }
 
 }  // namespace sj

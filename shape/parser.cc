@@ -45,6 +45,13 @@ bool IsTooComplex(const Dim& dim) {
   return CountTerms(dim) > kMaxTerms || CountFactors(dim) > kMaxFactors;
 }
 
+absl::Status TooComplex() {
+  return Error(kValueError, "too complex: multiplied out, a dim may have ",
+               kMaxTerms, " terms and ", kMaxFactors, " factors, nested ",
+               kMaxNesting, " deep, and the product of all dims ",
+               kMaxShapeTerms);
+}
+
 class Parser {
  public:
   Parser(absl::string_view text, const SymbolTable& known)
@@ -98,6 +105,14 @@ class Parser {
     for (const Dim& dim : dims) terms *= std::max<size_t>(CountTerms(dim), 1);
     if (terms > kMaxShapeTerms) return TooComplex();
     return dims;
+  }
+
+  absl::StatusOr<Dim> ParseSymbol() {
+    const std::string name(TakeName());
+    if (name.empty()) return Expected("a name");
+    SJ_ASSIGN_OR_RETURN(Dim symbol, ParseDeclaration(name));
+    if (!Peek().empty()) return Expected("nothing more");
+    return symbol;
   }
 
  private:
@@ -280,13 +295,6 @@ class Parser {
                  text_.size() - rest_.size() + 1);
   }
 
-  static absl::Status TooComplex() {
-    return Error(kValueError, "too complex: multiplied out, a dim may have ",
-                 kMaxTerms, " terms and ", kMaxFactors, " factors, nested ",
-                 kMaxNesting, " deep, and the product of all dims ",
-                 kMaxShapeTerms);
-  }
-
   absl::string_view text_;
   absl::string_view rest_;
   const SymbolTable& known_;
@@ -309,6 +317,20 @@ absl::StatusOr<TensorType> ParseTensorType(absl::string_view text,
   if (!type.ok()) return Annotate(context, type.status());
   symbols.merge(parser.declared());
   return type;
+}
+
+absl::StatusOr<Dim> ParseSymbol(absl::string_view text, SymbolTable& symbols) {
+  const std::string context = absl::StrCat("bad size ", Quote(text));
+  SJ_RETURN_IF_ERROR(Annotate(context, CheckTextLength(text)));
+  Parser parser(text, symbols);
+  absl::StatusOr<Dim> symbol = parser.ParseSymbol();
+  if (!symbol.ok()) return Annotate(context, symbol.status());
+  symbols.merge(parser.declared());
+  return symbol;
+}
+
+absl::Status CheckComplexity(const Dim& dim) {
+  return IsTooComplex(dim) ? TooComplex() : absl::OkStatus();
 }
 
 absl::StatusOr<Shape> ParseDims(absl::string_view text,

@@ -31,6 +31,13 @@ using SymbolTable = std::map<std::string, Dim>;
 absl::StatusOr<TensorType> ParseTensorType(absl::string_view text,
                                            SymbolTable& symbols);
 
+// Reads one name with its bounds, as in "past<=4096". A new name is added to
+// `symbols`.
+absl::StatusOr<Dim> ParseSymbol(absl::string_view text, SymbolTable& symbols);
+
+// Refuses a dim that has more terms or factors than a text may.
+absl::Status CheckComplexity(const Dim& dim);
+
 // Reads sums that are joined by commas, within brackets or not, as in
 // "n,2*m,-1". They may be negative, and may name only the given symbols.
 absl::StatusOr<Shape> ParseDims(absl::string_view text,

@@ -1,9 +1,16 @@
 #include "shape/tensor_type.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
 namespace sj {
+
+bool IsKnown(const Shape& shape) {
+  return std::ranges::all_of(
+      shape, [](const Dim& dim) { return dim.constant().has_value(); });
+}
 
 Dim TensorType::NominalBytes() const {
   Dim bytes = SizeOf(dtype);
@@ -11,11 +18,11 @@ Dim TensorType::NominalBytes() const {
   return bytes;
 }
 
-std::string TensorType::ToString() const {
-  const auto append_dim = [](std::string* out, const Dim& dim) {
+std::string TensorType::ToString(const SymbolNames& names) const {
+  const auto append_dim = [&](std::string* out, const Dim& dim) {
     const Atom* symbol = dim.symbol();
     const bool named = symbol != nullptr && !symbol->name.empty();
-    *out += named ? Declaration(*symbol) : dim.ToString();
+    *out += named ? Declaration(*symbol) : dim.ToString(names);
   };
   return absl::StrCat(NameOf(dtype), "[", absl::StrJoin(shape, ",", append_dim),
                       "]");

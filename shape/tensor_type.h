@@ -12,9 +12,15 @@ namespace sj {
 
 using Shape = std::vector<Dim>;
 
+// Whether every size is a number.
+bool IsKnown(const Shape& shape);
+
 struct TensorType {
   DType dtype = DType::kF32;
   Shape shape;
+  // Whether it is 0-d and promotes as a scalar does: its kind counts, but not
+  // its dtype. Such a tensor is a size, or is computed from sizes and scalars.
+  bool weak = false;
 
   int rank() const { return static_cast<int>(shape.size()); }
   Dim Count() const { return Product(shape); }
@@ -25,7 +31,7 @@ struct TensorType {
   Dim NominalBytes() const;
 
   // As in "bf16[batch,seq<=4096,768]".
-  std::string ToString() const;
+  std::string ToString(const SymbolNames& names = {}) const;
 };
 
 // A symbol's name with what is known of it, as in "n%16<=4096".

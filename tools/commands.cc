@@ -93,7 +93,7 @@ absl::StatusOr<std::string> RunOperator(
   for (const auto& [index, output] : outputs) {
     SJ_RETURN_IF_ERROR(output.Download(device->default_stream()));
   }
-  SJ_RETURN_IF_ERROR(Synchronize(device->default_stream()));
+  SJ_RETURN_IF_ERROR(WaitFor(device->default_stream()));
 
   std::string text;
   for (const auto& [index, output] : outputs) {
@@ -115,7 +115,7 @@ absl::StatusOr<std::string> InferOperator(const Op& op,
   }
   SJ_RETURN_IF_ERROR(
       program.AddCall(op.name, words.arguments, program.inputs()).status());
-  const Inferred& inferred = program.nodes().back().inferred;
+  const Inferred& inferred = program.nodes().back().inferred();
   std::string text;
   for (const TensorType& type : inferred.outputs) {
     absl::StrAppend(&text, type.ToString(), "\n");

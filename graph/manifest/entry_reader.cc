@@ -12,7 +12,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "base/text.h"
 #include "graph/manifest/strict_json.h"
 
@@ -96,10 +98,12 @@ class EntryReader {
     coverage.eager = !entry.contains("nodes");
     SJ_RETURN_IF_ERROR(coverage.eager ? ReadOperator(entry, place)
                                       : ReadProgram(entry, place));
-    if (entry.contains("strided")) {
-      const json& strided = entry["strided"];
-      SJ_RETURN_IF_ERROR(ExpectKind(strided, "boolean", place + ".strided"));
-      coverage.strided = strided.get<bool>();
+    for (const auto& [key, flag] : {std::pair{"strided", &coverage.strided},
+                                    {"relaxed", &coverage.relaxed}}) {
+      if (!entry.contains(key)) continue;
+      SJ_RETURN_IF_ERROR(
+          ExpectKind(entry[key], "boolean", absl::StrCat(place, ".", key)));
+      *flag = entry[key].get<bool>();
     }
     return std::move(program_);
   }
@@ -131,7 +135,8 @@ class EntryReader {
 
   absl::Status ReadProgram(const json& entry, const std::string& place) {
     SJ_RETURN_IF_ERROR(ExpectObject(
-        entry, place, {"inputs", "nodes", "outputs", "constants", "strided"},
+        entry, place,
+        {"inputs", "nodes", "outputs", "constants", "strided", "relaxed"},
         /*required=*/3));
     for (const std::string key : {"inputs", "constants"}) {
       if (!entry.contains(key)) continue;
@@ -146,19 +151,51 @@ class EntryReader {
       SJ_RETURN_IF_ERROR(
           ReadNode(nodes[i], absl::StrCat(place, ".nodes[", i, "]")));
     }
-    const auto add_output = [&](const std::string& name) {
-      SJ_ASSIGN_OR_RETURN(const ValueId value, Find(name));
-      return program_.AddOutput(value);
-    };
-    return ForEachText(entry["outputs"], place + ".outputs", add_output);
+    const json& outputs = entry["outputs"];
+    SJ_RETURN_IF_ERROR(ExpectKind(outputs, "array", place + ".outputs"));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      SJ_RETURN_IF_ERROR(
+          ReadOutput(outputs[i], absl::StrCat(place, ".outputs[", i, "]")));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadOutput(const json& output, const std::string& place) {
+    if (!output.is_object()) {
+      SJ_ASSIGN_OR_RETURN(const ValueId value, FindNamedBy(output, place));
+      return Annotate(place, program_.AddOutput(value));
+    }
+    SJ_RETURN_IF_ERROR(
+        ExpectObject(output, place, {"value", "in"}, /*required=*/2));
+    SJ_ASSIGN_OR_RETURN(const ValueId value,
+                        FindNamedBy(output["value"], place + ".value"));
+    SJ_ASSIGN_OR_RETURN(const ValueId state,
+                        FindNamedBy(output["in"], place + ".in"));
+    return Annotate(place, program_.AddOutput(value, state));
+  }
+
+  absl::StatusOr<ValueId> FindNamedBy(const json& name,
+                                      const std::string& place) const {
+    SJ_RETURN_IF_ERROR(ExpectKind(name, "string", place));
+    absl::StatusOr<ValueId> value = Find(name.get<std::string>());
+    SJ_RETURN_IF_ERROR(Annotate(place, value.status()));
+    return value;
   }
 
   absl::Status ReadNode(const json& node, const std::string& place) {
     SJ_RETURN_IF_ERROR(ExpectObject(
-        node, place, {"op", "inputs", "outputs", "attrs"}, /*required=*/3));
+        node, place, {"op", "inputs", "outputs", "attrs", "measures"},
+        /*required=*/3));
     const auto find = [&](const std::string& name) { return Find(name); };
     SJ_ASSIGN_OR_RETURN(const std::vector<ValueId> results,
                         ReadCall(node, place, find));
+    if (node.contains("measures")) {
+      const std::string item = place + ".measures";
+      SJ_RETURN_IF_ERROR(ExpectKind(node["measures"], "string", item));
+      SJ_RETURN_IF_ERROR(Annotate(
+          item,
+          program_.NameMeasuredSize(node["measures"].get<std::string>())));
+    }
     const json& names = node["outputs"];
     if (names.is_array() && names.size() != results.size()) {
       return Error(kValueError, place, ".outputs has ", names.size(),
@@ -210,7 +247,8 @@ class EntryReader {
           op.params.front().kind == Param::Kind::kTensorList ? 0 : i;
       if (param == names.size()) {
         return Error(kValueError, item, " is one input too many; ", op.name,
-                     " takes ", absl::StrJoin(names, ", "));
+                     " takes ",
+                     names.empty() ? "none" : absl::StrJoin(names, ", "));
       }
       SJ_ASSIGN_OR_RETURN(
           Argument value,
@@ -242,8 +280,14 @@ class EntryReader {
     return absl::OkStatus();
   }
 
-  // `text` is as in "x: f32[n,8]".
+  // `text` is as in "x: f32[n,8]", or for an input as in "size[n]".
   absl::Status Declare(absl::string_view text, bool constant) {
+    absl::string_view size = absl::StripAsciiWhitespace(text);
+    if (!constant && !absl::StrContains(size, ':') &&
+        absl::ConsumePrefix(&size, "size[") &&
+        absl::ConsumeSuffix(&size, "]")) {
+      return program_.AddSizeInput(size).status();
+    }
     const size_t colon = text.rfind(':');
     if (colon == absl::string_view::npos) {
       return Error(kValueError, Quote(text),

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <type_traits>
 #include <variant>
 #include <vector>
@@ -34,7 +35,42 @@ std::string JsonObject(const JsonTexts& members,
   return absl::StrCat("{", absl::StrJoin(members, separator), "}");
 }
 
-// Of anything but tensors.
+// The sizes in an argument that is no text or number.
+Shape SizesIn(const Argument& argument) {
+  if (const auto* size = std::get_if<Dim>(&argument)) return {*size};
+  const auto* sizes = std::get_if<Shape>(&argument);
+  return sizes != nullptr ? *sizes : Shape();
+}
+
+// Sizes are written as text, so the symbols in them need names.
+SymbolNames NameSymbols(const Program& program) {
+  SymbolNames names;
+  int count = 0;
+  for (const Node& node : program.nodes()) {
+    for (const Param& param : node.op().params) {
+      for (const Dim& size : SizesIn(node.call()[param.name])) {
+        for (const Atom* symbol : size.Symbols()) {
+          if (!symbol->name.empty() || names.contains(symbol->id)) continue;
+          std::string& name = names[symbol->id];
+          do {
+            name = absl::StrCat("size", count++);
+          } while (program.symbols().contains(name));
+        }
+      }
+    }
+  }
+  return names;
+}
+
+Argument SizesAsText(const Argument& argument, const SymbolNames& names) {
+  const Shape sizes = SizesIn(argument);
+  if (sizes.empty()) return argument;
+  return absl::StrJoin(sizes, ",", [&](std::string* out, const Dim& size) {
+    *out += size.ToString(names);
+  });
+}
+
+// Of anything but tensors and sizes.
 std::string WriteArgument(const Argument& argument) {
   if (const auto* number = std::get_if<double>(&argument)) {
     if (std::isnan(*number)) return AsJson("nan");
@@ -44,7 +80,8 @@ std::string WriteArgument(const Argument& argument) {
       []<typename T>(const T& value) -> std::string {
         if constexpr (std::is_same_v<T, None> ||
                       std::is_same_v<T, TensorArgument> ||
-                      std::is_same_v<T, TensorList>) {
+                      std::is_same_v<T, TensorList> || std::is_same_v<T, Dim> ||
+                      std::is_same_v<T, Shape>) {
           return "null";
         } else {
           return AsJson(value);
@@ -79,19 +116,19 @@ Argument ShowOutline(const Param& param, const Argument& argument) {
 }
 
 // The members op, inputs and attrs. `labels` stand for the program's values.
-JsonTexts WriteCall(const Program::Node& node, const JsonTexts& labels,
-                    ShowArgument show) {
+JsonTexts WriteCall(const Node& node, const JsonTexts& labels,
+                    ShowArgument show, const SymbolNames& symbols = {}) {
   JsonTexts inputs;
   size_t needed_inputs = 0;  // The rest are defaults.
   JsonTexts attributes;
-  for (const Param& param : node.call.op().params) {
-    const absl::Span<const Operand> tensors = node.call.Tensors(param.name);
+  for (const Param& param : node.op().params) {
+    const absl::Span<const Operand> tensors = node.call().Tensors(param.name);
     for (const Operand& tensor : tensors) {
       inputs.push_back(labels[node.inputs[tensor.index]]);
       needed_inputs = inputs.size();
     }
     if (!tensors.empty()) continue;
-    const Argument& argument = node.call[param.name];
+    const Argument argument = SizesAsText(node.call()[param.name], symbols);
     const std::string value = WriteArgument(show(param, argument));
     const bool needed = !param.fallback || WriteArgument(*param.fallback) !=
                                                WriteArgument(argument);
@@ -103,7 +140,7 @@ JsonTexts WriteCall(const Program::Node& node, const JsonTexts& labels,
     }
   }
   inputs.resize(needed_inputs);
-  JsonTexts members = {JsonMember("op", AsJson(node.call.op().name)),
+  JsonTexts members = {JsonMember("op", AsJson(node.op().name)),
                        JsonMember("inputs", JsonList(inputs))};
   if (!attributes.empty()) {
     members.push_back(JsonMember("attrs", JsonObject(attributes)));
@@ -112,15 +149,15 @@ JsonTexts WriteCall(const Program::Node& node, const JsonTexts& labels,
 }
 
 // Whether the call's result would have another dtype if it were given no out.
-bool DependsOnOutDType(const Program::Node& node) {
-  if (!node.call.out_dtype()) return false;
+bool DependsOnOutDType(const Node& node) {
+  if (!node.call().out_dtype()) return false;
   std::vector<TensorType> types;
-  for (const Operand& input : node.call.inputs()) types.push_back(input.type);
-  const auto call = Call::Bind(node.call.op(), node.call.Arguments(), types);
+  for (const Operand& input : node.call().inputs()) types.push_back(input.type);
+  const auto call = Call::Bind(node.op(), node.call().Arguments(), types);
   if (!call.ok()) return true;
   const absl::StatusOr<Inferred> inferred = Inference::Run(*call);
   return !inferred.ok() ||
-         inferred->outputs.front().dtype != *node.call.out_dtype();
+         inferred->outputs.front().dtype != *node.call().out_dtype();
 }
 
 JsonTexts WriteOperator(const Program& program, ShowArgument show) {
@@ -128,21 +165,25 @@ JsonTexts WriteOperator(const Program& program, ShowArgument show) {
   for (const ValueId input : program.inputs()) {
     types[input] = AsJson(program.type(input).ToString());
   }
-  const Program::Node& node = program.nodes().front();
+  const Node& node = program.nodes().front();
   JsonTexts members = WriteCall(node, types, show);
   if (DependsOnOutDType(node)) {
-    members.push_back(
-        JsonMember("out", AsJson(std::string(NameOf(*node.call.out_dtype())))));
+    members.push_back(JsonMember(
+        "out", AsJson(std::string(NameOf(*node.call().out_dtype())))));
   }
   return members;
 }
 
 JsonTexts WriteProgram(const Program& program, ShowArgument show) {
+  const SymbolNames symbols = NameSymbols(program);
   JsonTexts names(program.value_count());
   const auto declare = [&](ValueId value, const char* prefix, JsonTexts& list) {
     const std::string name = absl::StrCat(prefix, list.size());
     names[value] = AsJson(name);
-    list.push_back(AsJson(name + ": " + program.type(value).ToString()));
+    const Dim* const size = program.size_given_by(value);
+    list.push_back(AsJson(
+        size != nullptr ? "size[" + Declaration(*size->symbol()) + "]"
+                        : name + ": " + program.type(value).ToString(symbols)));
   };
   const auto list_names = [&](absl::Span<const ValueId> values) {
     JsonTexts items;
@@ -152,17 +193,22 @@ JsonTexts WriteProgram(const Program& program, ShowArgument show) {
   JsonTexts inputs;
   for (const ValueId input : program.inputs()) declare(input, "x", inputs);
   JsonTexts constants;
-  for (const Program::Constant& constant : program.constants()) {
+  for (const Constant& constant : program.constants()) {
     declare(constant.value, "c", constants);
   }
   JsonTexts nodes;
   int results = 0;
-  for (const Program::Node& node : program.nodes()) {
+  for (const Node& node : program.nodes()) {
     for (const ValueId result : node.outputs) {
       names[result] = AsJson(absl::StrCat("v", results++));
     }
-    JsonTexts members = WriteCall(node, names, show);
+    JsonTexts members = WriteCall(node, names, show, symbols);
     members.push_back(JsonMember("outputs", list_names(node.outputs)));
+    if (const std::optional<Dim>& measured = node.inferred().measured;
+        measured && symbols.contains(measured->symbol()->id)) {
+      members.push_back(
+          JsonMember("measures", AsJson(measured->ToString(symbols))));
+    }
     nodes.push_back("\n     " + JsonObject(members));
   }
   JsonTexts members = {JsonMember("inputs", JsonList(inputs))};
@@ -171,7 +217,13 @@ JsonTexts WriteProgram(const Program& program, ShowArgument show) {
   }
   members.push_back(
       JsonMember("nodes", absl::StrCat("[", absl::StrJoin(nodes, ","), "]")));
-  members.push_back(JsonMember("outputs", list_names(program.outputs())));
+  JsonTexts outputs;
+  for (const auto& [value, state] : program.outputs()) {
+    outputs.push_back(state ? JsonObject({JsonMember("value", names[value]),
+                                          JsonMember("in", names[*state])})
+                            : names[value]);
+  }
+  members.push_back(JsonMember("outputs", JsonList(outputs)));
   return members;
 }
 
@@ -180,6 +232,7 @@ std::string WriteEntryText(const Program& program, Coverage coverage,
   JsonTexts members = coverage.eager ? WriteOperator(program, show)
                                      : WriteProgram(program, show);
   if (coverage.strided) members.push_back(JsonMember("strided", "true"));
+  if (coverage.relaxed) members.push_back(JsonMember("relaxed", "true"));
   return JsonObject(members, coverage.eager ? ", " : ",\n   ");
 }
 

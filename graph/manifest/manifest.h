@@ -13,15 +13,20 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/status.h"
+#include "graph/passes/passes.h"
 #include "graph/program.h"
 
 namespace sj {
 
 // The uses of a program that an entry stands for, besides a contiguous plan.
 struct Coverage {
+  PassSet passes() const { return relaxed ? kRelaxedPasses : kExactPasses; }
+
   // Eager calls. The program is then one node, over all its inputs.
   bool eager = false;
   bool strided = false;
+  // Whether its plans are relaxed, and not exact.
+  bool relaxed = false;
 };
 
 // An error, of the whole or of one entry, starts with the mistake's place.

@@ -1,11 +1,18 @@
-#include "graph/passes/fuse.h"
+// Puts nodes in groups that share their kernels.
+//
+// A node joins those that read its result if they are all in one prologue or
+// epilogue, and the result is proved to have the shape that they compute. So no
+// element is computed twice.
 
 #include <algorithm>
 #include <deque>
 #include <optional>
 #include <set>
 #include <utility>
+#include <vector>
 
+#include "graph/passes/passes.h"
+#include "graph/rewriter.h"
 #include "ops/core/expression.h"
 #include "shape/broadcast.h"
 
@@ -15,11 +22,10 @@ namespace {
 // Bounds the time that one kernel takes to compile.
 constexpr size_t kMaxChainNodes = 32;
 
-std::vector<ElementCheck> ChecksOf(const Program::Node& node) {
-  const Op& op = node.call.op();
-  if (!op.element || op.fault.message.empty()) return {};
+std::vector<ElementCheck> ChecksOf(const Node& node) {
+  if (!node.op().element || !node.MayFault()) return {};
   // Inference has succeeded with the same element.
-  return op.element(node.call).value().checks;
+  return node.op().element(node.call()).value().checks;
 }
 
 // Goes from the last node to the first, so that all of a result's readers have
@@ -28,22 +34,26 @@ class Fuser {
  public:
   explicit Fuser(const Program& program)
       : program_(program), values_(program.value_count()) {
-    for (const ValueId id : program.inputs()) values_[id].is_input = true;
-    for (const ValueId id : program.outputs()) values_[id].is_output = true;
+    for (const Program::Output& output : program.outputs()) {
+      values_[output.value].is_output = true;
+    }
   }
 
-  std::vector<Group> Run() && {
+  absl::StatusOr<Program> Run() && {
     for (size_t i = program_.nodes().size(); i-- > 0;) {
-      const Program::Node& node = program_.nodes()[i];
+      const Node& node = program_.nodes()[i];
       if (!JoinReaders(node)) StartGroup(node);
       const auto is_output = [&](ValueId id) { return values_[id].is_output; };
       if (std::ranges::any_of(node.outputs, is_output)) next_writer_ = &node;
     }
-    std::vector<Group> groups;
+    Rewriter rewriter(program_);
     for (; !drafts_.empty(); drafts_.pop_back()) {
-      groups.push_back(drafts_.back().Finish());
+      const Draft& group = drafts_.back();
+      for (const Node* node : group.Nodes()) {
+        rewriter.Keep(*node, /*joins_next=*/node != group.last);
+      }
     }
-    return groups;
+    return std::move(rewriter).Finish();
   }
 
  private:
@@ -54,22 +64,23 @@ class Fuser {
     Draft* group;
     const Shape* shape = nullptr;
     std::set<ValueId> parameters;
-    Group::Nodes reversed;
+    std::vector<const Node*> reversed;
   };
 
   struct Draft {
-    explicit Draft(const Program::Node& node) : last(&node) {}
+    explicit Draft(const Node& node) : last(&node) {}
 
-    Group Finish() const {
-      if (main == nullptr && epilogue.reversed.size() == 1)
-        return {.main = last};
-      return {{prologue.reversed.rbegin(), prologue.reversed.rend()},
-              main,
-              {epilogue.reversed.rbegin(), epilogue.reversed.rend()}};
+    std::vector<const Node*> Nodes() const {
+      std::vector<const Node*> nodes(prologue.reversed.rbegin(),
+                                     prologue.reversed.rend());
+      if (main != nullptr) nodes.push_back(main);
+      nodes.insert(nodes.end(), epilogue.reversed.rbegin(),
+                   epilogue.reversed.rend());
+      return nodes;
     }
 
-    const Program::Node* last;
-    const Program::Node* main = nullptr;
+    const Node* last;
+    const Node* main = nullptr;
     // Only a chain by itself can look for bad data before it writes.
     bool has_checks = false;
     Chain prologue = {this};
@@ -77,7 +88,6 @@ class Fuser {
   };
 
   struct Value {
-    bool is_input = false;
     bool is_output = false;
     // Nothing while it has no reader. Null unless one chain has all of them.
     std::optional<Chain*> readers;
@@ -88,28 +98,28 @@ class Fuser {
     readers = readers.value_or(chain) == chain ? chain : nullptr;
   }
 
-  void StartGroup(const Program::Node& node) {
+  void StartGroup(const Node& node) {
     Draft& group = drafts_.emplace_back(node);
-    if (!node.call.op().element) return SetMain(node, group);
-    group.epilogue.shape = &program_.type(node.outputs.front()).shape;
+    if (!node.op().element) return SetMain(node, group);
+    group.epilogue.shape = &program_.type(node.result()).shape;
     group.epilogue.parameters = {node.inputs.begin(), node.inputs.end()};
     Extend(node, group.epilogue);
   }
 
-  bool JoinReaders(const Program::Node& node) {
-    const ValueId result = node.outputs.front();
+  bool JoinReaders(const Node& node) {
+    const ValueId result = node.result();
     Chain* const chain = values_[result].readers.value_or(nullptr);
     if (chain == nullptr || values_[result].is_output ||
         !IsProvedSame(program_.type(result).shape, *chain->shape) ||
         !MayWaitFor(node, *chain->group->last)) {
       return false;
     }
-    if (node.call.op().takes_epilogue && chain->group->main == nullptr &&
+    if (node.op().takes_epilogue && chain->group->main == nullptr &&
         !chain->group->has_checks) {
       SetMain(node, *chain->group);
       return true;
     }
-    if (!node.call.op().element || node.inputs.empty() ||
+    if (!node.op().element || node.inputs.empty() ||
         chain->reversed.size() == kMaxChainNodes ||
         (chain->group->main != nullptr && !ChecksOf(node).empty())) {
       return false;
@@ -125,13 +135,13 @@ class Fuser {
 
   // An output may take an input's memory once that has been read, so the
   // reading must not move past the writing.
-  bool MayWaitFor(const Program::Node& node, const Program::Node& last) const {
+  bool MayWaitFor(const Node& node, const Node& last) const {
     return next_writer_ == nullptr || next_writer_ >= &last ||
            std::ranges::none_of(
-               node.inputs, [&](ValueId id) { return values_[id].is_input; });
+               node.inputs, [&](ValueId id) { return program_.is_input(id); });
   }
 
-  void Extend(const Program::Node& node, Chain& chain) {
+  void Extend(const Node& node, Chain& chain) {
     chain.reversed.push_back(&node);
     for (const ValueId id : node.inputs) NoteReader(id, &chain);
     for (const ElementCheck& check : ChecksOf(node)) {
@@ -142,11 +152,11 @@ class Fuser {
     }
   }
 
-  void SetMain(const Program::Node& node, Draft& group) {
+  void SetMain(const Node& node, Draft& group) {
     group.main = &node;
-    for (const Operand& input : node.call.inputs()) {
+    for (const Operand& input : node.call().inputs()) {
       const ValueId id = node.inputs[input.index];
-      const bool through_prologue = &input == node.call.PrologueInput();
+      const bool through_prologue = &input == node.call().PrologueInput();
       NoteReader(id, through_prologue ? &group.prologue : nullptr);
       if (!through_prologue) continue;
       group.prologue.shape = &input.type.shape;
@@ -158,20 +168,13 @@ class Fuser {
   std::vector<Value> values_;
   std::deque<Draft> drafts_;
   // The nearest later node that writes one of the program's outputs.
-  const Program::Node* next_writer_ = nullptr;
+  const Node* next_writer_ = nullptr;
 };
 
 }  // namespace
 
-std::vector<Group> KeepApart(const Program& program) {
-  std::vector<Group> groups;
-  groups.reserve(program.nodes().size());
-  for (const Program::Node& node : program.nodes()) {
-    groups.push_back({.main = &node});
-  }
-  return groups;
+absl::StatusOr<Program> Fuse(const Program& program) {
+  return Fuser(program).Run();
 }
-
-std::vector<Group> Fuse(const Program& program) { return Fuser(program).Run(); }
 
 }  // namespace sj

@@ -105,7 +105,8 @@ typedef struct sj_type {
 typedef struct sj_runtime sj_runtime;
 
 enum { SJ_COMPILE_AUTO = 1, SJ_COMPILE_NEVER = 2 };
-enum { SJ_LOG_OFF = 1, SJ_LOG_WARNING = 2, SJ_LOG_INFO = 3 };
+/* At SJ_LOG_DEBUG, each program is shown after each pass. */
+enum { SJ_LOG_OFF = 1, SJ_LOG_WARNING = 2, SJ_LOG_INFO = 3, SJ_LOG_DEBUG = 4 };
 
 /* A field that is zero takes its value from the variable named beside it. */
 typedef struct sj_runtime_options {
@@ -227,12 +228,21 @@ SJ_CHECKED sj_error* sj_event_wait(sj_event* event, sj_stream* stream);
  *
  * A kind is tensor, tensors, tensor_or_scalar, scalar, int, ints, floats, bool,
  * choice, dtype, text or dims. A parameter has "default" unless it is required,
- * "dtypes" if it takes tensors or a dtype, and "choices" if it is a choice. */
+ * "dtypes" if it takes tensors or a dtype, and "choices" if it is a choice. An
+ * int or ints has "size": true if it takes a program's sizes, as dims do. */
 SJ_CHECKED sj_error* sj_describe_operator(size_t index, const char** json);
 
 /* An input of a program, or the result of one of its operators. No other
  * program takes it. */
 typedef int64_t sj_value;
+
+/* An integer in a program: `number` if `unknown` is 0, and otherwise one that
+ * depends on the program's symbols. It may be negative. Sizes of one program
+ * that have equal fields are equal in every run. */
+typedef struct sj_size {
+  int64_t unknown;
+  int64_t number;
+} sj_size;
 
 typedef enum sj_arg_kind {
   SJ_ARG_NONE = 0,
@@ -242,7 +252,8 @@ typedef enum sj_arg_kind {
   SJ_ARG_STRING = 4, /* as.string: a choice, a dtype, a text, or dims */
   SJ_ARG_TENSOR = 5, /* as.tensor: for sj_call */
   SJ_ARG_VALUE = 6,  /* as.value: for sj_program_add_call */
-  SJ_ARG_LIST = 7    /* as.list: of numbers, of tensors or of values */
+  SJ_ARG_LIST = 7, /* as.list: of numbers and sizes, of tensors or of values */
+  SJ_ARG_SIZE = 8  /* as.size: for sizes, or for a tensor or scalar */
 } sj_arg_kind;
 
 /* Arguments follow the signatures that `shapejit ops` shows. One with a NULL
@@ -258,6 +269,7 @@ typedef struct sj_arg {
     const char* string;
     const sj_tensor* tensor;
     sj_value value;
+    sj_size size;
     struct {
       const struct sj_arg* items; /* Their names are ignored. */
       size_t count;
@@ -267,6 +279,9 @@ typedef struct sj_arg {
 
 /* As an output's ndim: get this output from sj_run_options.allocate_output. */
 #define SJ_ALLOCATE (-1)
+
+/* The time that each step of a plan has taken. */
+typedef struct sj_profile sj_profile;
 
 typedef struct sj_run_options {
   size_t struct_size;
@@ -287,6 +302,9 @@ typedef struct sj_run_options {
    * channels-last if they are. That is faster. A plan must be strided for it.
    */
   int64_t keep_layout;
+  /* For sj_plan_run: a profile of that plan, to add this run to. The run then
+   * waits for the device after each step. */
+  sj_profile* profile;
 } sj_run_options;
 
 /* Runs one operator now, on tensors with any strides. The first call for some
@@ -313,10 +331,16 @@ SJ_API void sj_program_destroy(sj_program* program);
  * stands for one size in all of a program's inputs. */
 SJ_CHECKED sj_error* sj_program_add_input(sj_program* program, const char* type,
                                           sj_value* value);
+/* An input that is one integer, such as the length of a cache. `symbol` is a
+ * name with any bounds, as in "past<=4096". Among a run's inputs it is a 0-d
+ * i64 in host memory, whatever the device. */
+SJ_CHECKED sj_error* sj_program_add_size_input(sj_program* program,
+                                               const char* symbol,
+                                               sj_size* size);
 /* A tensor that is the same in every run, such as a weight: contiguous, and in
  * host memory. Its data is not copied yet, and must stay as it is until the
- * program's plans have been created. Each of those holds its own copy, in the
- * layout that its kernels read fastest. */
+ * program's plans have been created. A device holds one copy, in the layout
+ * that its kernels read fastest, for all of a runtime's plans. */
 SJ_CHECKED sj_error* sj_program_add_constant(sj_program* program,
                                              const sj_tensor* tensor,
                                              sj_value* value);
@@ -325,7 +349,15 @@ SJ_CHECKED sj_error* sj_program_add_call(sj_program* program, const char* op,
                                          const sj_arg* args, size_t arg_count,
                                          sj_value* results,
                                          size_t result_count);
+/* Any value may be an output, any number of times. */
 SJ_CHECKED sj_error* sj_program_add_output(sj_program* program, sj_value value);
+/* An output that is the memory of `input`, which has the same type and holds
+ * `value` after each run. Operators that can work in place touch only what they
+ * change there. A run is given that very input for it, or SJ_ALLOCATE, for
+ * which nothing is allocated. */
+SJ_CHECKED sj_error* sj_program_add_state_output(sj_program* program,
+                                                 sj_value value,
+                                                 sj_value input);
 
 /* Either of `type` and `text` may be NULL. The text, as in "f32[n,3]", is valid
  * until the program is destroyed. */
@@ -336,16 +368,32 @@ SJ_CHECKED sj_error* sj_program_get_type(sj_program* program, sj_value value,
 SJ_API const char* sj_program_get_guard(const sj_program* program,
                                         size_t index);
 
-/* A size in a program: a dim of `value`, or `number` if `value` is 0. */
-typedef struct sj_size {
-  sj_value value;
-  int32_t dim;    /* From 0. */
-  int64_t number; /* Not negative. */
-} sj_size;
+/* A dim of a value, counted from 0. */
+SJ_CHECKED sj_error* sj_program_get_dim(sj_program* program, sj_value value,
+                                        int32_t dim, sj_size* size);
 
-/* Bounds that hold in every run, with INT64_MAX for no upper one, and a text as
- * in "2*n+1" that is valid until the program is destroyed. The text is "-1" if
- * the size depends on a -1 or on data. Any of the three may be NULL. */
+/* Division rounds down, and a remainder has the divisor's sign, as in Python.
+ * The divisor must be a number other than 0, once common factors are cancelled.
+ */
+typedef enum sj_size_operation {
+  SJ_SIZE_ADD = 1,
+  SJ_SIZE_SUBTRACT = 2,
+  SJ_SIZE_MULTIPLY = 3,
+  SJ_SIZE_DIVIDE = 4,
+  SJ_SIZE_REMAINDER = 5,
+  SJ_SIZE_MIN = 6,
+  SJ_SIZE_MAX = 7
+} sj_size_operation;
+
+/* The result is simplified, so that (n + 2) - n is the number 2. Numbers lie
+ * within +-INT64_MAX, and a result past that is a shape error. */
+SJ_CHECKED sj_error* sj_program_combine_sizes(sj_program* program,
+                                              int32_t operation, sj_size left,
+                                              sj_size right, sj_size* result);
+
+/* Bounds that hold in every run, with -INT64_MAX or INT64_MAX for none, and a
+ * text as in "2*n+1" that is valid until the program is destroyed. The text is
+ * "-1" if the size depends on a -1 or on data. Any of the three may be NULL. */
 SJ_CHECKED sj_error* sj_program_get_size(sj_program* program, sj_size size,
                                          int64_t* least, int64_t* most,
                                          const char** text);
@@ -359,6 +407,13 @@ SJ_CHECKED sj_error* sj_program_compare_sizes(const sj_program* program,
                                               sj_size left, sj_size right,
                                               int32_t* orders);
 
+/* Makes each run check that `left` stands to `right` in one of these `orders`.
+ * `rule` says so in words, for the shape error; if the types prove it false,
+ * that error comes now. */
+SJ_CHECKED sj_error* sj_program_require(sj_program* program, sj_size left,
+                                        int32_t orders, sj_size right,
+                                        const char* rule);
+
 /* ---- Plans ---- */
 
 /* A program that is ready to run on one device, at any size. */
@@ -368,6 +423,19 @@ typedef struct sj_plan_options {
   size_t struct_size;
   /* If not 0, tensors may have any strides. Otherwise all are contiguous. */
   int64_t strided;
+  /* If 0, the plan gives the bits that eager calls would. Otherwise it may
+   * reorder float sums and keep more precision, but never uses less. */
+  int64_t relaxed;
+  /* An earlier plan of this program as it is now, on any device of any runtime,
+   * and relaxed if this one is. Its weights stand in for the constants, whose
+   * data is not read and may be gone. */
+  const sj_plan* weights_from;
+  /* Called on the calling thread for each constant, by its number, as soon as
+   * its data has been read for the last time. A caller that frees it there
+   * never holds the weights twice. If creating fails, some calls may be
+   * missing. */
+  void (*release_constant)(void* context, size_t index);
+  void* release_context;
 } sj_plan_options;
 
 /* Does all the compiling and loading that any run can need. The program may be
@@ -384,12 +452,15 @@ SJ_CHECKED sj_error* sj_plan_describe(const sj_plan* plan, const char** text);
 
 SJ_API size_t sj_plan_get_output_count(const sj_plan* plan);
 
+/* The input whose memory an output is, or -1 if it has memory of its own. */
+SJ_API int64_t sj_plan_get_state_input(const sj_plan* plan, size_t output);
+
 /* Whether a size in the program depends on data. A run of such a plan waits for
  * the device to find it, and allocates what depends on it. */
 SJ_API int32_t sj_plan_has_data_dependent_size(const sj_plan* plan);
 
-/* What a run on inputs of these shapes needs; their data may be NULL. So may
- * either of `workspace_bytes` and `output_types`. */
+/* What a run on inputs of these shapes needs; their data may be NULL, but for a
+ * size's. So may either of `workspace_bytes` and `output_types`. */
 SJ_CHECKED sj_error* sj_plan_get_sizes(
     const sj_plan* plan, const sj_tensor* inputs, size_t input_count,
     size_t* workspace_bytes, sj_type* output_types, size_t output_count);
@@ -400,13 +471,47 @@ SJ_CHECKED sj_error* sj_plan_get_sizes(
  *
  * If `outputs` is NULL, all are allocated. An output may be the very same
  * elements as an input where the operator works in place; overlap that would
- * need a copy is refused, unless the input's last reader is a fused kernel: the
- * run then allocates the copy. A run that fails for its data may have written
- * the outputs of earlier operators. `options` may be NULL. */
+ * need a copy is refused, unless the plan has fused or rewritten the program:
+ * the run then allocates the copy. A run that fails for its data may have
+ * written the outputs of earlier operators. `options` may be NULL. */
 SJ_CHECKED sj_error* sj_plan_run(const sj_plan* plan, const sj_tensor* inputs,
                                  size_t input_count, const sj_tensor* outputs,
                                  size_t output_count,
                                  const sj_run_options* options);
+
+/* ---- Profiles ---- */
+
+/* Totals over all the runs that were given the profile. */
+typedef struct sj_profile_step {
+  const char* description; /* Valid until the profile is destroyed. */
+  int64_t runs;
+  double seconds;
+  double bytes; /* The least that had to be read and written. */
+  double operations;
+} sj_profile_step;
+
+/* Starts with no runs. */
+SJ_CHECKED sj_error* sj_profile_create(const sj_plan* plan,
+                                       sj_profile** profile);
+SJ_API void sj_profile_destroy(sj_profile* profile);
+
+/* Steps are numbered as in sj_plan_describe. Past the last, `description` is
+ * NULL. */
+SJ_CHECKED sj_error* sj_profile_get_step(const sj_profile* profile,
+                                         size_t index, sj_profile_step* step);
+
+/* What the plan's device does at best: the bytes that a large copy reads and
+ * writes, and f32 operations in registers. A runtime measures them when first
+ * asked, which takes a moment. They are 0 if it cannot, as with compiling off.
+ */
+SJ_CHECKED sj_error* sj_profile_get_limits(const sj_profile* profile,
+                                           double* bytes_per_second,
+                                           double* operations_per_second);
+
+/* A table of the steps' time, bytes and operations against those limits. Valid
+ * until the profile is destroyed. */
+SJ_CHECKED sj_error* sj_profile_describe(const sj_profile* profile,
+                                         const char** text);
 
 #ifdef __cplusplus
 }

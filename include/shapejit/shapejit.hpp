@@ -10,7 +10,9 @@
 #include "shapejit/cpp/arguments.hpp"
 #include "shapejit/cpp/device.hpp"
 #include "shapejit/cpp/error.hpp"
+#include "shapejit/cpp/profile.hpp"
 #include "shapejit/cpp/program.hpp"
+#include "shapejit/cpp/size.hpp"
 #include "shapejit/cpp/tensor.hpp"
 #include "shapejit/shapejit.h"
 // IWYU pragma: end_exports

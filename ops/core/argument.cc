@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <optional>
 
 #include "templates/common/numeric.h"
 
@@ -57,6 +58,20 @@ absl::StatusOr<uint64_t> Encode(Number number, DType dtype) {
 
 }  // namespace
 
+Argument SizeArgument(const Dim& size) {
+  if (const std::optional<int64_t> number = size.constant()) return *number;
+  return Argument(std::in_place_type<Dim>, size);
+}
+
+Argument SizeArgument(const Shape& sizes) {
+  std::vector<int64_t> numbers;
+  for (const Dim& size : sizes) {
+    if (!size.constant()) return sizes;
+    numbers.push_back(*size.constant());
+  }
+  return numbers;
+}
+
 absl::StatusOr<Argument> MakeList(absl::Span<const Argument> items) {
   std::vector<int64_t> integers;
   std::vector<double> numbers;
@@ -70,6 +85,13 @@ absl::StatusOr<Argument> MakeList(absl::Span<const Argument> items) {
   }
   if (integers.size() == items.size()) return integers;
   if (numbers.size() == items.size()) return numbers;
+  Shape sizes;
+  for (const Argument& item : items) {
+    if (const auto* size = std::get_if<Dim>(&item)) sizes.push_back(*size);
+    if (const auto* size = std::get_if<int64_t>(&item))
+      sizes.emplace_back(*size);
+  }
+  if (sizes.size() == items.size()) return sizes;
   if (tensors == items.size()) {
     return TensorList{std::get<TensorArgument>(items.front()).index,
                       static_cast<int>(tensors)};
@@ -91,6 +113,8 @@ std::string ToString(const Argument& argument) {
   if (const auto* text = std::get_if<std::string>(&argument)) {
     return absl::StrCat("\"", *text, "\"");
   }
+  if (std::holds_alternative<Dim>(argument)) return "an unknown size";
+  if (std::holds_alternative<Shape>(argument)) return "a list of unknown sizes";
   if (std::holds_alternative<TensorArgument>(argument)) return "a tensor";
   if (std::holds_alternative<TensorList>(argument)) return "a list of tensors";
   if (const auto* list = std::get_if<std::vector<int64_t>>(&argument)) {

@@ -11,6 +11,7 @@
 #include "absl/types/span.h"
 #include "base/dtype.h"
 #include "base/status.h"
+#include "shape/tensor_type.h"
 
 namespace sj {
 
@@ -27,17 +28,22 @@ struct TensorList {
   int count;
 };
 
-// An empty list is a list of integers.
+// An empty list is a list of integers. Only a program has a Dim or a Shape, and
+// those depend on its symbols.
 using Argument =
     std::variant<None, bool, int64_t, double, std::string, std::vector<int64_t>,
-                 std::vector<double>, TensorArgument, TensorList>;
+                 std::vector<double>, TensorArgument, TensorList, Dim, Shape>;
 
 struct NamedArgument {
   std::string name;  // Empty for a positional argument.
   Argument value;
 };
 
-// Joins integers, numbers, or consecutive tensors into a list.
+// The integer, or the list of them, if the value is known.
+Argument SizeArgument(const Dim& size);
+Argument SizeArgument(const Shape& sizes);
+
+// Joins integers, sizes, numbers, or consecutive tensors into a list.
 absl::StatusOr<Argument> MakeList(absl::Span<const Argument> items);
 
 // As in Python: None, True, 3, 0.5, "sum".

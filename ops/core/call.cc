@@ -64,6 +64,13 @@ bool HasKind(const Param& param, const Argument& value) {
   const bool is_tensor = std::holds_alternative<TensorArgument>(value);
   const bool is_ints = std::holds_alternative<int64_t>(value) ||
                        std::holds_alternative<std::vector<int64_t>>(value);
+  if (param.TakesSizes() && (std::holds_alternative<std::string>(value) ||
+                             std::holds_alternative<Dim>(value))) {
+    return true;
+  }
+  if (std::holds_alternative<Shape>(value)) {
+    return param.TakesSizes() && param.kind != Param::Kind::kInt;
+  }
   switch (param.kind) {
     case Param::Kind::kTensor:
       return is_tensor;
@@ -74,6 +81,7 @@ bool HasKind(const Param& param, const Argument& value) {
     case Param::Kind::kScalar:
       return IsScalar(value);
     case Param::Kind::kInts:
+    case Param::Kind::kDims:
       return is_ints;
     case Param::Kind::kFloats:
       return is_ints || std::holds_alternative<double>(value) ||
@@ -82,8 +90,6 @@ bool HasKind(const Param& param, const Argument& value) {
       return std::holds_alternative<int64_t>(value);
     case Param::Kind::kBool:
       return std::holds_alternative<bool>(value);
-    case Param::Kind::kDims:
-      return is_ints || std::holds_alternative<std::string>(value);
     case Param::Kind::kText:
     case Param::Kind::kChoice:
     case Param::Kind::kDType:
@@ -121,16 +127,13 @@ absl::Status CheckValue(const Param& param, const Argument& value) {
 
 absl::StatusOr<std::vector<Argument>> MatchAndCheck(
     const Op& op, absl::Span<const NamedArgument> arguments) {
-  const auto matched = Match(op, arguments);
-  if (!matched.ok()) {
-    return Error(kValueError, op.name, ": ", matched.status().message(),
-                 "; the signature is ", op.Signature());
-  }
+  SJ_ASSIGN_OR_RETURN(std::vector<NamedArgument> named,
+                      Call::NameArguments(op, arguments));
   std::vector<Argument> values;
-  for (const Argument* value : *matched) {
+  for (auto& [name, value] : named) {
     SJ_RETURN_IF_ERROR(
-        Annotate(op.name, CheckValue(op.params[values.size()], *value)));
-    values.push_back(*value);
+        Annotate(op.name, CheckValue(op.params[values.size()], value)));
+    values.push_back(std::move(value));
   }
   return values;
 }
@@ -155,9 +158,31 @@ absl::Status GatherTensorList(const Op& op,
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::vector<NamedArgument>> Call::NameArguments(
+    const Op& op, absl::Span<const NamedArgument> arguments) {
+  const auto matched = Match(op, arguments);
+  if (!matched.ok()) {
+    return Error(kValueError, op.name, ": ", matched.status().message(),
+                 "; the signature is ", op.Signature());
+  }
+  std::vector<NamedArgument> named;
+  named.reserve(matched->size());
+  for (const Argument* value : *matched) {
+    named.push_back({op.params[named.size()].name, *value});
+  }
+  return named;
+}
+
 absl::Status Call::CheckSignature(const Op& op,
                                   absl::Span<const NamedArgument> arguments) {
-  return MatchAndCheck(op, arguments).status();
+  SJ_ASSIGN_OR_RETURN(const std::vector<Argument> values,
+                      MatchAndCheck(op, arguments));
+  for (size_t i = 0; i < values.size(); ++i) {
+    Param plain = op.params[i];
+    plain.is_size = false;
+    SJ_RETURN_IF_ERROR(Annotate(op.name, CheckValue(plain, values[i])));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Call> Call::Bind(const Op& op,
@@ -173,10 +198,16 @@ absl::StatusOr<Call> Call::Bind(const Op& op,
   }
   for (const Param& param : op.params) {
     const auto* text = std::get_if<std::string>(&call[param.name]);
-    if (param.kind == Param::Kind::kDims && text != nullptr) {
+    if (param.TakesSizes() && text != nullptr) {
       absl::StatusOr<Shape> dims = ParseDims(*text, symbols);
       SJ_RETURN_IF_ERROR(
           Annotate(op.name, Annotate(param.name, dims.status())));
+      if (param.kind != Param::Kind::kDims &&
+          (dims->empty() ||
+           (param.kind == Param::Kind::kInt && dims->size() > 1))) {
+        return Error(kTypeError, op.name, ": ", param.name, " must be ",
+                     param.Accepts(), ", not ", Quote(*text));
+      }
       call.dims_[param.name] = *std::move(dims);
     }
     for (const Operand& tensor : call.Tensors(param.name)) {
@@ -223,8 +254,16 @@ Shape Call::Dims(absl::string_view name) const {
       parsed != dims_.end()) {
     return parsed->second;
   }
+  if (const auto* size = std::get_if<Dim>(&(*this)[name])) return {*size};
+  if (const auto* sizes = std::get_if<Shape>(&(*this)[name])) return *sizes;
   const std::vector<int64_t> integers = Ints(name);
   return {integers.begin(), integers.end()};
+}
+
+bool Call::HasUnknownSize() const {
+  return std::ranges::any_of(op_->params, [&](const Param& param) {
+    return param.TakesSizes() && Has(param.name) && !IsKnown(Dims(param.name));
+  });
 }
 
 bool Call::Bool(absl::string_view name) const {

@@ -36,6 +36,10 @@ class Call {
                                    std::optional<DType> out_dtype = {},
                                    const SymbolTable& symbols = {});
 
+  // The argument for each parameter, whose kind has not been looked at.
+  static absl::StatusOr<std::vector<NamedArgument>> NameArguments(
+      const Op& op, absl::Span<const NamedArgument> arguments);
+
   // The part of Bind that does not depend on the tensors' types.
   static absl::Status CheckSignature(const Op& op,
                                      absl::Span<const NamedArgument> arguments);
@@ -43,7 +47,6 @@ class Call {
   const Op& op() const { return *op_; }
   absl::Span<const Operand> inputs() const { return inputs_; }
   void MarkStrided(int input) { inputs_[input].strided = true; }
-  void MarkConstant(int input) { inputs_[input].constant = true; }
 
   // The dtype of the tensor that an eager caller gave for the result.
   std::optional<DType> out_dtype() const { return out_dtype_; }
@@ -56,7 +59,9 @@ class Call {
   // A single number counts as a list of one.
   std::vector<int64_t> Ints(absl::string_view name) const;
   std::vector<double> Floats(absl::string_view name) const;
+  // For a parameter that TakesSizes().
   Shape Dims(absl::string_view name) const;
+  Dim Size(absl::string_view name) const { return Dims(name).front(); }
   bool Bool(absl::string_view name) const;
   // Also for a text.
   const std::string& Choice(absl::string_view name) const;
@@ -70,6 +75,8 @@ class Call {
   const Operand* PrologueInput() const {
     return op_->takes_prologue ? FindTensor(op_->params.front().name) : nullptr;
   }
+  // Whether an argument depends on a symbol.
+  bool HasUnknownSize() const;
   // A scalar is converted to `scalar_dtype`; a tensor keeps its own.
   absl::StatusOr<Operand> TensorOrScalar(absl::string_view name,
                                          DType scalar_dtype) const;

@@ -35,6 +35,7 @@ std::string DescribeParam(const Param& param) {
   if (param.TakesTensor() || param.kind == Param::Kind::kDType) {
     absl::StrAppend(&text, " (", param.dtypes.ToString(), ")");
   }
+  if (param.is_size) text += ", which in a program may depend on its sizes";
   return Wrap(absl::StrCat(text, ". ", param.doc), "  ");
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/core/definition.h"
+
 namespace sj {
 namespace {
 
@@ -37,6 +39,7 @@ bool IsSimpleEnough(const Dim& dim) {
 }  // namespace
 
 absl::StatusOr<Inferred> Inference::Run(const Call& call) {
+  if (!call.op().infer) return InferByDefinition(call);
   Inference inference(call);
   SJ_RETURN_IF_ERROR(call.op().infer(call, inference));
   Inferred result = std::move(inference.result_);
@@ -77,7 +80,13 @@ absl::Status Inference::AddOutput(TensorType type) {
     SJ_RETURN_IF_ERROR(Require(Fits(type.NominalBytes()), "the result ", type,
                                " must be smaller than 2^63 bytes"));
   }
+  type.weak = false;
   result_.outputs.push_back(std::move(type));
+  return absl::OkStatus();
+}
+
+absl::Status Inference::AddWeakOutput(DType dtype) {
+  result_.outputs.push_back({.dtype = dtype, .weak = true});
   return absl::OkStatus();
 }
 

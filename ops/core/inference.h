@@ -23,11 +23,14 @@ struct Inferred {
 
 class Inference : public Rules {
  public:
-  // Runs the operator's shape function.
+  // Runs the operator's shape function, or else those in its definition.
   static absl::StatusOr<Inferred> Run(const Call& call);
 
   // Fails if the type has too many dims or bytes.
   absl::Status AddOutput(TensorType type);
+
+  // The same for a 0-d result that is TensorType::weak.
+  absl::Status AddWeakOutput(DType dtype);
 
   // A size that depends on data. A node has at most one, and its lowering calls
   // Lowering::SetMeasure.

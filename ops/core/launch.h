@@ -27,8 +27,8 @@ class Launch {
  public:
   // Where one node's declarations are found among those of the whole plan.
   struct Tables {
-    const TensorView* views;
-    const int* view_of_operand;
+    const TensorView* tensors;
+    const int* tensor_of_operand;
     const int64_t* sizes;
     const Kernel* kernels;
     uint32_t fault_source;
@@ -44,7 +44,7 @@ class Launch {
   const TensorView& operator[](const Operand& operand) const {
     static constexpr TensorView kScalarView = {.count = 1};
     if (operand.is_scalar()) return kScalarView;
-    return tables_.views[tables_.view_of_operand[operand.index]];
+    return tables_.tensors[tables_.tensor_of_operand[operand.index]];
   }
   int64_t operator[](SizeId size) const { return tables_.sizes[size.index]; }
 

@@ -22,22 +22,9 @@ KernelSet Lowering::AddKernels(KernelSpec spec) {
 }
 
 Operand Lowering::AddScratch(TensorType type) {
-  return AddMemory(std::move(type), /*prepared=*/false);
-}
-
-Operand Lowering::AddPrepared(TensorType type) {
-  return AddMemory(std::move(type), /*prepared=*/true);
-}
-
-Operand Lowering::AddMemory(TensorType type, bool prepared) {
-  needs_.memory.push_back({type, prepared});
-  return {outputs_.back().index + static_cast<int>(needs_.memory.size()),
+  needs_.scratch.push_back(type);
+  return {outputs_.back().index + static_cast<int>(needs_.scratch.size()),
           std::move(type)};
-}
-
-void Lowering::SetPrepare(const Operand& input, Launcher prepare) {
-  needs_.prepared_input = input.index;
-  needs_.prepare = std::move(prepare);
 }
 
 SizeId Lowering::AddSize(Dim size) {

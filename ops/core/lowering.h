@@ -57,22 +57,15 @@ struct Joined {
 
 // All that a node needs in order to run.
 struct Needs {
-  struct Memory {
-    TensorType type;
-    bool prepared;
-  };
-
   std::vector<KernelSpec> kernels;
-  std::vector<Memory> memory;  // Scratch and prepared tensors.
+  std::vector<TensorType> scratch;
   std::vector<Dim> sizes;
   std::vector<int> in_place_inputs;
   Measure measure;
-  Launcher prepare;
-  int prepared_input = Operand::kScalar;
 };
 
 // A node's tensors are numbered in this order: the call's inputs, those of what
-// is joined to it, outputs, scratch and prepared tensors.
+// is joined to it, outputs and scratch.
 class Lowering {
  public:
   Lowering(const LoweringOptions& options, std::vector<Operand> outputs,
@@ -109,12 +102,6 @@ class Lowering {
   KernelSet AddKernels(KernelSpec spec);
   // Uninitialised memory that lasts while the node runs.
   Operand AddScratch(TensorType type);
-  // Memory that lasts as long as the plan. Its sizes are constants.
-  Operand AddPrepared(TensorType type);
-  // On a CPU, `prepare` runs once to fill that memory from an input that is
-  // `constant`. It sees those tensors alone, and no sizes. Afterwards the input
-  // has its shape but no data, and so takes no memory.
-  void SetPrepare(const Operand& input, Launcher prepare);
   // Makes a dim's value available to the launcher.
   SizeId AddSize(Dim size);
 
@@ -125,8 +112,6 @@ class Lowering {
   Needs TakeNeeds() && { return std::move(needs_); }
 
  private:
-  Operand AddMemory(TensorType type, bool prepared);
-
   const LoweringOptions& options_;
   std::vector<Operand> outputs_;
   Joined joined_;

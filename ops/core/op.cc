@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <iterator>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -64,7 +65,8 @@ std::string Op::Signature() const {
 OpRegistration::OpRegistration(std::vector<Op> (*define)()) noexcept
     : define_(define), next_(std::exchange(last_registration, this)) {}
 
-absl::Span<const Op> AllOps() {
+// Sorted by name, with the internal ones last.
+const std::vector<Op>& RegisteredOps() {
   // Never destroyed, since a host's threads may outlast static destructors.
   static constinit const std::vector<Op>* all = nullptr;
   // Unlike the guard of a static variable, pthread_once survives a fork.
@@ -75,10 +77,23 @@ absl::Span<const Op> AllOps() {
          file = file->next_) {
       std::ranges::move(file->define_(), std::back_inserter(*ops));
     }
-    std::ranges::sort(*ops, {}, &Op::name);
+    std::ranges::sort(
+        *ops, {}, [](const Op& op) { return std::tie(op.internal, op.name); });
     all = ops;
   });
   return *all;
+}
+
+absl::Span<const Op> AllOps() {
+  const std::vector<Op>& ops = RegisteredOps();
+  size_t count = ops.size();
+  while (count > 0 && ops[count - 1].internal) --count;
+  return {ops.data(), count};
+}
+
+absl::StatusOr<const Op*> FindAnyOp(absl::string_view name) {
+  const auto found = std::ranges::find(RegisteredOps(), name, &Op::name);
+  return found != RegisteredOps().end() ? &*found : FindOp(name);
 }
 
 absl::StatusOr<const Op*> FindOp(absl::string_view name) {
@@ -92,14 +107,14 @@ absl::StatusOr<const Op*> FindOp(absl::string_view name) {
                "; the operators are ", absl::StrJoin(ops, ", ", append_name));
 }
 
-uint32_t FaultSource(const Op& op) { return &op - AllOps().data() + 1; }
+uint32_t FaultSource(const Op& op) { return &op - RegisteredOps().data() + 1; }
 
 absl::Status ToStatus(const kernel::Fault& fault) {
   if (fault.source == 0) return absl::OkStatus();
-  if (fault.source > AllOps().size()) {
+  if (fault.source > RegisteredOps().size()) {
     return Error(kDeviceError, "the stream's fault record was overwritten");
   }
-  const Op& op = AllOps()[fault.source - 1];
+  const Op& op = RegisteredOps()[fault.source - 1];
   return Error(op.fault.kind, op.name, ": ",
                absl::StrReplaceAll(
                    op.fault.message,

@@ -15,17 +15,19 @@
 #include "base/status.h"
 #include "ops/core/argument.h"
 #include "ops/core/expression.h"
+#include "ops/core/index_map.h"
 #include "ops/core/result_layout.h"
-#include "ops/core/view.h"
 #include "shape/tensor_type.h"
 #include "templates/common/fault.h"
 
 namespace sj {
 
 class Call;
+class Definition;
 class Inference;
 class Launch;
 class Lowering;
+struct Target;
 
 struct Param {
   enum class Kind : uint8_t {
@@ -54,9 +56,12 @@ struct Param {
   // default.
   std::optional<Argument> fallback;
   bool keyword_only = false;
+  // Whether a kInt or kInts may depend on a program's symbols, as kDims may.
+  bool is_size = false;
   std::string doc;
 
   bool TakesTensor() const { return kind <= Kind::kTensorOrScalar; }
+  bool TakesSizes() const { return is_size || kind == Kind::kDims; }
   // As in "an integer".
   std::string Accepts() const;
 };
@@ -69,6 +74,8 @@ using Launcher = std::function<absl::Status(Launch&)>;
 // it.
 struct Op {
   std::string name;
+  // Whether only passes add it, so that users can neither see nor call it.
+  bool internal = false;
   std::string summary;
   std::vector<Param> params;
   size_t result_count = 1;
@@ -101,6 +108,11 @@ struct Op {
   // Called only after `infer` has succeeded.
   std::function<absl::StatusOr<Launcher>(const Call&, Lowering&)> lower;
 
+  // The one result, in terms of other operators. It stands in for `infer` or
+  // `lower` if that is missing, and for `lower` where `has_kernel` is false.
+  std::function<absl::StatusOr<Argument>(const Call&, Definition&)> define;
+  bool (*has_kernel)(const Call&, const Target&) = nullptr;
+
   // For an elementwise operator, which can then be fused.
   std::function<absl::StatusOr<Element>(const Call&)> element;
   // Whether `lower` reads the first tensor only through Lowering::Prologue, and
@@ -109,29 +121,38 @@ struct Op {
   bool takes_epilogue = false;
   // For an operator whose result may be its input's memory, seen another way.
   // Nothing if this call must copy.
-  std::function<std::optional<View>(const Call&, const TensorType& result)>
-      view;
+  std::function<std::optional<IndexMap>(const Call&, const TensorType& result)>
+      index_map;
+
+  // For profiles: how many operations a run on these tensors does. By default,
+  // one for each element of the larger of the first input and the result.
+  double (*operations)(absl::Span<const TensorView> inputs,
+                       const TensorView& result) = nullptr;
+  // Whether it touches only the part of its first tensor that indices name.
+  bool is_indexed = false;
 
   // As in "fmod(input, other)".
   std::string Signature() const;
 };
 
-// A constant of this type, in any file of this folder, adds operators. `define`
+// A constant of this type, in any file under ops/, adds operators. `define`
 // is not called before an operator is first looked up.
 class OpRegistration {
  public:
   explicit OpRegistration(std::vector<Op> (*define)()) noexcept;
 
  private:
-  friend absl::Span<const Op> AllOps();
+  friend const std::vector<Op>& RegisteredOps();
 
   std::vector<Op> (*define_)();
   const OpRegistration* next_;
 };
 
-// Sorted by name.
+// Those that are not internal, sorted by name.
 absl::Span<const Op> AllOps();
 absl::StatusOr<const Op*> FindOp(absl::string_view name);
+// Finds internal ones too.
+absl::StatusOr<const Op*> FindAnyOp(absl::string_view name);
 
 // The Fault::source under which an operator's kernels report.
 uint32_t FaultSource(const Op& op);

@@ -16,8 +16,6 @@ struct Operand {
   TensorType type;
   bool strided = false;  // If false, it is contiguous in every run.
   uint64_t scalar = 0;   // As EncodeScalar gives it.
-  // Whether its shape and data are known when the plan is prepared.
-  bool constant = false;
 
   bool is_scalar() const { return index == kScalar; }
 };

@@ -14,6 +14,18 @@ namespace {
 
 using ElementwiseRule = ElementwiseRow::Rule;
 
+// Whether the call has weak tensors, and no others.
+bool IsAllWeak(const Call& call) {
+  const auto is_weak = [](const Operand& input) { return input.type.weak; };
+  return !call.inputs().empty() && std::ranges::all_of(call.inputs(), is_weak);
+}
+
+// Null for a scalar, or a tensor that promotes as one.
+const Operand* FindStrongTensor(const Call& call, const std::string& name) {
+  const Operand* tensor = call.FindTensor(name);
+  return tensor != nullptr && !tensor->type.weak ? tensor : nullptr;
+}
+
 absl::Status InferElementwise(const Call& call, Inference& inference) {
   SJ_ASSIGN_OR_RETURN(const Element element, call.op().element(call));
   const DType result = element.result_dtype;
@@ -21,6 +33,13 @@ absl::Status InferElementwise(const Call& call, Inference& inference) {
   if (KindOf(output) < KindOf(result)) {
     return inference.Refuse(kTypeError, "out (", NameOf(output),
                             ") cannot hold the result (", NameOf(result), ")");
+  }
+  // An operator that is told its dtype gives just that.
+  const auto names_dtype = [&](const Param& param) {
+    return param.kind == Param::Kind::kDType && call.Has(param.name);
+  };
+  if (IsAllWeak(call) && std::ranges::none_of(call.op().params, names_dtype)) {
+    return inference.AddWeakOutput(output);
   }
   Shape shape;
   std::string earlier;  // The names of what `shape` comes from.
@@ -49,14 +68,23 @@ DType PromoteInputs(const ElementwiseRow& row, const Call& call) {
   std::optional<DType> tensors;
   DType scalars = DType::kBool;
   for (const std::string& name : row.inputs) {
-    if (const Operand* tensor = call.FindTensor(name)) {
+    if (const Operand* tensor = FindStrongTensor(call, name)) {
       tensors = Promote(tensors.value_or(DType::kBool), tensor->type.dtype);
+    } else if (const Operand* weak = call.FindTensor(name)) {
+      const DType dtype = weak->type.dtype;
+      scalars =
+          Promote(scalars, kFloatDTypes.Contains(dtype) ? DType::kF32 : dtype);
     } else {
       scalars = Promote(scalars, ScalarDType(call[name]));
     }
   }
   // With no tensor to follow, a float keeps all its digits.
-  if (!tensors) return scalars == DType::kF32 ? DType::kF64 : scalars;
+  if (!tensors) {
+    const bool is_float =
+        scalars == DType::kF32 ||
+        (row.rule == ElementwiseRule::kFloat && IsAllWeak(call));
+    return is_float ? DType::kF64 : scalars;
+  }
   return KindOf(*tensors) >= KindOf(scalars) ? *tensors : scalars;
 }
 
@@ -74,13 +102,19 @@ DType OperandDType(const ElementwiseRow& row, const Call& call,
   if (row.rule == ElementwiseRule::kComparison) {
     // An integer that the tensors' dtype cannot hold still compares as itself.
     const auto too_large = [&](const std::string& name) {
-      return !call.TensorOrScalar(name, promoted).ok();
+      const Operand* tensor = call.FindTensor(name);
+      if (tensor == nullptr) return !call.TensorOrScalar(name, promoted).ok();
+      return tensor->type.dtype == DType::kI64 &&
+             !kFloatDTypes.Contains(promoted);
     };
     return std::ranges::any_of(row.inputs, too_large) ? DType::kI64 : promoted;
   }
+  const auto is_scalar = [&](const std::string& name) {
+    return FindStrongTensor(call, name) == nullptr;
+  };
   const bool keeps_scalar = row.rule != ElementwiseRule::kPromoted &&
                             kFloatDTypes.Contains(result) &&
-                            call.inputs().size() < row.inputs.size();
+                            std::ranges::any_of(row.inputs, is_scalar);
   return keeps_scalar ? Promote(result, DType::kF32) : result;
 }
 

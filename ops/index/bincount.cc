@@ -30,12 +30,16 @@ absl::Status CheckWeights(const TensorType& x, const TensorType& weights,
 }
 
 absl::Status Infer(const Call& call, Inference& inference) {
-  for (const char* name : {"minlength", "length"}) {
-    if (call.Has(name) && call.Int(name) < 0) {
-      return inference.Refuse(kValueError, name, " (", call.Int(name),
+  const Dim length = call.Has("length") ? call.Size("length") : 0;
+  for (const auto& [name, size] :
+       {std::pair{"minlength", call.Size("minlength")}, {"length", length}}) {
+    if (size.constant().value_or(0) < 0) {
+      return inference.Refuse(kValueError, name, " (", size,
                               ") must not be negative");
     }
   }
+  SJ_RETURN_IF_ERROR(inference.Require(Le(0, length), "length (", length,
+                                       ") must not be negative"));
   const TensorType& x = call.Tensor("x").type;
   if (x.rank() == 0 || (x.rank() > 1 && !call.Has("length"))) {
     return inference.Refuse(kShapeError, "x has ", x.rank(),
@@ -49,7 +53,7 @@ absl::Status Infer(const Call& call, Inference& inference) {
   }
   result.shape.back() =
       call.Has("length")
-          ? call.Int("length")
+          ? length
           : inference.MeasuredSize({.min = call.Int("minlength")});
   return inference.AddOutput(std::move(result));
 }
@@ -151,14 +155,14 @@ class CpuBincount {
       names.emplace_back("SettleCarries");
       carries_.emplace(
           lowering,
-          TermLines<Dim>{rows, count, measured_ ? count : call.Int("length")});
+          TermLines<Dim>{rows, count, measured_ ? count : call.Size("length")});
       // A row is read again whenever its bins have used up the tallies. With
       // as many of those as ids, that costs no more than a step for each bin.
       least = Max(least, IsLongRun(count) * (kMaxBins / 2));
       most = Max(most, FloorDiv(count, int64_t{8} * lowering.concurrency()));
       partials = Max(partials, Min(rows, lowering.concurrency()));
     }
-    if (!measured_) most = Min(most, call.Int("length"));
+    if (!measured_) most = Min(most, call.Size("length"));
     kernels_ = lowering.AddKernels(
         Configure({"cpu/bincount.h", std::move(names)}, call, bin, lowering));
     // Padded, so that two partials never share a cache line.
@@ -366,6 +370,7 @@ std::vector<Op> Define() {
                   .kind = Kind::kInt,
                   .fallback = None(),
                   .keyword_only = true,
+                  .is_size = true,
                   .doc = "Fixes the number of bins, so that nothing waits for "
                          "the device. Ids outside 0..length-1 are skipped."}},
       .result = "The shape of x, with the last dim replaced by length or else "

@@ -240,6 +240,7 @@ std::vector<Op> Define() {
       .infer = Infer,
       .lower = [](const Call& call,
                   Lowering& lowering) { return Gather(call, lowering); },
+      .is_indexed = true,
   }};
 }
 

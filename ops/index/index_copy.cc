@@ -79,6 +79,7 @@ std::vector<Op> Define() {
       .fault = ScatterFault("index"),
       .infer = Infer,
       .lower = Lower,
+      .is_indexed = true,
   }};
 }
 

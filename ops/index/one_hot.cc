@@ -17,20 +17,31 @@ DType ResultDType(const Call& call) {
   if (const std::optional<DType> named = call.DTypeNamedBy("dtype")) {
     return *named;
   }
-  const Operand* on = call.FindTensor("on_value");
-  const Operand* off = call.FindTensor("off_value");
-  if (on == nullptr && off == nullptr) return DType::kI64;
-  return Promote(on != nullptr ? on->type.dtype : DType::kBool,
-                 off != nullptr ? off->type.dtype : DType::kBool);
+  std::optional<DType> promoted;
+  for (const char* name : {"on_value", "off_value"}) {
+    const Operand* value = call.FindTensor(name);
+    if (value == nullptr) continue;
+    // A size counts as a scalar does, but a fraction must not be cut to i64.
+    if (value->type.weak && !kFloatDTypes.Contains(value->type.dtype)) continue;
+    promoted = Promote(promoted.value_or(DType::kBool),
+                       value->type.weak ? DType::kF32 : value->type.dtype);
+  }
+  return promoted.value_or(DType::kI64);
 }
 
-bool IsMeasured(const Call& call) { return call.Int("num_classes") == -1; }
+bool IsMeasured(const Call& call) {
+  return call.Size("num_classes").constant() == -1;
+}
 
 absl::Status Infer(const Call& call, Inference& inference) {
-  const int64_t classes = call.Int("num_classes");
-  if (classes < -1) {
+  const Dim classes = call.Size("num_classes");
+  if (classes.constant().value_or(0) < -1) {
     return inference.Refuse(kValueError, "num_classes (", classes,
                             ") must be -1 or more");
+  }
+  if (!IsMeasured(call)) {
+    SJ_RETURN_IF_ERROR(inference.Require(Le(0, classes), "num_classes (",
+                                         classes, ") must not be negative"));
   }
   TensorType result = {ResultDType(call), call.Tensor("indices").type.shape};
   SJ_ASSIGN_OR_RETURN(const int axis,
@@ -142,6 +153,7 @@ std::vector<Op> Define() {
            {.name = "num_classes",
             .kind = Kind::kInt,
             .fallback = int64_t{-1},
+            .is_size = true,
             .doc = "-1 means the largest index plus 1, or 0 if there is "
                    "none. That size depends on the data."},
            {.name = "on_value",

@@ -38,7 +38,7 @@ constexpr std::array<std::pair<const char*, Reduce>, 9> kReductions = {{
     {"amax", Reduce::kMax},
 }};
 
-absl::StatusOr<Scatter> Describe(const Names& names, const Call& call) {
+absl::StatusOr<Scatter> ScatterOf(const Names& names, const Call& call) {
   Scatter scatter = {
       .input = call.Tensor(names.input),
       .indices = call.Tensor(names.indices),
@@ -115,7 +115,7 @@ absl::Status Infer(const Names& names, const Call& call, Inference& inference) {
   const TensorType& input = call.Tensor(names.input).type;
   const int rank = std::max(input.rank(), 1);
   SJ_RETURN_IF_ERROR(inference.Axis(names.axis, rank).status());
-  SJ_ASSIGN_OR_RETURN(const Scatter scatter, Describe(names, call));
+  SJ_ASSIGN_OR_RETURN(const Scatter scatter, ScatterOf(names, call));
   if (scatter.values.type.dtype != input.dtype) {
     return inference.Refuse(kTypeError, names.values,
                             " must have the dtype of ", names.input);
@@ -132,7 +132,7 @@ absl::Status Infer(const Names& names, const Call& call, Inference& inference) {
 
 absl::StatusOr<Launcher> Lower(const Names& names, const Call& call,
                                Lowering& lowering) {
-  SJ_ASSIGN_OR_RETURN(const Scatter scatter, Describe(names, call));
+  SJ_ASSIGN_OR_RETURN(const Scatter scatter, ScatterOf(names, call));
   return LowerScatter(scatter, lowering);
 }
 
@@ -144,6 +144,7 @@ Op Complete(const Names& names, Op op) {
   op.fault = ScatterFault(names.indices);
   op.infer = std::bind_front(Infer, names);
   op.lower = std::bind_front(Lower, names);
+  op.is_indexed = true;
   return op;
 }
 

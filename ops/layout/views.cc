@@ -9,10 +9,10 @@
 #include <utility>
 #include <vector>
 
+#include "ops/core/index_map.h"
 #include "ops/core/inference.h"
 #include "ops/core/op.h"
 #include "ops/core/result_layout.h"
-#include "ops/core/view.h"
 #include "ops/engines/dense.h"
 #include "ops/engines/map/map.h"
 #include "shape/broadcast.h"
@@ -30,11 +30,11 @@ bool IsOne(const Dim& size) { return Eq(size, 1).IsProved(); }
 // 1 if `value` is positive, and otherwise 0.
 Dim IsPositive(const Dim& value) { return Min(Max(value, 0), 1); }
 
-// The view that changes nothing.
-View WholeOf(int rank) {
-  View view;
-  for (int d = 0; d < rank; ++d) view.dims.push_back({d, 1});
-  return view;
+// The map that changes nothing.
+IndexMap WholeOf(int rank) {
+  IndexMap map;
+  for (int d = 0; d < rank; ++d) map.dims.push_back({d, 1});
+  return map;
 }
 
 absl::Status RequireSize(Inference& inference, size_t d, const Dim& size) {
@@ -74,25 +74,26 @@ absl::Status InferReshape(const Call& call, Inference& inference) {
 
 // A strided input can only have its dims split, since that needs nothing of its
 // strides.
-std::optional<View> ViewOfReshape(const Call& call, const TensorType& result) {
+std::optional<IndexMap> MapOfReshape(const Call& call,
+                                     const TensorType& result) {
   const Operand& input = call.Tensor("input");
-  View view = {.dims = std::vector<View::Move>(result.rank()),
-               .keeps_contiguity = true};
-  int along = input.strided ? input.type.rank() - 1 : View::kFlat;
+  IndexMap map = {.dims = std::vector<IndexMap::Move>(result.rank()),
+                  .keeps_contiguity = true};
+  int along = input.strided ? input.type.rank() - 1 : IndexMap::kFlat;
   Dim steps = 1;
   for (int d = result.rank() - 1; d >= 0; --d) {
     while (along > 0 && Eq(steps, input.type.shape[along]).IsProved()) {
       --along;
       steps = 1;
     }
-    view.dims[d] = {along, steps};
+    map.dims[d] = {along, steps};
     steps = steps * result.shape[d];
   }
-  if (along == View::kFlat) return view;
+  if (along == IndexMap::kFlat) return map;
   const absl::Span<const Dim> unused =
       absl::MakeConstSpan(input.type.shape).first(along);
   if (!std::ranges::all_of(unused, IsOne)) return std::nullopt;
-  return view;
+  return map;
 }
 
 // For each of the result's dims, the input's.
@@ -120,16 +121,16 @@ absl::Status InferTranspose(const Call& call, Inference& inference) {
   return inference.AddOutput(std::move(result));
 }
 
-std::optional<View> ViewOfTranspose(const Call& call,
-                                    const TensorType& /*result*/) {
-  View view;
+std::optional<IndexMap> MapOfTranspose(const Call& call,
+                                       const TensorType& /*result*/) {
+  IndexMap map;
   std::vector<int64_t> moving;
   for (const int64_t d : Permutation(call)) {
-    view.dims.push_back({static_cast<int>(d), 1});
+    map.dims.push_back({static_cast<int>(d), 1});
     if (!IsOne(InputType(call).shape[d])) moving.push_back(d);
   }
-  view.keeps_contiguity = std::ranges::is_sorted(moving);
-  return view;
+  map.keeps_contiguity = std::ranges::is_sorted(moving);
+  return map;
 }
 
 struct Stretch {
@@ -188,16 +189,16 @@ absl::Status InferSlice(const Call& call, Inference& inference) {
   return inference.AddOutput(std::move(result));
 }
 
-std::optional<View> ViewOfSlice(const Call& call, const TensorType& result) {
+std::optional<IndexMap> MapOfSlice(const Call& call, const TensorType& result) {
   const auto [dim, step, first, count] = StretchOf(call);
-  View view = WholeOf(result.rank());
-  view.first = {dim, first};
-  view.dims[dim].steps = step;
-  view.keeps_contiguity =
+  IndexMap map = WholeOf(result.rank());
+  map.first = {dim, first};
+  map.dims[dim].steps = step;
+  map.keeps_contiguity =
       step == 1 &&
       (Eq(count, InputType(call).shape[dim]).IsProved() ||
        std::all_of(result.shape.begin(), result.shape.begin() + dim, IsOne));
-  return view;
+  return map;
 }
 
 absl::Status InferExpand(const Call& call, Inference& inference) {
@@ -221,16 +222,17 @@ absl::Status InferExpand(const Call& call, Inference& inference) {
   return inference.AddOutput({input.dtype, std::move(shape)});
 }
 
-std::optional<View> ViewOfExpand(const Call& call, const TensorType& result) {
+std::optional<IndexMap> MapOfExpand(const Call& call,
+                                    const TensorType& result) {
   const TensorType& input = InputType(call);
-  View view = {
-      .dims = std::vector<View::Move>(result.rank() - input.rank(),
-                                      {View::kFlat, 0}),
+  IndexMap map = {
+      .dims = std::vector<IndexMap::Move>(result.rank() - input.rank(),
+                                          {IndexMap::kFlat, 0}),
       .keeps_contiguity = Eq(input.Count(), result.Count()).IsProved()};
   for (int d = 0; d < input.rank(); ++d) {
-    view.dims.push_back({d, IsPositive(input.shape[d] - 1)});
+    map.dims.push_back({d, IsPositive(input.shape[d] - 1)});
   }
-  return view;
+  return map;
 }
 
 // Reads the input in its own shape, and writes the output in order.
@@ -247,19 +249,20 @@ Launcher CopyInOrder(const Operand& input, Lowering& lowering) {
 
 absl::StatusOr<Launcher> LowerCopy(const Call& call, Lowering& lowering) {
   const Operand& input = call.Tensor("input");
-  const std::optional<View> view = call.op().view(call, lowering.output().type);
-  if (!view) return CopyInOrder(input, lowering);
+  const std::optional<IndexMap> map =
+      call.op().index_map(call, lowering.output().type);
+  if (!map) return CopyInOrder(input, lowering);
   std::vector<SizeId> sizes;
-  for (const Dim& steps : view->Steps())
+  for (const Dim& steps : map->Steps())
     sizes.push_back(lowering.AddSize(steps));
-  return [input, sizes, output = lowering.output(), viewer = Viewer(*view),
+  return [input, sizes, output = lowering.output(), mapper = IndexMapper(*map),
           copier = Copier(lowering, input.type.dtype)](Launch& launch) {
     std::array<int64_t, kMaxRank + 1> steps;
     std::ranges::transform(sizes, steps.begin(),
                            [&](SizeId size) { return launch[size]; });
     DimArray strides;
     TensorView from = launch[output];
-    viewer.Point(launch[input], steps.data(), strides.data(), from);
+    mapper.Point(launch[input], steps.data(), strides.data(), from);
     return copier.Run(launch, from, launch[output]);
   };
 }
@@ -292,7 +295,7 @@ std::vector<Op> Define() {
        .example = {{"i32:[1,2,3,4]", "shape=2,-1"}, "i32:[[1,2],[3,4]]"},
        .infer = InferReshape,
        .lower = LowerCopy,
-       .view = ViewOfReshape},
+       .index_map = MapOfReshape},
       {.name = "transpose",
        .summary = "The input with its dims in another order.",
        .params = {input,
@@ -305,7 +308,7 @@ std::vector<Op> Define() {
        .example = {{"i32:[[1,2],[3,4]]"}, "i32:[[1,3],[2,4]]"},
        .infer = InferTranspose,
        .lower = LowerCopy,
-       .view = ViewOfTranspose},
+       .index_map = MapOfTranspose},
       {.name = "slice",
        .summary =
            "The part of one dim that start:end:step means in Python. "
@@ -325,7 +328,7 @@ std::vector<Op> Define() {
        .result_layout = FollowInputs,
        .infer = InferSlice,
        .lower = LowerCopy,
-       .view = ViewOfSlice},
+       .index_map = MapOfSlice},
       {.name = "expand",
        .summary = "The input, repeated along its dims of size 1 and along new "
                   "leading dims.",
@@ -338,7 +341,7 @@ std::vector<Op> Define() {
        .example = {{"i32:[1,2]", "shape=2,-1"}, "i32:[[1,2],[1,2]]"},
        .infer = InferExpand,
        .lower = LowerCopy,
-       .view = ViewOfExpand},
+       .index_map = MapOfExpand},
   };
 }
 

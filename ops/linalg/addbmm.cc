@@ -90,6 +90,11 @@ std::vector<Op> Define() {
                   "f32:[[26,38]]"},
       .infer = Infer,
       .lower = Lower,
+      .operations =
+          [](absl::Span<const TensorView> inputs, const TensorView& result) {
+            const TensorView& batch1 = inputs[inputs.size() - 2];
+            return 2.0 * batch1.sizes[0] * batch1.sizes[2] * result.count;
+          },
   }};
 }
 

@@ -157,7 +157,13 @@ std::vector<Op> Define() {
       .max_compiled_last_dim = kernel::kLuUnrolledOrder,
       .infer = Infer,
       .lower = [](const Call& call, Lowering& lowering)
-          -> absl::StatusOr<Launcher> { return Logdet(call, lowering); }};
+          -> absl::StatusOr<Launcher> { return Logdet(call, lowering); },
+      .operations =
+          [](absl::Span<const TensorView> inputs,
+             const TensorView& /*result*/) {
+            return 2.0 / 3 * inputs.front().count *
+                   inputs.front().shape().back();
+          }};
 
   Op slogdet = logdet;
   slogdet.name = "slogdet";

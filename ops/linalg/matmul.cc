@@ -60,6 +60,7 @@ std::vector<Op> Define() {
       .infer = Infer,
       .lower = Lower,
       .takes_epilogue = true,
+      .operations = CountProductOperations,
   }};
 }
 

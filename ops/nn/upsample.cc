@@ -41,8 +41,19 @@ absl::Status CheckArguments(const Call& call, const Inference& inference) {
     return inference.Refuse(kValueError, name, " (", ToString(call[name]),
                             ") must ", rule...);
   };
-  const std::vector<double> values = call.Floats(name);
-  if (!IsScalar(call[name]) && std::ssize(values) != rank - kFirstSpatialDim) {
+  std::vector<double> values;
+  if (call.Has("size")) {
+    for (const Dim& size : call.Dims(name)) {
+      values.push_back(static_cast<double>(size.constant().value_or(1)));
+    }
+  } else {
+    values = call.Floats(name);
+  }
+  const bool is_list =
+      std::holds_alternative<std::string>(call[name])
+          ? values.size() > 1
+          : !IsScalar(call[name]) && !std::holds_alternative<Dim>(call[name]);
+  if (is_list && std::ssize(values) != rank - kFirstSpatialDim) {
     return refuse("have one number for each spatial dim, and input has ",
                   rank - kFirstSpatialDim);
   }
@@ -61,7 +72,10 @@ absl::Status Infer(const Call& call, Inference& inference) {
     if (call.Has("size")) {
       SJ_RETURN_IF_ERROR(inference.Require(Le(1, size), "input dim ", d, " (",
                                            size, ") must not be empty"));
-      result.shape[d] = ForDim(call.Ints("size"), d);
+      result.shape[d] = ForDim(call.Dims("size"), d);
+      SJ_RETURN_IF_ERROR(inference.Require(Le(1, result.shape[d]), "size (",
+                                           result.shape[d],
+                                           ") must be positive"));
       continue;
     }
     const double scale = ForDim(call.Floats("scale_factor"), d);
@@ -165,6 +179,7 @@ Op Define(std::string name, std::string summary, Param rounding,
                  {.name = "size",
                   .kind = Kind::kInts,
                   .fallback = None(),
+                  .is_size = true,
                   .doc = "One for all spatial dims, or one for each."},
                  {.name = "scale_factor",
                   .kind = Kind::kFloats,

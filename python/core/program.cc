@@ -86,7 +86,7 @@ nb::tuple Program::DescribeSize(sj_size size) {
   int64_t most = 0;
   const char* text = nullptr;
   Check(sj_program_get_size(handle_.get(), size, &least, &most, &text));
-  return nb::make_tuple(least, most, text);
+  return nb::make_tuple(std::max<int64_t>(least, 0), most, text);
 }
 
 std::span<const sj_arg> Program::WithConstants(const char* op,

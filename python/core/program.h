@@ -29,7 +29,7 @@ class Program : public std::enable_shared_from_this<Program> {
  public:
   Program();
 
-  const sj_program* get() const { return handle_.get(); }
+  sj_program* get() const { return handle_.get(); }
 
   // The program that this thread is tracing, or null.
   static Program* Traced();

@@ -47,7 +47,9 @@ void AddDimClass(nb::module_& module) {
 nb::object ShapeOf(const Value& value) {
   nb::list dims;
   for (int32_t d = 0; d < value.type.ndim; ++d) {
-    dims.append(Dim{value.program, {.value = value.id, .dim = d}});
+    sj_size size = {};
+    Check(sj_program_get_dim(value.program->get(), value.id, d, &size));
+    dims.append(Dim{value.program, size});
   }
   return Questions().attr("shape_of")(dims);
 }

@@ -142,8 +142,10 @@ TEST_F(CApi, EveryRequiredPointerIsChecked) {
 TEST_F(CApi, SizesAreComparedAsFarAsTheTypesProve) {
   sj_value x = 0;
   ASSERT_TRUE(Gives(sj_program_add_input(program_, "u8[k%2<=8,k+1]", &x)));
-  const sj_size k = {.value = x, .dim = 0};
-  const sj_size next = {.value = x, .dim = 1};
+  sj_size k = {};
+  sj_size next = {};
+  ASSERT_TRUE(Gives(sj_program_get_dim(program_, x, 0, &k)));
+  ASSERT_TRUE(Gives(sj_program_get_dim(program_, x, 1, &next)));
   const auto orders = [&](sj_size left, sj_size right) {
     int32_t found = 0;
     EXPECT_TRUE(Gives(sj_program_compare_sizes(program_, left, right, &found)));
@@ -162,12 +164,11 @@ TEST_F(CApi, SizesAreComparedAsFarAsTheTypesProve) {
   EXPECT_EQ(least, 1);
   EXPECT_EQ(most, 9);
   EXPECT_STREQ(text, "k+1");
-  EXPECT_TRUE(Gives(sj_program_get_size(program_, {.value = x, .dim = 2},
-                                        nullptr, nullptr, nullptr),
-                    SJ_ERROR_INDEX, "has no dim 2"));
+  EXPECT_TRUE(Gives(sj_program_get_dim(program_, x, 2, &k), SJ_ERROR_INDEX,
+                    "has no dim 2"));
   EXPECT_TRUE(Gives(
-      sj_program_get_size(program_, {.number = -1}, nullptr, nullptr, nullptr),
-      SJ_ERROR_VALUE, "negative"));
+      sj_program_get_size(program_, {.unknown = 7}, nullptr, nullptr, nullptr),
+      SJ_ERROR_VALUE, "has no size 7"));
 }
 
 TEST_F(CApi, AnyHandleMayOutliveAllTheOthers) {

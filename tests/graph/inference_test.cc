@@ -108,7 +108,7 @@ absl::StatusOr<Inferred> InferAt(const Op& op, const MadeUpCall& call,
   }
   SJ_RETURN_IF_ERROR(
       program.AddCall(op.name, call.arguments, program.inputs()).status());
-  return program.nodes().back().inferred;
+  return program.nodes().back().inferred();
 }
 
 // The first broken guard's error, or else the outputs' types.

@@ -64,7 +64,7 @@ class RuntimeTest : public testing::Test {
                               absl::Span<const TensorView> inputs,
                               absl::Span<const TensorView> outputs,
                               AllocateOutput allocate = NeverAllocate) {
-    const absl::StatusOr<Plan::Sizes> sizes = plan.SizesFor(inputs);
+    const absl::StatusOr<Executor::Sizes> sizes = plan.SizesFor(inputs);
     const size_t bytes = sizes.ok() ? sizes->workspace_bytes : 0;
     constexpr std::byte kUntouched{0xa5};
     std::vector<std::byte> memory(bytes + 2 * kAlignment, kUntouched);

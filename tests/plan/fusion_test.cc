@@ -1,10 +1,10 @@
 // Which nodes share a step, and what the steps need. That the results are the
 // same is tested on every device, in tests/ops.
 
-#include <numeric>
 #include <string>
 #include <vector>
 
+#include "plan/blueprint.h"
 #include "plan/describe.h"
 #include "tests/plan/fixture.h"
 
@@ -25,7 +25,8 @@ class FusionTest : public RuntimeTest {
   Schedule ScheduleOf(ValueId output) {
     Must(program_.AddOutput(output));
     return Must(
-        Schedule::Build(program_, {.lowering = {device_.info().target}}));
+               Blueprint::Draw(program_, {.lowering = {device_.info().target}}))
+        .schedule;
   }
 
   // The steps without their tensors, as in "matmul -> add".
@@ -35,7 +36,7 @@ class FusionTest : public RuntimeTest {
       const std::string& text = step.description;
       steps.push_back(text.substr(0, text.find('(')) +
                       text.substr(text.rfind(')') + 1) +
-                      (step.alias ? " view" : ""));
+                      (step.view ? " view" : ""));
     }
     return steps;
   }
@@ -139,33 +140,11 @@ TEST_F(FusionTest, AViewKeepsItsSourceFromBeingReplaced) {
   const ValueId reversed =
       Apply("slice", {source}, {{"dim", int64_t{0}}, {"step", int64_t{-1}}});
   const ValueId squares = Apply("mul", {source, source});
-  const Plan plan = Prepare(Apply("add", {squares, reversed}), {.fuse = false});
+  const Plan plan =
+      Prepare(Apply("add", {squares, reversed}), {.passes = kRequiredPasses});
   Floats out(2);
   SJ_EXPECT_OK(RunPlan(plan, {View(Floats{2, 5})}, {View(out)}));
   EXPECT_THAT(out, ElementsAre(4 - 5, 25 - 2));
-}
-
-TEST_F(FusionTest, APlanHoldsItsConstantsPackedAndOnce) {
-  constexpr int64_t kColumns = 64;
-  constexpr int64_t kDepth = 16;
-  Floats weights(kColumns * kDepth);
-  std::iota(weights.begin(), weights.end(), 0.0F);
-  Floats bias(kColumns, 10);
-  const ValueId turned =
-      Apply("transpose", {Constant(weights, {kColumns, kDepth})});
-  const ValueId product = Apply("matmul", {Input("f32[n,16]"), turned});
-  const Plan plan =
-      Prepare(Apply("add", {product, Constant(bias, {kColumns})}));
-  std::ranges::fill(weights, 0);
-  std::ranges::fill(bias, 0);
-  Floats out(kColumns);
-  Floats row = {1, 0, 2};
-  row.resize(kDepth);
-  SJ_EXPECT_OK(
-      RunPlan(plan, {View(row, {1, kDepth})}, {View(out, {1, kColumns})}));
-  for (int j = 0; j < kColumns; ++j) EXPECT_EQ(out[j], 48 * j + 14);
-  EXPECT_THAT(Describe(plan.schedule()), HasSubstr("packed once"));
-  EXPECT_FALSE(plan.schedule().held.front().read_by_runs);
 }
 
 TEST_F(FusionTest, ADeepProgramNeedsFewViewsAndRegions) {
@@ -176,7 +155,7 @@ TEST_F(FusionTest, ADeepProgramNeedsFewViewsAndRegions) {
     x = Apply("add", {Apply("matmul", {scores, x}), Constant(bias, {8})});
   }
   const Schedule schedule = ScheduleOf(x);
-  EXPECT_LT(schedule.view_count, 16);
+  EXPECT_LT(schedule.tensor_count, 16);
   EXPECT_LT(schedule.workspace.regions.size(), 8);
   EXPECT_LT(schedule.tape.frame_size(), 512);
 }
@@ -197,8 +176,8 @@ TEST_F(FusionTest, SlicesOfSlicesAreRefusedBeforeTheyTakeForEver) {
 TEST_F(FusionTest, ADescriptionHasKernelsGuardsAndWorkspace) {
   const ValueId sum = Apply("add", {Input("f32[n]"), Input("f32[4]")});
   EXPECT_THAT(
-      Describe(ScheduleOf(
-          Apply("neg", {Apply("transpose", {Apply("exp", {sum})})}))),
+      Describe(ScheduleOf(Apply("slice", {Apply("exp", {sum})},
+                                {{"dim", int64_t{0}}, {"step", int64_t{2}}}))),
       testing::AllOf(
           HasSubstr("0: add(input f32[n], other f32[4]) -> exp\n    kernel "
                     "cpu/map.h"),

@@ -129,7 +129,7 @@ TEST_F(PlanTest, ChecksTensorsAgainstTheirTypes) {
 }
 
 TEST_F(PlanTest, ALongChainReusesItsWorkspace) {
-  const Plan plan = Prepare(Chain(20), {.fuse = false});
+  const Plan plan = Prepare(Chain(20), {.passes = kRequiredPasses});
   const Floats in(1000, 185);
   Floats out(1000);
   const int64_t bytes = Must(plan.SizesFor({View(in)})).workspace_bytes;
@@ -153,7 +153,8 @@ TEST_F(PlanTest, AValueKeepsItsMemoryUntilItsLastReader) {
   for (const double modulus : {30.0, 20.0, 9.0}) {
     divisor = Apply("fmod", {divisor}, {{"other", modulus}});
   }
-  const Plan plan = Prepare(Apply("fmod", {kept, divisor}), {.fuse = false});
+  const Plan plan =
+      Prepare(Apply("fmod", {kept, divisor}), {.passes = kRequiredPasses});
   Floats out(2);
   SJ_EXPECT_OK(RunPlan(plan, {View(Floats{157, 244})}, {View(out)}));
   EXPECT_THAT(out, ElementsAre(57 % 7, 44 % 5));
@@ -228,7 +229,6 @@ TEST_F(PlanTest, RefusesAProgramThatCannotRun) {
   const ValueId result = Chain(1, "f32[2*n]");
   SJ_EXPECT_ERROR(Plan::Prepare(program_, device_, runtime_.jit()), kValueError,
                   "no outputs");
-  SJ_EXPECT_ERROR(program_.AddOutput(0), kValueError, "is an input");
   SJ_EXPECT_ERROR(program_.AddOutput(2), kValueError, "no value 2");
   Must(program_.AddOutput(result));
   SJ_EXPECT_ERROR(Plan::Prepare(program_, device_, runtime_.jit()), kShapeError,

@@ -28,8 +28,8 @@ std::vector<std::string> Captures(const std::string& text,
 TEST(EveryKernel, ReachesEveryOperator) {
   std::set<const Op*> reached;
   for (const Manifest::Entry& entry : EveryEntry().entries) {
-    for (const Program::Node& node : entry.program->nodes())
-      reached.insert(&node.call.op());
+    for (const Node& node : entry.program->nodes())
+      reached.insert(&node.call().op());
   }
   for (const Op& op : AllOps()) {
     EXPECT_TRUE(reached.contains(&op)) << op.name << " needs an entry";
@@ -79,7 +79,7 @@ TEST_P(EveryKernelOn, Compiles) {
   int elementwise = 0;
   std::erase_if(manifest.entries, [&](const Manifest::Entry& entry) {
     const auto nodes = entry.program->nodes();
-    return nodes.size() == 1 && nodes.front().call.op().element &&
+    return nodes.size() == 1 && nodes.front().call().op().element &&
            ++elementwise % GetParam().turns != GetParam().turn;
   });
   Jit jit(Settings::Resolve({.allow_compile = true}).value().jit);

@@ -49,16 +49,16 @@ TEST(Manifest, GivesEachArgumentToItsParameter) {
       {"op": "bincount", "inputs": ["i32[-1]", null], "attrs": {"length": 7.0}},
       {"op": "fmod", "inputs": ["f16[3]", 2.5]})"))
                                 .value();
-  const auto node = [&](int i) -> const Program::Node& {
+  const auto node = [&](int i) -> const Node& {
     return manifest.entries.at(i).program.value().nodes()[0];
   };
-  EXPECT_EQ(node(0).call.Tensor("index").type.ToString(), "i64[m]");
-  EXPECT_EQ(node(0).call.Int("dim"), -1);
-  EXPECT_EQ(node(0).call.Choice("reduce"), "amax");
-  EXPECT_FALSE(node(0).call.Bool("include_self"));
-  EXPECT_FALSE(node(1).call.Has("weights"));
-  EXPECT_EQ(node(1).inferred.outputs[0].ToString(), "i64[7]");
-  EXPECT_EQ(std::get<double>(node(2).call["other"]), 2.5);
+  EXPECT_EQ(node(0).call().Tensor("index").type.ToString(), "i64[m]");
+  EXPECT_EQ(node(0).call().Int("dim"), -1);
+  EXPECT_EQ(node(0).call().Choice("reduce"), "amax");
+  EXPECT_FALSE(node(0).call().Bool("include_self"));
+  EXPECT_FALSE(node(1).call().Has("weights"));
+  EXPECT_EQ(node(1).inferred().outputs[0].ToString(), "i64[7]");
+  EXPECT_EQ(std::get<double>(node(2).call()["other"]), 2.5);
 }
 
 TEST(Manifest, ReadsListsOfTensorsAndOfNumbers) {
@@ -70,7 +70,7 @@ TEST(Manifest, ReadsListsOfTensorsAndOfNumbers) {
                                 .value();
   const auto result = [&](int i) {
     const Program& program = manifest.entries.at(i).program.value();
-    return program.type(program.outputs().front()).ToString();
+    return program.type(program.outputs().front().value).ToString();
   };
   EXPECT_EQ(result(0), "f32[2,2*ceildiv(n,2)+6]");
   EXPECT_EQ(result(1), "u8[1,3,2*h,scale(w,1.5)]");
@@ -89,9 +89,9 @@ TEST(Manifest, ReadsAProgram) {
   EXPECT_FALSE(coverage.eager);
   EXPECT_TRUE(coverage.strided);
   EXPECT_EQ(program->type(program->constants()[0].value).ToString(), "f32[8]");
-  EXPECT_EQ(program->type(program->outputs()[0]).ToString(), "i64[5]");
+  EXPECT_EQ(program->type(program->outputs()[0].value).ToString(), "i64[5]");
   EXPECT_EQ(program->nodes()[1].inputs, program->nodes()[0].outputs);
-  EXPECT_EQ(program->nodes()[1].call.Number("other"), -INFINITY);
+  EXPECT_EQ(program->nodes()[1].call().Number("other"), -INFINITY);
 }
 
 TEST(Manifest, ReadsTheExampleInTheDocs) {
@@ -144,7 +144,8 @@ TEST(Manifest, PlacesMistakesInAProgram) {
       {R"(["v1"])", R"("v1")", ".nodes[1].outputs must be a JSON array"},
       {R"(, "outputs": ["v1"])", "", ".nodes[1] lacks the key 'outputs'"},
       {R"(["v2", "v1"])", R"(["v2", 1])", ".outputs[1] must be a JSON string"},
-      {R"(["v2", "v1"])", R"(["v2", "x0"])", ".outputs[1]: output 1 is an"},
+      {R"(["v2", "v1"])", R"(["v2", {"value": "v1", "in": "v2"}])",
+       ".outputs[1]: output 1 can be only an input's"},
       {"true", "1", ".strided must be a JSON boolean"},
       {"strided", "out", " has the unknown key 'out'"},
   };

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/schedule.h"
+#include "plan/blueprint.h"
 #include "session/eager.h"
 #include "tests/precompile/support.h"
 
@@ -15,7 +15,7 @@ namespace {
 // The program with `size` for each symbol of its inputs, if it then is valid.
 std::optional<Program> AtSize(const Program& program, int64_t size,
                               bool as_eager_call) {
-  const Call& call = program.nodes().front().call;
+  const Call& call = program.nodes().front().call();
   Program sized;
   for (const Operand& input : call.inputs()) {
     TensorType type = input.type;
@@ -53,18 +53,16 @@ TEST(KernelsFor, CoverCallsOfAnySizeForEveryOperator) {
         for (const bool eager : {false, true}) {
           const std::optional<Program> sized = AtSize(*program, size, eager);
           if (!sized) continue;
-          const Schedule schedule = Must(Schedule::Build(
+          const Blueprint blueprint = Must(Blueprint::Draw(
               *sized, {.lowering = {.target = target,
                                     .concurrency = 8,
                                     .specialize = !eager,
                                     .deterministic = size == 16}}));
-          for (const Schedule::Step& step : schedule.steps) {
-            for (const KernelSpec& spec : step.kernels) {
-              EXPECT_TRUE(stored.contains(spec.General().Stub()))
-                  << place << " at size " << size << ": " << spec.ToString();
-            }
+          for (const auto& [spec, purpose] : blueprint.Kernels()) {
+            EXPECT_TRUE(stored.contains(spec->General().Stub()))
+                << place << " at size " << size << ": " << spec->ToString();
           }
-          if (!eager) unchecked.erase(&sized->nodes().front().call.op());
+          if (!eager) unchecked.erase(&sized->nodes().front().call().op());
         }
       }
     }

@@ -84,7 +84,7 @@ absl::Status PrepareChain(Runtime& runtime, int64_t size) {
         op, {{"", TensorArgument{0}}, {"", TensorArgument{1}}}, values))[0];
   }
   Must(program.AddOutput(values[0]));
-  return runtime.Prepare(program, CpuOf(runtime), /*strided=*/false).status();
+  return runtime.Prepare(program, CpuOf(runtime), {}).status();
 }
 
 // One that no other number gives.
@@ -159,7 +159,7 @@ TEST_F(Recording, ALongProgramsMissIsShortAndItsEntryIsRecorded) {
     Runtime runtime(Must(Settings::Resolve(
         {.cache_folder = "", .allow_compile = false, .record = record})));
     const absl::Status miss =
-        runtime.Prepare(program, CpuOf(runtime), false).status();
+        runtime.Prepare(program, CpuOf(runtime), {}).status();
     SJ_EXPECT_ERROR(miss, kCacheMissError, "of 300 nodes");
     SJ_EXPECT_ERROR(miss, kCacheMissError,
                     record.empty() ? "SHAPEJIT_RECORD" : "manifest.json");

@@ -10,6 +10,10 @@
 namespace sj {
 namespace {
 
+Condition Divides(int64_t divisor, const Dim& dim) {
+  return Eq(FloorDiv(dim, divisor) * divisor, dim);
+}
+
 TEST(Condition, VerdictsAgreeWithEveryBinding) {
   Expressions expressions(3);
   std::map<Truth, int> seen;

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "shapejit/cpp/error.hpp"
+#include "shapejit/cpp/size.hpp"
 #include "shapejit/cpp/tensor.hpp"
 #include "shapejit/shapejit.h"
 
@@ -40,6 +41,9 @@ class Arg {
   Arg(std::nullptr_t) = delete;
   Arg(Value value)
       : arg_{nullptr, SJ_ARG_VALUE, {.value = static_cast<sj_value>(value)}} {}
+  Arg(const Size& size) : arg_{nullptr, SJ_ARG_SIZE, {.size = size.get()}} {}
+  Arg(const std::vector<Size>& sizes)
+      : Arg(List({sizes.begin(), sizes.end()})) {}
   Arg(std::string text) : text_(std::move(text)) { arg_.kind = SJ_ARG_STRING; }
   Arg(const char* text) : Arg(std::string(text)) {}
   template <std::integral T>

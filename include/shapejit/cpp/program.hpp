@@ -14,6 +14,8 @@
 #include "shapejit/cpp/arguments.hpp"
 #include "shapejit/cpp/device.hpp"
 #include "shapejit/cpp/error.hpp"
+#include "shapejit/cpp/profile.hpp"
+#include "shapejit/cpp/size.hpp"
 #include "shapejit/cpp/tensor.hpp"
 #include "shapejit/shapejit.h"
 
@@ -27,6 +29,14 @@ class Program {
     sj_value value = 0;
     detail::Check(sj_program_add_input(get(), type.c_str(), &value));
     return Value{value};
+  }
+
+  // An input that is one integer, as in "past<=4096". For a run, pass it as
+  // TensorView(&past, {}).
+  Size SizeInput(const std::string& symbol) {
+    sj_size size{};
+    detail::Check(sj_program_add_size_input(get(), symbol.c_str(), &size));
+    return {handle_, size};
   }
 
   // The data must stay as it is until the program's plans have been created.
@@ -60,6 +70,32 @@ class Program {
     detail::Check(sj_program_add_output(get(), static_cast<sj_value>(value)));
   }
 
+  // An output that is the memory of `input`.
+  void StateOutput(Value value, Value input) {
+    detail::Check(sj_program_add_state_output(
+        get(), static_cast<sj_value>(value), static_cast<sj_value>(input)));
+  }
+
+  // A rule for each run to check, as sj_program_require describes it.
+  void Require(const Size& left, int32_t orders, const Size& right,
+               const std::string& rule) {
+    detail::Check(sj_program_require(get(), left.get(), orders, right.get(),
+                                     rule.c_str()));
+  }
+
+  DType DTypeOf(Value value) const { return CTypeOf(value).dtype; }
+
+  std::vector<Size> ShapeOf(Value value) const {
+    std::vector<Size> shape(CTypeOf(value).ndim);
+    for (int32_t d = 0; d < std::ssize(shape); ++d) {
+      sj_size size{};
+      detail::Check(
+          sj_program_get_dim(get(), static_cast<sj_value>(value), d, &size));
+      shape[d] = {handle_, size};
+    }
+    return shape;
+  }
+
   // As in "f32[n,3]".
   std::string TypeOf(Value value) const {
     const char* text = nullptr;
@@ -79,6 +115,13 @@ class Program {
   sj_program* get() const { return handle_.get(); }
 
  private:
+  sj_type CTypeOf(Value value) const {
+    sj_type type{};
+    detail::Check(sj_program_get_type(get(), static_cast<sj_value>(value),
+                                      &type, nullptr));
+    return type;
+  }
+
   std::shared_ptr<sj_program> handle_;
 };
 
@@ -98,6 +141,8 @@ class Plan {
     detail::Check(sj_plan_describe(get(), &text));
     return text;
   }
+
+  Profile NewProfile() const { return Profile(get()); }
 
   bool has_data_dependent_size() const {
     return sj_plan_has_data_dependent_size(get()) != 0;
@@ -123,34 +168,58 @@ class Plan {
   // Runs into the caller's outputs and workspace, with no allocation.
   void RunInto(detail::List<TensorView> inputs,
                detail::List<TensorView> outputs, void* workspace = nullptr,
-               size_t workspace_bytes = 0, const Stream& stream = {}) const {
+               size_t workspace_bytes = 0, const Stream& stream = {},
+               const Profile& profile = {}) const {
     detail::CTensors c_inputs(inputs);
     detail::COutputs c_outputs(outputs);
     sj_run_options options = Device::Options(stream);
+    options.profile = profile.get();
     options.workspace = workspace;
     options.workspace_bytes = workspace_bytes;
     detail::Check(sj_plan_run(get(), c_inputs.data(), c_inputs.size(),
                               c_outputs.data(), c_outputs.size(), &options));
   }
 
-  // Allocates the outputs and a workspace, and runs.
+  // Allocates the outputs and a workspace, and runs. An output that is state is
+  // a view of its input.
   std::vector<Tensor> Run(detail::List<TensorView> inputs,
-                          const Stream& stream = {}) const {
+                          const Stream& stream = {},
+                          const Profile& profile = {}) const {
     const Tensor workspace =
         device_.Allocate(kU8, {static_cast<int64_t>(WorkspaceBytes(inputs))});
     detail::CTensors c_inputs(inputs);
     const size_t count = sj_plan_get_output_count(get());
-    return device_.Allocating(count, stream, [&](sj_run_options& options) {
-      options.workspace = workspace.data();
-      options.workspace_bytes = workspace.bytes();
-      return sj_plan_run(get(), c_inputs.data(), c_inputs.size(), nullptr,
-                         count, &options);
-    });
+    for (size_t i = 0; i < count; ++i) {
+      const TensorView* state = StateOf(i, inputs);
+      if (state != nullptr && !state->writable()) {
+        throw Error(SJ_ERROR_VALUE,
+                    "an input that is state is a view of const memory");
+      }
+    }
+    std::vector<Tensor> outputs =
+        device_.Allocating(count, stream, [&](sj_run_options& options) {
+          options.workspace = workspace.data();
+          options.workspace_bytes = workspace.bytes();
+          options.profile = profile.get();
+          return sj_plan_run(get(), c_inputs.data(), c_inputs.size(), nullptr,
+                             count, &options);
+        });
+    for (size_t i = 0; i < count; ++i) {
+      if (const TensorView* state = StateOf(i, inputs))
+        outputs[i] = Tensor(*state);
+    }
+    return outputs;
   }
 
   sj_plan* get() const { return handle_.get(); }
 
  private:
+  const TensorView* StateOf(size_t output,
+                            detail::List<TensorView> inputs) const {
+    const int64_t input = sj_plan_get_state_input(get(), output);
+    return input >= 0 ? &inputs[input] : nullptr;
+  }
+
   Device device_;
   std::shared_ptr<sj_plan> handle_;
 };

@@ -146,7 +146,13 @@ class Tensor : public TensorView {
 
  private:
   friend class Device;
+  friend class Plan;
 
+  // Shares whatever the view keeps alive.
+  explicit Tensor(const TensorView& view)
+      : TensorView(view), bytes_(dtype().bits / 8) {
+    for (const int64_t size : shape()) bytes_ *= size;
+  }
   Tensor(const TensorView& view, std::shared_ptr<void> memory, size_t bytes)
       : TensorView(view), bytes_(bytes) {
     owner_ = std::move(memory);

@@ -107,6 +107,11 @@ MatmulArgs MatrixProduct::Locate(const Launch& launch) const {
   return args;
 }
 
+double CountProductOperations(absl::Span<const TensorView> inputs,
+                              const TensorView& result) {
+  return 2.0 * inputs.front().shape().back() * result.count;
+}
+
 Launcher LowerProduct(MatrixProduct product, Lowering& lowering) {
   return lowering.target().is_gpu()
              ? LowerProductOnGpu(std::move(product), lowering)

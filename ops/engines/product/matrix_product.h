@@ -64,6 +64,10 @@ struct MatrixProduct {
 kernel::Matrices MatricesOf(const TensorView& view, int batch_rank,
                             bool has_rows, bool has_columns);
 
+// As Op::operations, where the first input is the left factor.
+double CountProductOperations(absl::Span<const TensorView> inputs,
+                              const TensorView& result);
+
 Launcher LowerProductOnCpu(MatrixProduct product, Lowering& lowering);
 Launcher LowerProductOnGpu(MatrixProduct product, Lowering& lowering);
 Launcher LowerProduct(MatrixProduct product, Lowering& lowering);

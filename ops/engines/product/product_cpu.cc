@@ -24,7 +24,6 @@ class CpuProduct {
   absl::Status operator()(Launch& launch) const;
 
  private:
-  void PackAtPrepareTime(Lowering& lowering);
   // How many neighbouring rows have the same right factor, going by shapes.
   int64_t SharingRows(const Launch& launch) const;
 
@@ -36,7 +35,6 @@ class CpuProduct {
   Operand spans_;
   Operand buffers_;
   Operand claims_;
-  std::optional<Operand> packed_;
 };
 
 CpuProduct::CpuProduct(MatrixProduct product, Lowering& lowering)
@@ -44,10 +42,12 @@ CpuProduct::CpuProduct(MatrixProduct product, Lowering& lowering)
       deterministic_(lowering.deterministic()),
       // Facts would not help, since the inner loop is the same for all sizes.
       kernels_(lowering.AddKernels(
-          product_.Spec("cpu/product/matmul.h",
-                        {"Matmul", "MatmulCombine", "MatmulPack", "MatmulThin",
-                         "MatmulShallow"},
-                        lowering.Epilogue()))) {
+          product_
+              .Spec("cpu/product/matmul.h",
+                    {"Matmul", "MatmulCombine", "MatmulPack", "MatmulThin",
+                     "MatmulShallow"},
+                    lowering.Epilogue())
+              .SetBool("kCostlyEpilogue", lowering.Epilogue().cost() > 2))) {
   const TensorType& output = lowering.output().type;
   const Operand& right = product_.right;
   const bool has_columns = right.type.rank() > 1;
@@ -71,9 +71,7 @@ CpuProduct::CpuProduct(MatrixProduct product, Lowering& lowering)
           : 0;
 
   const Dim& depth = product_.left.type.shape.back();
-  const bool packs = right.constant && right.type.rank() == 2 &&
-                     IsWorthPacking(right.type.shape[0].constant().value_or(0),
-                                    columns.constant().value_or(0));
+  const bool packs = false;
   const Dim block_rows =
       Min(rows, packs ? kMatmulMaxPrepackedBlockRows : kMatmulMaxBlockRows);
   const Dim block_columns = Min(WholeGranules(columns), kMatmulMaxBlockColumns);
@@ -90,29 +88,6 @@ CpuProduct::CpuProduct(MatrixProduct product, Lowering& lowering)
                            {workers, Max((block_rows + stretch) * block_columns,
                                          thin.End(packs ? 0 : thin.sums))}});
   claims_ = lowering.AddScratch({DType::kI64, {workers, kClaimWords}});
-  if (packs) PackAtPrepareTime(lowering);
-}
-
-void CpuProduct::PackAtPrepareTime(Lowering& lowering) {
-  const Operand& right = product_.right;
-  const Shape& shape = right.type.shape;
-  const Operand packed = lowering.AddPrepared(
-      {product_.total, {WholeGranules(shape[1]), shape[0]}});
-  packed_ = packed;
-  lowering.SetPrepare(right, [right, packed,
-                              pack = kernels_[kMatmulPack]](Launch& launch) {
-    const TensorView& view = launch[right];
-    kernel::MatmulArgs args = {.columns = view.sizes[1],
-                               .depth = view.sizes[0],
-                               .length = view.sizes[0],
-                               .packed = launch[packed].data};
-    args.tensors[kernel::kMatmulRight] = MatricesOf(view, 0, true, true);
-    const int64_t granules =
-        kernel::CeilDiv<int64_t>(args.columns, kMatmulColumnGranule);
-    return launch.Run(
-        pack, {launch.TasksFor(granules, launch[packed].Bytes() / granules)},
-        args);
-  });
 }
 
 int64_t CpuProduct::SharingRows(const Launch& launch) const {
@@ -135,7 +110,6 @@ absl::Status CpuProduct::operator()(Launch& launch) const {
   const int64_t workers = launch[workers_];
   args.partials = launch[partials_].data;
   args.spans = launch[spans_].data;
-  if (packed_) args.packed = launch[*packed_].data;
   args.prefetches = std::max(launch[product_.left].Bytes(),
                              launch[product_.right].Bytes()) > kCacheBytes;
   args.buffers = buffers.data;

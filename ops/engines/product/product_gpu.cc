@@ -30,7 +30,6 @@ GpuProduct::GpuProduct(MatrixProduct product, Lowering& lowering)
   kernels_ = lowering.AddKernels(
       product_
           .Spec("gpu/product/matmul.h", {"Matmul", "MatmulCombine"}, epilogue)
-          .SetBool("kCostlyEpilogue", epilogue.cost() > 2)
           .SetFact("Columns",
                    lowering.FactOf(shape.size() > 1 ? shape.back() : 1))
           .SetFact("Depth", lowering.FactOf(product_.left.type.shape.back())));

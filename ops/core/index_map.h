@@ -1,7 +1,7 @@
-// Another way to see a tensor's memory.
+// What makes one tensor a view of another's memory.
 
-#ifndef SHAPEJIT_OPS_CORE_VIEW_H_
-#define SHAPEJIT_OPS_CORE_VIEW_H_
+#ifndef SHAPEJIT_OPS_CORE_INDEX_MAP_H_
+#define SHAPEJIT_OPS_CORE_INDEX_MAP_H_
 
 #include <array>
 #include <cstdint>
@@ -13,7 +13,7 @@
 namespace sj {
 
 // Where a result's elements are in its source, whatever the source's strides.
-struct View {
+struct IndexMap {
   // As a dim to move along: the elements of a contiguous source, in order.
   static constexpr int kFlat = -1;
 
@@ -32,10 +32,10 @@ struct View {
   Shape Steps() const;
 };
 
-// A View at run time, where `steps` holds the values of View::Steps().
-class Viewer {
+// An IndexMap at run time, where `steps` holds the values of IndexMap::Steps().
+class IndexMapper {
  public:
-  explicit Viewer(const View& view);
+  explicit IndexMapper(const IndexMap& map);
 
   // `result` has its shape and count, and gets its data and strides, which are
   // kept in `strides`.
@@ -48,4 +48,4 @@ class Viewer {
 
 }  // namespace sj
 
-#endif  // SHAPEJIT_OPS_CORE_VIEW_H_
+#endif  // SHAPEJIT_OPS_CORE_INDEX_MAP_H_

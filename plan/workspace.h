@@ -1,5 +1,5 @@
-#ifndef SHAPEJIT_PLAN_WORKSPACE_PLANNER_H_
-#define SHAPEJIT_PLAN_WORKSPACE_PLANNER_H_
+#ifndef SHAPEJIT_PLAN_WORKSPACE_H_
+#define SHAPEJIT_PLAN_WORKSPACE_H_
 
 #include <cstdint>
 #include <set>
@@ -47,4 +47,4 @@ class WorkspacePlanner {
 
 }  // namespace sj
 
-#endif  // SHAPEJIT_PLAN_WORKSPACE_PLANNER_H_
+#endif  // SHAPEJIT_PLAN_WORKSPACE_H_

@@ -1,4 +1,4 @@
-#include "plan/workspace_planner.h"
+#include "plan/workspace.h"
 
 #include <algorithm>
 #include <functional>

@@ -1,0 +1,45 @@
+// Gets the constants that a plan's steps read onto its device.
+
+#ifndef SHAPEJIT_PLAN_WEIGHTS_H_
+#define SHAPEJIT_PLAN_WEIGHTS_H_
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "base/status.h"
+#include "graph/program.h"
+#include "plan/executor.h"
+#include "plan/weight_store.h"
+
+namespace sj {
+
+struct HeldWeight {
+  // The constant that it is, or that it is a packed form of. Plans of one
+  // program number these alike, if the passes that ignore the target are equal.
+  int constant;
+  const WeightFormat* format;  // Null if it is not packed.
+  bool transposed;
+  std::shared_ptr<const Weight> weight;
+};
+
+struct WeightSources {
+  std::map<const Program*, Executor> recipes;
+  // If not null, the weights of another plan, which stand in for all data.
+  const std::vector<HeldWeight>* donor = nullptr;
+  // Told of each constant that was given, once its data is needed no more.
+  std::function<void(int)> release;
+};
+
+// One weight for each of `constants`. They are made one at a time, so little
+// more memory is needed than they take.
+absl::StatusOr<std::vector<HeldWeight>> HoldWeights(
+    const Program& program, absl::Span<const int> constants,
+    const WeightSources& sources, Device& device, WeightStore& store);
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_PLAN_WEIGHTS_H_

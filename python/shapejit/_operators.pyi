@@ -10,10 +10,12 @@ __all__ = [
     'abs',
     'add',
     'addbmm',
+    'arange',
     'bincount',
     'bitwise_and',
     'cast',
     'chunk_cat',
+    'clamp',
     'concat',
     'div',
     'elementwise',
@@ -22,6 +24,7 @@ __all__ = [
     'exp',
     'expand',
     'fmod',
+    'from_size',
     'gather',
     'gaussian_nll_loss',
     'ge',
@@ -155,6 +158,37 @@ def addbmm(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def arange(
+    start: SupportsIndex,
+    end: SupportsIndex | None = None,
+    step: SupportsIndex = 1,
+    *,
+    dtype: object | None = None,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The integers from start up to but not including end, in steps of step, as
+    Python's range gives them.
+
+    - `start`: an integer, which in a program may depend on its sizes.
+    - `end`: an integer, which in a program may depend on its sizes. Without it,
+      they run from 0 up to start.
+    - `step`: an integer. Not 0. It may be negative.
+    - `dtype`: the name of a dtype (u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: One dim, which may be empty. The dtype is dtype, to which each integer
+    is converted as by cast, or else i64.
+
+        $ shapejit run arange start=1 end=8 step=3
+        i64:[1,4,7]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def bincount(
     x: _Array,
     weights: _Array | None = None,
@@ -171,8 +205,9 @@ def bincount(
     - `weights`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). Has the shape
       of x.
     - `minlength`: an integer. The least number of bins, if there is no length.
-    - `length`: an integer. Fixes the number of bins, so that nothing waits for the
-      device. Ids outside 0..length-1 are skipped.
+    - `length`: an integer, which in a program may depend on its sizes. Fixes the
+      number of bins, so that nothing waits for the device. Ids outside 0..length-1
+      are skipped.
 
     Result: The shape of x, with the last dim replaced by length or else by
     max(max(x)+1, minlength), which depends on the data. The dtype is i64; with f32
@@ -275,6 +310,37 @@ def chunk_cat(
 
         $ shapejit run chunk_cat 'i32:[1,2,3,4,5]' 'i32:[[6,7],[8,9]]' dim=0 num_chunks=2
         i32:[[1,2,3,6,7],[4,5,0,8,9]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def clamp(
+    input: _Array,
+    min: _Array | float | None = None,
+    max: _Array | float | None = None,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""minimum(maximum(input, min), max). So NaN in any of them gives NaN, and a min
+    above max gives max.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `min`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `max`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape that the inputs broadcast to, and the dtype that they promote
+    to.
+
+    Errors: Giving neither min nor max is a value error. So is a scalar that does
+    not fit an integer dtype.
+
+        $ shapejit run clamp 'i32:[-5,2,9]' min=0 max=6
+        i32:[0,2,6]
 
     From Python:
 
@@ -513,6 +579,30 @@ def fmod(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def from_size(
+    size: SupportsIndex,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""A size as a tensor. A program calls this by itself where a size is passed for a
+    tensor or a scalar.
+
+    - `size`: an integer, which in a program may depend on its sizes.
+
+    Result: 0-d, of i64. Within a program it promotes as a scalar does, and so does
+    what elementwise operators compute from such tensors and scalars alone.
+
+        $ shapejit run from_size size=3
+        i64:3
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def gather(
     input: _Array,
     indices: _Array,
@@ -711,8 +801,8 @@ def interpolate(
 
     - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). [N,C], then 1, 2
       or 3 spatial dims.
-    - `size`: an integer or a list of integers. One for all spatial dims, or one for
-      each.
+    - `size`: an integer or a list of integers, which in a program may depend on its
+      sizes. One for all spatial dims, or one for each.
     - `scale_factor`: a number or a list of numbers. One for all spatial dims, or
       one for each.
     - `mode`: one of nearest, nearest-exact. nearest-exact is upsample_nearest with
@@ -1206,8 +1296,9 @@ def one_hot(
     elsewhere. An index outside 0..num_classes-1 gives a row that is all off_value.
 
     - `indices`: a tensor (i32 i64).
-    - `num_classes`: an integer. -1 means the largest index plus 1, or 0 if there is
-      none. That size depends on the data.
+    - `num_classes`: an integer, which in a program may depend on its sizes. -1
+      means the largest index plus 1, or 0 if there is none. That size depends on
+      the data.
     - `on_value`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). Of
       a tensor, the first element counts.
     - `off_value`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
@@ -1739,8 +1830,8 @@ def upsample_nearest(
 
     - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). [N,C], then 1, 2
       or 3 spatial dims.
-    - `size`: an integer or a list of integers. One for all spatial dims, or one for
-      each.
+    - `size`: an integer or a list of integers, which in a program may depend on its
+      sizes. One for all spatial dims, or one for each.
     - `scale_factor`: a number or a list of numbers. One for all spatial dims, or
       one for each.
     - `exact`: true or false. Takes i+0.5 for i, which lines up the cells' centres.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 namespace sj {
@@ -17,18 +18,47 @@ class Prover {
     const Range range = dim.range();
     if (range.min >= 0) return true;
     if (range.max < 0) return false;
-    for (const Dim::Term& term : dim.terms()) {
-      const AtomPtr& atom = term.factors.front();
-      if (term.factors.size() > 1 || atom->kind == Atom::Kind::kSymbol)
-        continue;
-      if (steps_left_ <= 0) return false;
-      const Dim rest = dim - Dim(atom) * term.coefficient;
-      if (NonNegativeSum(rest, term.coefficient, *atom)) return true;
+    if (const std::optional<Dim> plain = WithoutDivision(dim)) {
+      if (NonNegative(*plain)) return true;
+    }
+    // A maximum that is subtracted goes first. Taking it apart loses nothing,
+    // and so leads to no dead end.
+    for (const bool lossless : {true, false}) {
+      for (const Dim::Term& term : dim.terms()) {
+        const AtomPtr& atom = term.factors.front();
+        if (term.factors.size() > 1 || atom->kind == Atom::Kind::kSymbol ||
+            lossless !=
+                (atom->kind == Atom::Kind::kMax && term.coefficient < 0)) {
+          continue;
+        }
+        if (steps_left_ <= 0) return false;
+        const Dim rest = dim - Dim(atom) * term.coefficient;
+        if (NonNegativeSum(rest, term.coefficient, *atom)) return true;
+      }
     }
     return false;
   }
 
  private:
+  // If `dim` is a multiple of floordiv(x, k) - floordiv(y, k), plus a number:
+  // a dim that is not negative only if `dim` is not. Division keeps the order.
+  static std::optional<Dim> WithoutDivision(const Dim& dim) {
+    const absl::Span<const Dim::Term> terms = dim.terms();
+    const auto is_quotient = [](const Dim::Term& term) {
+      return term.factors.size() == 1 &&
+             term.factors.front()->kind == Atom::Kind::kFloorDiv;
+    };
+    if (terms.size() != 2 || dim.offset() < 0 ||
+        terms[0].coefficient != -terms[1].coefficient ||
+        !std::ranges::all_of(terms, is_quotient)) {
+      return std::nullopt;
+    }
+    const std::vector<Dim>& x = terms[0].factors.front()->operands;
+    const std::vector<Dim>& y = terms[1].factors.front()->operands;
+    if (x[1].offset() != y[1].offset()) return std::nullopt;
+    return terms[0].coefficient > 0 ? x[0] - y[0] : y[0] - x[0];
+  }
+
   // Proves rest + coefficient * function >= 0.
   bool NonNegativeSum(const Dim& rest, int64_t coefficient,
                       const Atom& function) {
@@ -69,7 +99,9 @@ Truth JudgeZero(const Dim& dim) {
   if (dim.overflowed()) return Truth::kUnknown;
   const int64_t step = (dim - dim.offset()).divisor();
   if (step != 0 && dim.offset() % step != 0) return Truth::kFalse;
-  return std::min(JudgeNonNegative(dim), JudgeNonNegative(dim * -1));
+  const Truth not_below = JudgeNonNegative(dim);
+  if (not_below == Truth::kFalse) return Truth::kFalse;
+  return std::min(not_below, JudgeNonNegative(dim * -1));
 }
 
 Truth Judge(const Comparison& comparison) {
@@ -85,6 +117,7 @@ Truth Judge(const Comparison& comparison) {
     return TruthOf(equality ? left.offset() == right.offset()
                             : left.offset() <= right.offset());
   }
+  if (std::is_eq(CompareForms(left, right))) return Truth::kTrue;
   return equality ? JudgeZero(right - left) : JudgeNonNegative(right - left);
 }
 

@@ -44,40 +44,56 @@ const Atom* AsAtom(const Dim& dim, Atom::Kind kind) {
                                             : nullptr;
 }
 
+// What `dim` adds to the operands of a function of this kind.
+absl::Span<const Dim> OperandsOf(const Dim& dim, Atom::Kind kind) {
+  const Atom* atom = AsAtom(dim, kind);
+  return atom != nullptr ? absl::MakeConstSpan(atom->operands)
+                         : absl::MakeConstSpan(&dim, 1);
+}
+
 // Applies kMax or kBroadcast. Both are associative, commutative and idempotent,
 // so the canonical form is a sorted set of operands.
 Dim ApplyToSet(Atom::Kind kind, const Dim& a, const Dim& b, Range range) {
-  std::set<Dim, FormLess> operands;
-  for (const Dim& dim : {a, b}) {
-    if (const Atom* atom = AsAtom(dim, kind)) {
-      operands.insert(atom->operands.begin(), atom->operands.end());
-    } else {
-      operands.insert(dim);
-    }
-  }
-  if (operands.size() == 1) return a;
+  const absl::Span<const Dim> left = OperandsOf(a, kind);
+  const absl::Span<const Dim> right = OperandsOf(b, kind);
+  std::vector<Dim> operands;
+  operands.reserve(left.size() + right.size());
+  std::ranges::set_union(left, right, std::back_inserter(operands), FormLess());
+  // Shared, a form compares equal at once.
+  if (operands.size() == left.size()) return a;
+  if (operands.size() == right.size()) return b;
   return Dim(std::make_shared<const Atom>(
       Atom{.kind = kind,
            .range = range,
            .divisor = std::gcd(a.divisor(), b.divisor()),
-           .operands = {operands.begin(), operands.end()}}));
+           .operands = std::move(operands)}));
+}
+
+// In halves, since one at a time would copy a growing set again and again.
+Dim BindSet(Atom::Kind kind, absl::Span<const Dim> operands,
+            const Bindings& bindings) {
+  if (operands.size() == 1) return operands.front().Bind(bindings);
+  const size_t half = operands.size() / 2;
+  const Dim a = BindSet(kind, operands.first(half), bindings);
+  const Dim b = BindSet(kind, operands.subspan(half), bindings);
+  return kind == Atom::Kind::kMax ? Max(a, b) : BroadcastOf(a, b);
 }
 
 Dim BindAtom(const AtomPtr& atom, const Bindings& bindings) {
-  if (atom->kind == Atom::Kind::kSymbol) {
-    const auto found = bindings.find(atom->id);
-    return found == bindings.end() ? Dim(atom) : Dim(found->second);
+  switch (atom->kind) {
+    case Atom::Kind::kFloorDiv:
+      return FloorDiv(atom->operands.front().Bind(bindings),
+                      atom->operands.back().offset());
+    case Atom::Kind::kScale:
+      return Scale(atom->operands.front().Bind(bindings), atom->factor());
+    case Atom::Kind::kMax:
+    case Atom::Kind::kBroadcast:
+      return BindSet(atom->kind, atom->operands, bindings);
+    case Atom::Kind::kSymbol:
+      break;
   }
-  Dim result = atom->operands.front().Bind(bindings);
-  if (atom->kind == Atom::Kind::kFloorDiv) {
-    return FloorDiv(result, atom->operands.back().offset());
-  }
-  if (atom->kind == Atom::Kind::kScale) return Scale(result, atom->factor());
-  const auto combine = atom->kind == Atom::Kind::kMax ? Max : BroadcastOf;
-  for (const Dim& operand : absl::MakeConstSpan(atom->operands).subspan(1)) {
-    result = combine(result, operand.Bind(bindings));
-  }
-  return result;
+  const auto found = bindings.find(atom->id);
+  return found == bindings.end() ? Dim(atom) : Dim(found->second);
 }
 
 void CollectSymbols(const Dim& dim, std::set<const Atom*>& seen,
@@ -101,20 +117,20 @@ Dim::Dim(int64_t offset, std::vector<Term> terms) : offset_(offset) {
   std::ranges::sort(terms, [](const Term& a, const Term& b) {
     return std::is_lt(CompareFactors(a, b));
   });
-  std::vector<Term> combined;
+  size_t count = 0;
   for (Term& term : terms) {
-    if (!combined.empty() &&
-        std::is_eq(CompareFactors(combined.back(), term))) {
-      combined.back().coefficient =
-          CheckedAdd(combined.back().coefficient, term.coefficient);
+    if (count > 0 && std::is_eq(CompareFactors(terms[count - 1], term))) {
+      terms[count - 1].coefficient =
+          CheckedAdd(terms[count - 1].coefficient, term.coefficient);
     } else {
-      combined.push_back(std::move(term));
+      std::swap(terms[count++], term);
     }
-    if (combined.back().coefficient == kOverflow) offset_ = kOverflow;
+    if (terms[count - 1].coefficient == kOverflow) offset_ = kOverflow;
   }
-  std::erase_if(combined, [](const Term& t) { return t.coefficient == 0; });
-  if (!combined.empty() && !overflowed()) {
-    terms_ = std::make_shared<const std::vector<Term>>(std::move(combined));
+  terms.resize(count);
+  std::erase_if(terms, [](const Term& t) { return t.coefficient == 0; });
+  if (!terms.empty() && !overflowed()) {
+    terms_ = std::make_shared<const std::vector<Term>>(std::move(terms));
   }
 }
 
@@ -173,6 +189,7 @@ std::vector<const Atom*> Dim::Symbols() const {
 }
 
 Dim Dim::Bind(const Bindings& bindings) const {
+  if (terms_ == nullptr) return *this;
   std::vector<Dim> summands = {offset_};
   for (const Term& term : terms()) {
     Dim product = term.coefficient;
@@ -186,22 +203,37 @@ Dim Dim::Bind(const Bindings& bindings) const {
 
 Dim Sum(absl::Span<const Dim> dims) {
   int64_t offset = 0;
-  std::vector<Dim::Term> terms;
+  size_t count = 0;
+  const Dim* with_terms = nullptr;
   for (const Dim& dim : dims) {
     offset = CheckedAdd(offset, dim.offset());
+    count += dim.terms().size();
+    if (!dim.terms().empty()) with_terms = &dim;
+  }
+  if (with_terms == nullptr || offset == kOverflow) return offset;
+  if (count == with_terms->terms().size()) {
+    Dim shifted = *with_terms;
+    shifted.offset_ = offset;
+    return shifted;
+  }
+  std::vector<Dim::Term> terms;
+  terms.reserve(count);
+  for (const Dim& dim : dims) {
     terms.insert(terms.end(), dim.terms().begin(), dim.terms().end());
   }
   return {offset, std::move(terms)};
 }
 
 Dim operator*(const Dim& a, const Dim& b) {
+  if (a.constant() == 1) return b;
+  if (b.constant() == 1) return a;
   std::vector<Dim::Term> terms;
   for (const Dim::Term& x : a.terms()) {
-    terms.push_back(Multiply(x, {b.offset(), {}}));
+    if (b.offset() != 0) terms.push_back(Multiply(x, {b.offset(), {}}));
     for (const Dim::Term& y : b.terms()) terms.push_back(Multiply(x, y));
   }
   for (const Dim::Term& y : b.terms()) {
-    terms.push_back(Multiply(y, {a.offset(), {}}));
+    if (a.offset() != 0) terms.push_back(Multiply(y, {a.offset(), {}}));
   }
   return {CheckedMul(a.offset(), b.offset()), std::move(terms)};
 }
@@ -211,7 +243,7 @@ Dim Product(absl::Span<const Dim> dims) {
 }
 
 Dim FloorDiv(const Dim& dim, int64_t divisor) {
-  if (dim.overflowed()) return dim;
+  if (dim.overflowed() || divisor == 1) return dim;
   // Whole multiples of the divisor come out of the division.
   std::vector<Dim::Term> whole;
   std::vector<Dim::Term> rest;

@@ -13,13 +13,35 @@ constexpr std::chrono::minutes kClockMargin(10);
 // Bounds the cost of measuring at some hundred files for each one written.
 constexpr int64_t kAllowancesInLimit = 100;
 
+absl::StatusOr<std::optional<Entry>> Use(
+    const absl::StatusOr<CacheFolder>& folder, const Digest& key) {
+  SJ_RETURN_IF_ERROR(folder.status());
+  SJ_ASSIGN_OR_RETURN(std::optional<Entry> entry, folder->Read(key));
+  if (entry) folder->MarkUsed(key);
+  return entry;
+}
+
 }  // namespace
 
 absl::StatusOr<std::optional<Entry>> DiskCache::Read(const Digest& key) const {
-  SJ_ASSIGN_OR_RETURN(const CacheFolder folder, CacheFolder::Open(folder_));
-  SJ_ASSIGN_OR_RETURN(std::optional<Entry> entry, folder.Read(key));
-  if (entry) folder.MarkUsed(key);
-  return entry;
+  return Use(CacheFolder::Open(folder_), key);
+}
+
+std::vector<absl::StatusOr<StoredKernel>> DiskCache::GetAll(
+    absl::Span<const Digest> keys) const {
+  const absl::StatusOr<CacheFolder> folder = CacheFolder::Open(folder_);
+  const auto get = [&](const Digest& key) -> absl::StatusOr<StoredKernel> {
+    SJ_ASSIGN_OR_RETURN(std::optional<Entry> entry, Use(folder, key));
+    if (entry) return StoredKernel{std::move(entry->binary), "the disk cache"};
+    if (folder_.empty()) {
+      return Error(kCacheMissError, "there is no cache folder");
+    }
+    return Error(kCacheMissError, "not in the cache at ", folder_.string());
+  };
+  std::vector<absl::StatusOr<StoredKernel>> answers;
+  answers.reserve(keys.size());
+  for (const Digest& key : keys) answers.push_back(get(key));
+  return answers;
 }
 
 absl::Status DiskCache::Write(const Digest& key, const Entry& entry) const {

@@ -9,10 +9,12 @@
 #include <utility>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "base/digest.h"
 #include "base/status.h"
 #include "cache/entry.h"
 #include "cache/folder.h"
+#include "cache/store.h"
 
 namespace sj {
 
@@ -24,7 +26,7 @@ namespace sj {
 // folder at its first write, and again when it has used up the room that it
 // found, or a hundredth of the limit. So the limit is passed by at most that
 // hundredth for each further process that is writing.
-class DiskCache {
+class DiskCache final : public KernelStore {
  public:
   // An empty path gives a cache that holds nothing and cannot be written.
   explicit DiskCache(std::filesystem::path folder,
@@ -36,6 +38,10 @@ class DiskCache {
   // Nothing if there is no such entry. An error if the folder is unusable or
   // the entry is damaged, which Write repairs. A hit counts as a use.
   absl::StatusOr<std::optional<Entry>> Read(const Digest& key) const;
+
+  // The same for many keys, with the folder opened and checked once.
+  std::vector<absl::StatusOr<StoredKernel>> GetAll(
+      absl::Span<const Digest> keys) const override;
 
   // Creates the folder if need be. Readers see the whole entry or none of it.
   absl::Status Write(const Digest& key, const Entry& entry) const;

@@ -9,9 +9,9 @@ add_custom_command(OUTPUT ${embedded}
   VERBATIM)
 
 shapejit_add_layer(jit
-  SOURCES bundles.cc embedded_templates.cc gpu_toolchains.cc jit.cc
-          kernel_spec.cc toolchain.cc vendor_library.cc worker.cc worker_pool.cc
-          workers/protocol.cc ${embedded}
+  SOURCES builder.cc bundles.cc embedded_templates.cc gpu_toolchains.cc jit.cc
+          kernel_job.cc kernel_spec.cc toolchain.cc vendor_library.cc worker.cc
+          worker_pool.cc workers/protocol.cc ${embedded}
   DEPENDS cache runtime templates)
 target_link_libraries(shapejit_jit PRIVATE shapejit_llvm)
 # So that a change to a template does not recompile the rest.

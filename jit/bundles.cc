@@ -99,10 +99,10 @@ absl::StatusOr<std::optional<Bundles::Found>> Bundles::Find(
     if (row == owner.index.end()) continue;
     absl::StatusOr<std::string> binary = owner.bundle.ReadBinary(row->second);
     if (binary.ok()) {
-      return Found{*std::move(binary),
-                   absl::StrCat(owner.name, ", as built for ",
-                                targets_[target].ToString()),
-                   target};
+      return Found{
+          {*std::move(binary), absl::StrCat(owner.name, ", as built for ",
+                                            targets_[target].ToString())},
+          target};
     }
     const absl::Status reason = Annotate(owner.name, binary.status());
     PassOver(target, reason);
@@ -116,6 +116,27 @@ void Bundles::PassOver(size_t target, const absl::Status& reason) const {
   if (owners_[target]->warned.exchange(true)) return;
   logger_.Write(LogLevel::kWarning,
                 "a kernel is passed over: ", reason.message(), kBundleRemedy);
+}
+
+std::vector<absl::StatusOr<StoredKernel>> BundleStore::GetAll(
+    absl::Span<const Digest> keys) const {
+  std::vector<absl::StatusOr<StoredKernel>> answers;
+  answers.reserve(keys.size());
+  for (const Digest& key : keys) answers.emplace_back(Get(key));
+  return answers;
+}
+
+void BundleStore::PassOver(const Digest& key,
+                           const absl::Status& reason) const {
+  if (const auto found = Get(key); found.ok()) {
+    bundles_.PassOver(found->target, reason);
+  }
+}
+
+absl::StatusOr<Bundles::Found> BundleStore::Get(const Digest& key) const {
+  SJ_ASSIGN_OR_RETURN(auto found, bundles_.Find(selection_, key));
+  if (found) return *std::move(found);
+  return Error(kCacheMissError, absl::StrJoin(selection_.reasons, "; "));
 }
 
 }  // namespace sj

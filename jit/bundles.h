@@ -17,6 +17,7 @@
 #include "base/logger.h"
 #include "base/status.h"
 #include "cache/bundle.h"
+#include "cache/store.h"
 #include "runtime/target.h"
 
 namespace sj {
@@ -47,9 +48,7 @@ class Bundles {
     std::vector<std::string> reasons;
   };
 
-  struct Found {
-    std::string binary;
-    std::string origin;  // For the log.
+  struct Found : StoredKernel {
     size_t target;
   };
 
@@ -82,6 +81,27 @@ class Bundles {
   // Those of all usable bundles, and the bundle of each.
   std::vector<Target> targets_;
   std::vector<const Usable*> owners_;
+};
+
+// The bundled kernels that one device may run, each under its KeyOfStub. With
+// no bundles, a miss has no message.
+class BundleStore final : public KernelStore {
+ public:
+  // `bundles` outlive it. It warns as Bundles::Select does.
+  BundleStore(const Bundles& bundles, const Target& device)
+      : bundles_(bundles), selection_(bundles.Select(device)) {}
+
+  std::vector<absl::StatusOr<StoredKernel>> GetAll(
+      absl::Span<const Digest> keys) const override;
+
+  // Reports that the kernel which it gave for `key` cannot be used.
+  void PassOver(const Digest& key, const absl::Status& reason) const;
+
+ private:
+  absl::StatusOr<Bundles::Found> Get(const Digest& key) const;
+
+  const Bundles& bundles_;
+  const Bundles::Selection selection_;
 };
 
 }  // namespace sj

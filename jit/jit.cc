@@ -1,271 +1,265 @@
 #include "jit/jit.h"
 
-#include <cmath>
+#include <algorithm>
+#include <map>
 #include <optional>
-#include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "jit/embedded_templates.h"
-#include "jit/toolchain.h"
-#include "runtime/cpu/object_linker.h"
+#include "jit/kernel_job.h"
 
 namespace sj {
-namespace {
 
-std::string DescribeKernel(const KernelSpec& spec, const Target& target,
-                           absl::string_view purpose) {
-  return absl::StrCat(purpose, " on ", target.ToString(), " [", spec.ToString(),
-                      "]");
-}
+// Takes some requests from one source to the next, asking each source once for
+// all that are still missing.
+class Jit::Batch {
+ public:
+  Batch(Jit& jit, Device& device)
+      : jit_(jit),
+        device_(device),
+        target_(device.info().target),
+        state_(jit.state_.Get()) {}
 
-}  // namespace
+  // A result for each request. After the first error that is not a miss, they
+  // mean nothing.
+  std::vector<absl::StatusOr<LoadedModule>> Load(
+      absl::Span<const KernelRequest> requests) && {
+    std::vector<size_t> places;
+    places.reserve(requests.size());
+    for (const KernelRequest& request : requests) {
+      places.push_back(Add(request));
+    }
+    if (!Missing().empty()) LoadMissing();
 
-// All that decides one binary's bytes.
-struct Jit::Job {
-  Backend backend;
-  Toolchain toolchain;
-  std::string stub;
-  std::vector<const Template*> templates;
-  Digest key;
-  std::string description;
-  Entry labels;  // What is stored beside the binary.
+    std::vector<absl::StatusOr<LoadedModule>> modules;
+    modules.reserve(requests.size());
+    for (const size_t place : places) {
+      Wanted& kernel = kernels_[place];
+      const absl::StatusOr<LoadedModule>& module = *kernel.module;
+      if (!module.ok()) {
+        modules.emplace_back(Annotate(Describe(kernel), module.status()));
+        continue;
+      }
+      if (!std::exchange(kernel.is_counted, false)) ++jit_.memory_hits_;
+      modules.push_back(module);
+    }
+    return modules;
+  }
+
+ private:
+  // One distinct kernel.
+  struct Wanted {
+    KernelRequest request;  // The first for it.
+    Digest key;
+    std::optional<absl::StatusOr<LoadedModule>> module;
+    // Whether a source has counted it. All other requests are memory hits.
+    bool is_counted = false;
+    // Of each source, why the kernel is not there.
+    std::vector<std::string> reasons;
+  };
+
+  // Returns the kernel's place in `kernels_`.
+  size_t Add(const KernelRequest& request) {
+    const auto [entry, is_new] =
+        places_.try_emplace(request.spec->Stub(), kernels_.size());
+    if (!is_new) return entry->second;
+    Wanted& kernel = kernels_.emplace_back(
+        Wanted{.request = request, .key = KeyOfStub(entry->first)});
+    if (LoadedModule loaded = state_.modules.Find({&device_, kernel.key})) {
+      kernel.module = std::move(loaded);
+    }
+    return entry->second;
+  }
+
+  std::vector<Wanted*> Missing() {
+    std::vector<Wanted*> missing;
+    for (Wanted& kernel : kernels_) {
+      if (!kernel.module) missing.push_back(&kernel);
+    }
+    return missing;
+  }
+
+  void LoadMissing() {
+    const auto bundled = state_.bundled.Get(&device_, [&] {
+      return std::make_shared<const BundleStore>(jit_.bundles_, target_);
+    });
+    if (!bundled.ok()) {
+      for (Wanted* kernel : Missing()) kernel->module = bundled.status();
+      return;
+    }
+    LoadBundled(**bundled);
+    LoadBuiltFor(target_);
+    // Portable binaries are slower, and so serve only where compiling is off.
+    for (const Target& portable : PortableCpuTargets()) {
+      if (Missing().empty()) break;
+      if (CheckRunsOn(portable, target_).ok()) LoadBuiltFor(portable);
+    }
+    for (Wanted* kernel : Missing()) {
+      kernel->module =
+          Error(kCacheMissError, absl::StrJoin(kernel->reasons, "; "),
+                ", and compiling is off (SHAPEJIT_COMPILE=never)");
+    }
+    state_.modules.KeepIdle(jit_.options_.max_idle_kernels);
+  }
+
+  void LoadBundled(const BundleStore& store) {
+    const std::vector<Wanted*> missing = Missing();
+    std::vector<Digest> keys;
+    keys.reserve(missing.size());
+    for (const Wanted* kernel : missing) keys.push_back(kernel->key);
+    const auto answers = store.GetAll(keys);
+    for (size_t i = 0; i < missing.size(); ++i) {
+      Wanted& kernel = *missing[i];
+      if (answers[i].ok()) {
+        LoadFromBundle(store, *answers[i], kernel);
+      } else if (!answers[i].status().message().empty()) {
+        kernel.reasons.emplace_back(answers[i].status().message());
+      }
+    }
+  }
+
+  void LoadFromBundle(const BundleStore& store, const StoredKernel& stored,
+                      Wanted& kernel) {
+    const absl::StatusOr<LoadedModule> module = Link(kernel, stored.binary);
+    if (module.ok()) {
+      kernel.module = module;
+      if (!kernel.is_counted) return;
+      ++jit_.bundle_hits_;
+      return jit_.logger().Write(LogLevel::kInfo, "loaded ", Describe(kernel),
+                                 " from ", stored.origin);
+    }
+    const absl::Status trouble = Annotate(stored.origin, module.status());
+    if (jit_.options_.allow_compile && trouble.code() != kMemoryError) {
+      store.PassOver(kernel.key, trouble);
+    } else {
+      kernel.module = trouble;
+    }
+  }
+
+  // Leaves none missing, unless compiling is off.
+  void LoadBuiltFor(const Target& target) {
+    std::vector<Wanted*> asked;
+    std::vector<KernelJob> jobs;
+    for (Wanted* kernel : Missing()) {
+      const auto& [spec, purpose] = kernel->request;
+      absl::StatusOr<KernelJob> job = KernelJob::For(*spec, target, purpose);
+      if (job.ok()) {
+        asked.push_back(kernel);
+        jobs.push_back(*std::move(job));
+      } else {
+        NoteFailure(*kernel, target, job.status());
+      }
+    }
+    const auto binaries = jit_.builder_.BuildAll(jobs);
+    for (size_t i = 0; i < asked.size(); ++i) {
+      Wanted& kernel = *asked[i];
+      if (binaries[i].ok()) {
+        kernel.module = Link(kernel, **binaries[i]);
+        kernel.is_counted = true;  // By the builder.
+      } else {
+        NoteFailure(kernel, target, binaries[i].status());
+      }
+    }
+  }
+
+  void NoteFailure(Wanted& kernel, const Target& target,
+                   const absl::Status& failure) const {
+    if (jit_.options_.allow_compile) {
+      kernel.module = failure;
+    } else if (&target == &target_) {
+      // Any other error is that of a compiler that is not installed.
+      kernel.reasons.emplace_back(
+          failure.code() == kCacheMissError
+              ? failure.message()
+              : "the disk cache needs this target's compiler");
+    }
+  }
+
+  // Another thread may have been first, whose module then serves.
+  absl::StatusOr<LoadedModule> Link(Wanted& kernel, absl::string_view binary) {
+    return state_.modules.Get({&device_, kernel.key}, [&] {
+      auto module = device_.Load(binary, kernel.request.spec->Symbols());
+      kernel.is_counted = module.ok();
+      return module;
+    });
+  }
+
+  std::string Describe(const Wanted& kernel) const {
+    return DescribeKernel(*kernel.request.spec, target_,
+                          kernel.request.purpose);
+  }
+
+  Jit& jit_;
+  Device& device_;
+  const Target& target_;
+  State& state_;
+  std::vector<Wanted> kernels_;
+  std::map<std::string, size_t> places_;  // By stub.
 };
 
 Jit::Jit(JitOptions options)
     : options_(std::move(options)),
-      cache_(options_.cache_folder, options_.cache_max_bytes),
-      bundles_(options_.bundles, options_.logger) {}
+      bundles_(options_.bundles, options_.logger),
+      builder_(options_) {}
 
 absl::StatusOr<std::shared_ptr<const Module>> Jit::Load(
     const KernelSpec& spec, Device& device, absl::string_view purpose) {
-  auto module = LoadExactly(spec, device, purpose);
-  if (module.status().code() == kCacheMissError && !spec.IsGeneral()) {
-    return LoadExactly(spec.General(), device, purpose);
-  }
-  return module;
+  SJ_ASSIGN_OR_RETURN(auto modules, LoadAll({{&spec, purpose}}, device));
+  return std::move(modules.front());
 }
 
 absl::StatusOr<std::vector<std::shared_ptr<const Module>>> Jit::LoadAll(
     absl::Span<const KernelRequest> requests, Device& device) {
-  std::vector<std::shared_ptr<const Module>> modules;
-  for (const auto& [spec, purpose] : requests) {
-    SJ_ASSIGN_OR_RETURN(modules.emplace_back(), Load(*spec, device, purpose));
+  auto results = Batch(*this, device).Load(requests);
+
+  std::map<size_t, KernelSpec> generals;  // By the request that missed.
+  std::vector<KernelRequest> stand_ins;
+  for (size_t i = 0; i < requests.size() && !options_.allow_compile; ++i) {
+    const auto& [spec, purpose] = requests[i];
+    if (results[i].status().code() == kCacheMissError && !spec->IsGeneral()) {
+      stand_ins.push_back(
+          {&generals.emplace(i, spec->General()).first->second, purpose});
+    }
+  }
+  auto general_results = Batch(*this, device).Load(stand_ins);
+  for (size_t next = 0; const auto& general : generals) {
+    results[general.first] = std::move(general_results[next++]);
+  }
+
+  std::vector<LoadedModule> modules;
+  modules.reserve(results.size());
+  for (absl::StatusOr<LoadedModule>& result : results) {
+    SJ_ASSIGN_OR_RETURN(modules.emplace_back(), std::move(result));
   }
   return modules;
 }
 
 absl::Status Jit::Store(const KernelSpec& spec, const Target& target,
                         absl::string_view purpose) {
-  SJ_ASSIGN_OR_RETURN(const Job job, MakeJob(spec, target, purpose));
-  absl::Status saved;
-  SJ_RETURN_IF_ERROR(
-      Annotate(job.description, ReadOrCompile(job, saved).status()));
-  return saved;
+  SJ_ASSIGN_OR_RETURN(const KernelJob job,
+                      KernelJob::For(spec, target, purpose));
+  return builder_.Store(job);
 }
 
 bool Jit::IsStored(const KernelSpec& spec, const Target& target) const {
-  const absl::StatusOr<Job> job = MakeJob(spec, target, "");
-  return job.ok() && cache_.Read(job->key).value_or(std::nullopt).has_value();
+  const absl::StatusOr<KernelJob> job = KernelJob::For(spec, target, "");
+  return job.ok() && builder_.IsStored(*job);
 }
 
 absl::StatusOr<std::string> Jit::Build(const KernelSpec& spec,
                                        const Target& target,
                                        absl::string_view purpose) {
-  const absl::StatusOr<Binary> binary = FetchForTarget(spec, target, purpose);
+  const absl::StatusOr<KernelJob> job = KernelJob::For(spec, target, purpose);
+  const absl::StatusOr<Builder::Binary> binary =
+      job.ok() ? builder_.BuildAll({&*job, 1}).front() : job.status();
   if (binary.ok()) return **binary;
   return Annotate(DescribeKernel(spec, target, purpose), binary.status());
 }
 
 JitStats Jit::stats() const {
-  return {compiles_, disk_hits_, memory_hits_, compile_seconds_, bundle_hits_};
-}
-
-absl::StatusOr<Jit::Job> Jit::MakeJob(const KernelSpec& spec,
-                                      const Target& target,
-                                      absl::string_view purpose) {
-  Job job = {.backend = target.backend,
-             .stub = spec.Stub(),
-             .description = DescribeKernel(spec, target, purpose),
-             .labels = {.description = std::string(purpose),
-                        .target = target.ToString(),
-                        .kernel = spec.ToString()}};
-  SJ_ASSIGN_OR_RETURN(job.toolchain, ToolchainFor(target));
-  SJ_ASSIGN_OR_RETURN(job.templates, TemplatesUsedBy(spec.headers()));
-  // The options spell out the whole target.
-  const std::string options = absl::StrJoin(job.toolchain.options, "\n");
-  std::vector<absl::string_view> fields = {kKernelAbi, job.toolchain.identity,
-                                           options, job.stub};
-  for (const Template* used : job.templates) fields.push_back(used->digest);
-  job.key = Digest::Of(fields);
-  return job;
-}
-
-Jit::Sources Jit::SourcesFor(const Target& target) const {
-  Sources sources = {bundles_.Select(target)};
-  if (options_.allow_compile) return sources;
-  for (const Target& portable : PortableCpuTargets()) {
-    if (CheckRunsOn(portable, target).ok()) {
-      sources.portable_targets.push_back(portable);
-    }
-  }
-  return sources;
-}
-
-absl::StatusOr<std::shared_ptr<const Module>> Jit::LoadExactly(
-    const KernelSpec& spec, Device& device, absl::string_view purpose) {
-  const Digest key = KeyOfStub(spec.Stub());
-  State& state = state_.Get();
-  bool was_loaded = true;
-  auto module = state.modules.Get({&device, key}, [&] {
-    was_loaded = false;
-    return LoadAnew(spec, key, device, purpose);
-  });
-  if (!module.ok()) {
-    return Annotate(DescribeKernel(spec, device.info().target, purpose),
-                    module.status());
-  }
-  if (was_loaded) {
-    ++memory_hits_;
-  } else {
-    state.modules.KeepIdle(options_.max_idle_kernels);
-  }
-  return module;
-}
-
-absl::StatusOr<std::shared_ptr<const Module>> Jit::LoadAnew(
-    const KernelSpec& spec, const Digest& key, Device& device,
-    absl::string_view purpose) {
-  const Target& target = device.info().target;
-  SJ_ASSIGN_OR_RETURN(
-      const auto sources, state_.Get().sources.Get(&device, [&] {
-        return std::make_shared<const Sources>(SourcesFor(target));
-      }));
-  const auto bundled = bundles_.Find(sources->bundles, key);
-  absl::Status trouble = bundled.status();
-  if (bundled.ok() && bundled->has_value()) {
-    const auto& [binary, origin, built_for] = **bundled;
-    auto module = device.Load(binary, spec.Symbols());
-    if (module.ok()) {
-      ++bundle_hits_;
-      options_.logger.Write(LogLevel::kInfo, "loaded ",
-                            DescribeKernel(spec, target, purpose), " from ",
-                            origin);
-      return module;
-    }
-    trouble = Annotate(origin, module.status());
-    if (!options_.allow_compile || trouble.code() == kMemoryError)
-      return trouble;
-    bundles_.PassOver(built_for, trouble);
-  }
-  SJ_ASSIGN_OR_RETURN(const Binary binary,
-                      FetchUnbundled(spec, target, purpose, *sources, trouble));
-  return device.Load(*binary, spec.Symbols());
-}
-
-absl::StatusOr<Jit::Binary> Jit::FetchUnbundled(
-    const KernelSpec& spec, const Target& target, absl::string_view purpose,
-    const Sources& sources, const absl::Status& bundle_trouble) {
-  absl::StatusOr<Binary> binary = FetchForTarget(spec, target, purpose);
-  if (binary.ok() || options_.allow_compile) return binary;
-  for (const Target& portable : sources.portable_targets) {
-    if (auto other = FetchForTarget(spec, portable, purpose); other.ok()) {
-      return other;
-    }
-  }
-  std::vector<std::string> reasons = sources.bundles.reasons;
-  if (!bundle_trouble.ok()) reasons = {std::string(bundle_trouble.message())};
-  // Any other error is that of a compiler that is not installed.
-  reasons.emplace_back(binary.status().code() == kCacheMissError
-                           ? binary.status().message()
-                           : "the disk cache needs this target's compiler");
-  return Error(kCacheMissError, absl::StrJoin(reasons, "; "),
-               ", and compiling is off (SHAPEJIT_COMPILE=never)");
-}
-
-absl::StatusOr<Jit::Binary> Jit::FetchForTarget(const KernelSpec& spec,
-                                                const Target& target,
-                                                absl::string_view purpose) {
-  SJ_ASSIGN_OR_RETURN(const Job job, MakeJob(spec, target, purpose));
-  State& state = state_.Get();
-  bool in_memory = true;
-  absl::Status saved;
-  SJ_ASSIGN_OR_RETURN(Binary binary, state.binaries.Get(job.key, [&] {
-    in_memory = false;
-    return ReadOrCompile(job, saved);
-  }));
-  if (in_memory) ++memory_hits_;
-  if (!saved.ok() && !warned_of_cache_.exchange(true)) {
-    options_.logger.Write(
-        LogLevel::kWarning,
-        "kernels are not being saved, so each process will compile them "
-        "again: ",
-        saved.message(),
-        absl::StrContains(saved.message(), "SHAPEJIT_")
-            ? ""
-            : "; mend that, or set SHAPEJIT_CACHE_DIR to another folder");
-  }
-  state.binaries.KeepIdle(options_.max_idle_kernels);
-  return binary;
-}
-
-absl::StatusOr<Jit::Binary> Jit::ReadOrCompile(const Job& job,
-                                               absl::Status& saved) {
-  absl::StatusOr<std::optional<Entry>> stored = cache_.Read(job.key);
-  if (stored.ok() && stored->has_value()) {
-    ++disk_hits_;
-    options_.logger.Write(LogLevel::kInfo, "loaded ", job.description,
-                          " from the disk cache");
-    return std::make_shared<const std::string>(std::move((*stored)->binary));
-  }
-  std::string reason(stored.status().message());
-  if (stored.ok()) {
-    reason = cache_.folder().empty()
-                 ? "there is no cache folder"
-                 : "not in the cache at " + cache_.folder().string();
-  }
-  if (!options_.allow_compile) return Error(kCacheMissError, reason);
-  Entry entry = job.labels;
-  SJ_ASSIGN_OR_RETURN(entry.binary, Compile(job, reason));
-  saved = cache_.Write(job.key, entry);
-  // A file system that gives every file one mode or owner repairs nothing.
-  if (saved.ok() && !stored.ok()) saved = cache_.Read(job.key).status();
-  // Not taken from the cache: on NFS, a new file may not be visible yet.
-  return std::make_shared<const std::string>(std::move(entry.binary));
-}
-
-absl::StatusOr<std::string> Jit::Compile(const Job& job,
-                                         absl::string_view reason) {
-  CompileRequest request = {.source = job.stub,
-                            .options = job.toolchain.options};
-  for (const Template* used : job.templates) {
-    request.headers.push_back(
-        {absl::StrCat("templates/", used->path), std::string(used->text)});
-  }
-  const auto command = job.toolchain.Command(options_.worker_folder);
-  const auto start = std::chrono::steady_clock::now();
-  SJ_ASSIGN_OR_RETURN(
-      CompileReply reply,
-      state_.Get().workers.Compile(command, request, options_.compile_timeout));
-  const std::chrono::duration<double> time =
-      std::chrono::steady_clock::now() - start;
-  if (reply.identity != job.toolchain.identity) {
-    return Error(kCompileError, "the compiler worker ", command[0], " holds ",
-                 reply.identity, ", but this library expects ",
-                 job.toolchain.identity);
-  }
-  if (reply.binary.empty()) {
-    return Error(kCompileError, reply.identity, " produced no binary:\n",
-                 reply.log);
-  }
-  if (job.backend == Backend::kCpu || job.backend == Backend::kSim) {
-    SJ_RETURN_IF_ERROR(ObjectLinker::CheckCalls(reply.binary));
-  }
-  ++compiles_;
-  compile_seconds_ += time.count();
-  options_.logger.Write(LogLevel::kInfo, "compiled ", job.description, " in ",
-                        std::lround(time.count() * 1e3), " ms: ", reason);
-  return std::move(reply.binary);
+  JitStats stats = builder_.stats();
+  stats.memory_hits += memory_hits_;
+  stats.bundle_hits = bundle_hits_;
+  return stats;
 }
 
 }  // namespace sj

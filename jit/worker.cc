@@ -101,6 +101,10 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(
   if (!ours.is_open() || !theirs.is_open() || !output.is_open()) {
     return Error(kCompileError, failure, ": no file descriptors are left");
   }
+  // With room for a whole request, the next worker starts while this one loads.
+  constexpr int kRequestBytes = 1 << 20;
+  setsockopt(ours.descriptor(), SOL_SOCKET, SO_SNDBUF, &kRequestBytes,
+             sizeof(kRequestBytes));
   const CoreSet cores = CoreSet::OfProcess();
   pid_t pid = 0;
   errno = Spawn(command, theirs, output, pid);
@@ -119,20 +123,52 @@ Worker::Worker(std::string program, pid_t pid, File socket, File output)
 
 absl::StatusOr<CompileReply> Worker::Compile(
     const CompileRequest& request, std::chrono::milliseconds timeout) {
-  const Deadline deadline = std::chrono::steady_clock::now() + timeout;
-  if (Send(socket_.descriptor(), request, deadline)) {
-    if (auto reply = ReceiveReply(socket_.descriptor(), deadline)) {
+  Begin(request, timeout);
+  return Finish();
+}
+
+void Worker::Begin(const CompileRequest& request,
+                   std::chrono::milliseconds timeout) {
+  timeout_ = timeout;
+  deadline_ = std::chrono::steady_clock::now() + timeout;
+  was_sent_ = Send(socket_.descriptor(), request, deadline_);
+}
+
+absl::StatusOr<CompileReply> Worker::Finish() {
+  if (was_sent_) {
+    if (auto reply = ReceiveReply(socket_.descriptor(), deadline_)) {
       last_reply_ = std::chrono::steady_clock::now();
       return *std::move(reply);
     }
   }
-  const bool late = std::chrono::steady_clock::now() >= deadline;
+  const bool late = std::chrono::steady_clock::now() >= deadline_;
   const std::optional<int> status = Stop();
   const std::string output = LastOutput();
   return Error(kCompileError, "the compiler worker ", program_, " ",
-               late ? absl::StrCat("gave no answer in ", timeout.count(), " ms")
-                    : DescribeEnd(status) + " without an answer",
+               late
+                   ? absl::StrCat("gave no answer in ", timeout_.count(), " ms")
+                   : DescribeEnd(status) + " without an answer",
                output.empty() ? "" : ":\n", output, InstallAdvice(output));
+}
+
+size_t Worker::AwaitAny(absl::Span<const Worker* const> workers) {
+  std::vector<pollfd> sockets;
+  size_t most_urgent = 0;
+  for (size_t i = 0; i < workers.size(); ++i) {
+    if (!workers[i]->was_sent_) return i;
+    if (workers[i]->deadline_ < workers[most_urgent]->deadline_)
+      most_urgent = i;
+    sockets.push_back({.fd = workers[i]->socket_.descriptor(),
+                       .events = POLLIN,
+                       .revents = 0});
+  }
+  while (WaitForSockets(sockets.data(), sockets.size(),
+                        workers[most_urgent]->deadline_)) {
+    for (size_t i = 0; i < sockets.size(); ++i) {
+      if (sockets[i].revents != 0) return i;
+    }
+  }
+  return most_urgent;
 }
 
 bool Worker::IsAlive() const {

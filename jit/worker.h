@@ -4,11 +4,13 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "base/file.h"
 #include "base/status.h"
 #include "jit/workers/protocol.h"
@@ -32,6 +34,14 @@ class Worker {
   absl::StatusOr<CompileReply> Compile(const CompileRequest& request,
                                        std::chrono::milliseconds timeout);
 
+  // The two halves of Compile, between which other workers can be served.
+  void Begin(const CompileRequest& request, std::chrono::milliseconds timeout);
+  absl::StatusOr<CompileReply> Finish();
+
+  // Waits until one of `workers`, which have all begun, has an answer, has
+  // ended or is late. Returns its position.
+  static size_t AwaitAny(absl::Span<const Worker* const> workers);
+
   // False too if it is about to exit for want of work.
   bool IsAlive() const;
 
@@ -47,6 +57,11 @@ class Worker {
   File socket_;
   File output_;
   Deadline last_reply_ = std::chrono::steady_clock::now();
+
+  // Of the compile that has begun.
+  std::chrono::milliseconds timeout_{};
+  Deadline deadline_;
+  bool was_sent_ = false;
 };
 
 }  // namespace sj

@@ -71,15 +71,9 @@ class Channel {
     return true;
   }
 
-  // Waits a while for the socket. False once the deadline has passed.
-  bool Wait() {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(
-        deadline_ - std::chrono::steady_clock::now());
-    if (left.count() <= 0) return false;
+  bool Wait() const {
     pollfd watched = {.fd = socket_, .events = direction_, .revents = 0};
-    poll(&watched, 1,
-         static_cast<int>(std::min<int64_t>(left.count(), INT32_MAX)));
-    return true;
+    return WaitForSockets(&watched, 1, deadline_);
   }
 
   int socket_;
@@ -101,6 +95,15 @@ std::optional<Message> Receive(int socket, Deadline deadline) {
 }
 
 }  // namespace
+
+bool WaitForSockets(pollfd* sockets, size_t count, Deadline deadline) {
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(
+      deadline - std::chrono::steady_clock::now());
+  if (left.count() <= 0) return false;
+  poll(sockets, count,
+       static_cast<int>(std::min<int64_t>(left.count(), INT32_MAX)));
+  return true;
+}
 
 bool Send(int socket, const CompileRequest& request, Deadline deadline) {
   return SendCopy(socket, request, deadline);

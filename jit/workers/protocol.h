@@ -4,7 +4,10 @@
 #ifndef SHAPEJIT_JIT_WORKERS_PROTOCOL_H_
 #define SHAPEJIT_JIT_WORKERS_PROTOCOL_H_
 
+#include <poll.h>
+
 #include <chrono>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,6 +40,9 @@ struct CompileReply {
   std::string binary;  // Empty if the compile failed.
   std::string log;
 };
+
+// Polls for a while. False once the deadline has passed.
+bool WaitForSockets(pollfd* sockets, size_t count, Deadline deadline);
 
 // These fail if the other side is gone, speaks nonsense or misses the deadline.
 // They never raise SIGPIPE.

@@ -1,6 +1,7 @@
 #include "jit/jit.h"
 
 #include <array>
+#include <set>
 
 #include "tests/jit/fixture.h"
 #include "tests/support/concurrency.h"
@@ -41,6 +42,51 @@ TEST_F(JitTest, ThirtyTwoThreadsCompileOnce) {
   OnThreads(32, [&](int thread) { modules[thread] = Must(Load(jit)); });
   EXPECT_THAT(modules, Each(modules[0]));
   EXPECT_THAT(Counts(jit), ElementsAre(1, 0, 31));
+}
+
+TEST_F(JitTest, APlansKernelsAreEachSoughtOnceInEachSource) {
+  const std::array specs = {Spec(Fact::Exactly(0)), Spec(Fact::Exactly(1)),
+                            Spec(Fact::Exactly(2)), Spec(Fact::Exactly(3))};
+  Must(Jit(options_).Store(specs[1], HostTarget(), "a test"));
+  Jit jit(options_);
+  const auto loaded = Must(Load(jit, specs[0]));
+  std::vector<KernelRequest> requests(12);
+  for (int i = 0; i < 12; ++i) requests[i] = {&specs[i % 4], "a test"};
+
+  const auto modules = Must(jit.LoadAll(requests, *device_));
+  EXPECT_THAT(Counts(jit), ElementsAre(3, 1, 9));
+  EXPECT_EQ(modules[0], loaded);
+  for (int i = 0; i < 12; ++i) {
+    EXPECT_EQ(modules[i], Must(Load(jit, specs[i % 4])));
+  }
+  EXPECT_EQ(std::set(modules.begin(), modules.end()).size(), 4);
+}
+
+TEST_F(JitTest, APlansErrorIsThatOfItsFirstKernelThatFails) {
+  const KernelSpec good = Spec();
+  const KernelSpec first = Spec().SetClass("T", "First");
+  // It has more text, and so is compiled before the others.
+  const KernelSpec second =
+      Spec().Include("cpu/memory.h").SetClass("T", "Second");
+  Jit jit(options_);
+  SJ_EXPECT_ERROR(
+      jit.LoadAll({{&good, "a"}, {&first, "b"}, {&second, "c"}}, *device_),
+      kCompileError, "unknown type name 'First'");
+  EXPECT_EQ(cache_.Names().size(), 1);
+}
+
+TEST_F(JitTest, WithCompilingOffEachOfAPlansKernelsFindsItsOwnStandIn) {
+  const KernelSpec stored = Spec(Fact::Exactly(1));
+  const KernelSpec absent = Spec(Fact::Exactly(2));
+  Jit compiling(options_);
+  Must(Load(compiling));
+  Must(Load(compiling, stored));
+  options_.allow_compile = false;
+  Jit never(options_);
+  const auto modules = Must(never.LoadAll(
+      {{&absent, "a"}, {&stored, "b"}, {&absent, "c"}}, *device_));
+  const auto general = Must(Load(never));
+  EXPECT_THAT(modules, ElementsAre(general, testing::Not(general), general));
 }
 
 TEST_F(JitTest, DevicesOfOneTargetShareABinary) {

@@ -1,9 +1,13 @@
 // Workers that misbehave, played by shell scripts.
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 #include <string>
 #include <thread>
+#include <vector>
 
+#include "runtime/cpu/cores.h"
 #include "tests/jit/fixture.h"
 #include "tests/support/concurrency.h"
 
@@ -75,6 +79,46 @@ TEST_F(WorkerTest, IsKeptForTheNextCompileAndReplacedIfItDies) {
   // As a host that reaps all its children would.
   ASSERT_EQ(ExitStatusOf(first), 128 + SIGKILL);
   SJ_EXPECT_OK(Load(jit, Spec(Fact::Exactly(2))));
+}
+
+TEST_F(WorkerTest, APlanHasOneForEachCoreAndTheyWorkSideBySide) {
+  std::vector<KernelSpec> specs;
+  std::vector<KernelRequest> requests(4);
+  specs.reserve(requests.size());
+  for (KernelRequest& request : requests) {
+    request = {&specs.emplace_back(Spec(Fact::Exactly(std::ssize(specs)))), ""};
+  }
+  const int workers = std::min(UsableCores(), 4);
+  // None answers until all have started.
+  SetWorker(absl::StrCat("echo >>started; until [ $(wc -l <started) -ge ",
+                         workers, " ]; do sleep 0.01; done"));
+  Jit jit(options_);
+  SJ_EXPECT_OK(jit.LoadAll(requests, *device_));
+  EXPECT_EQ(ReadFile(folder_ / "started").size(), workers);
+  EXPECT_EQ(jit.stats().compiles, 4);
+}
+
+TEST_F(WorkerTest, IfNoSecondCanStartTheFirstDoesItsWork) {
+  SetWorker("");
+  Jit jit(options_);
+  Must(Load(jit));
+  fs::remove(folder_ / "shapejit-clang");
+  const KernelSpec one = Spec(Fact::Exactly(1));
+  const KernelSpec two = Spec(Fact::Exactly(2));
+  SJ_EXPECT_OK(jit.LoadAll({{&one, ""}, {&two, ""}}, *device_));
+  EXPECT_EQ(jit.stats().compiles, 3);
+}
+
+TEST_F(WorkerTest, AHangHoldsUpNoOtherWorkersReply) {
+  if (UsableCores() < 2) GTEST_SKIP() << "there is only one core";
+  // The first answers only once the kernels of the other are stored.
+  SetWorker(absl::StrCat("mkdir first && until [ $(ls ", cache_.path().string(),
+                         " | wc -l) -ge 2 ]; do sleep 0.01; done"));
+  const std::array specs = {Spec(), Spec(Fact::Exactly(1)),
+                            Spec(Fact::Exactly(2))};
+  Jit jit(options_);
+  SJ_EXPECT_OK(jit.LoadAll({{&specs[0], ""}, {&specs[1], ""}, {&specs[2], ""}},
+                           *device_));
 }
 
 TEST_F(WorkerTest, EndsWithItsJit) {

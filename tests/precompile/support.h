@@ -12,6 +12,7 @@
 #include "jit/toolchain.h"
 #include "jit/worker_pool.h"
 #include "runtime/target.h"
+#include "tests/support/compile.h"
 #include "tests/support/files.h"
 #include "tests/support/matchers.h"
 
@@ -83,9 +84,8 @@ inline CompileReply AskWorker(WorkerPool& workers, const Toolchain& toolchain,
                               CompileRequest request) {
   request.options.insert(request.options.begin(), toolchain.options.begin(),
                          toolchain.options.end());
-  return workers
-      .Compile(toolchain.Command(DefaultWorkerFolder()), request,
-               std::chrono::minutes(5))
+  return CompileOn(workers, toolchain.Command(DefaultWorkerFolder()), request,
+                   std::chrono::minutes(5))
       .value();
 }
 

@@ -138,8 +138,10 @@ TEST(GpuToolchain, ALibraryThatCannotBeLoadedIsNamed) {
   const ScopedVariable path("LD_LIBRARY_PATH", Fake("cuda13") / "lib");
   Toolchain toolchain = ToolchainNamed("cuda:sm_90");
   toolchain.worker_arguments.back() = Fake("removed") / "libnvrtc.so.13";
-  const auto reply = WorkerPool().Compile(
-      toolchain.Command(DefaultWorkerFolder()), {}, std::chrono::minutes(1));
+  WorkerPool workers;
+  const auto reply =
+      CompileOn(workers, toolchain.Command(DefaultWorkerFolder()), {},
+                std::chrono::minutes(1));
   EXPECT_THAT(MessageOf(reply.status()), HasSubstr("removed/libnvrtc.so.13"));
 }
 

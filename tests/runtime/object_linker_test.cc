@@ -5,6 +5,7 @@
 
 #include "jit/toolchain.h"
 #include "jit/worker_pool.h"
+#include "tests/support/compile.h"
 #include "tests/support/concurrency.h"
 #include "tests/support/matchers.h"
 
@@ -13,8 +14,9 @@ namespace {
 
 std::string CompileObject(const std::string& source) {
   const Toolchain toolchain = Must(ToolchainFor(HostTarget()));
-  return Must(WorkerPool().Compile({DefaultWorkerFolder() / toolchain.worker},
-                                   {source, toolchain.options}, kPatience))
+  WorkerPool workers;
+  return Must(CompileOn(workers, {DefaultWorkerFolder() / toolchain.worker},
+                        {source, toolchain.options}, kPatience))
       .binary;
 }
 

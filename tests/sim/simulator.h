@@ -17,6 +17,7 @@
 #include "jit/toolchain.h"
 #include "jit/worker_pool.h"
 #include "runtime/sim/sim_device.h"
+#include "tests/support/compile.h"
 
 namespace sj {
 
@@ -36,9 +37,8 @@ inline CompileReply CompileForSim(std::string source, const Target& target) {
     request.headers.push_back(
         {absl::StrCat("templates/", header.path), std::string(header.text)});
   }
-  return workers
-      .Compile(toolchain.Command(DefaultWorkerFolder()), request,
-               std::chrono::minutes(2))
+  return CompileOn(workers, toolchain.Command(DefaultWorkerFolder()), request,
+                   std::chrono::minutes(2))
       .value();
 }
 

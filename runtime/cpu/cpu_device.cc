@@ -13,13 +13,12 @@
 #include "absl/functional/function_ref.h"
 #include "base/per_process.h"
 #include "runtime/cpu/cores.h"
+#include "runtime/cpu/library_kernel.h"
 #include "runtime/cpu/object_linker.h"
 #include "runtime/cpu/thread_pool.h"
 
 namespace sj {
 namespace {
-
-using CpuKernel = void (*)(const void* args, int64_t task, int64_t tasks);
 
 constexpr size_t kHugePageBytes = size_t{2} << 20;
 

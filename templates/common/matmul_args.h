@@ -147,9 +147,10 @@ struct MatmulArgs {
   bool lone_sums;
   // Whether it is to ask for a factor early, which only slows one in the cache.
   bool prefetches;
-  void* packed;  // If not null, the right factor as MatmulPack leaves it.
+  // Whether the right factor is in a weight format, and so has no strides.
+  bool packed;
   // For each task, `buffer_size` totals. Matmul has [block_rows, block_columns]
-  // there, and then a stretch of the right factor unless that is packed.
+  // there, and then a stretch of the right factor unless that is read in place.
   // MatmulThin has a ThinBuffer.
   void* buffers;
   int64_t buffer_size;

@@ -24,12 +24,6 @@ struct Lines {
   int64_t pitch;
 };
 
-// A bf16 number, and one that is passed over.
-struct SpacedBFloat16 {
-  BFloat16 value;
-  BFloat16 other;
-};
-
 // Whether LoadLanes can widen elements of this type.
 #ifdef SJ_NATIVE_HALF
 template <typename T>
@@ -49,10 +43,9 @@ SJ_INLINE Lanes<T, kCount> LoadLanes(const From* from) {
     __builtin_memcpy(&lanes, from, sizeof(lanes));
     return lanes;
   };
-  if constexpr (kSame<From, BFloat16> || kSame<From, SpacedBFloat16>) {
+  if constexpr (kSame<From, BFloat16>) {
     return BitCast<Result>(
-        __builtin_convertvector(load_as(Unsigned<sizeof(From)>{}),
-                                Lanes<uint32_t, kCount>)
+        __builtin_convertvector(load_as(uint16_t{}), Lanes<uint32_t, kCount>)
         << 16);
   } else if constexpr (kSame<From, Half>) {
     return __builtin_convertvector(load_as(_Float16{}), Result);

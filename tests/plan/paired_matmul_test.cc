@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "jit/kernel_spec.h"
+#include "ops/engines/product/weight_format.h"
 #include "templates/common/matmul_args.h"
 #include "tests/plan/fixture.h"
 #include "tests/support/random.h"
@@ -25,7 +26,7 @@ class PairedMatmul : public RuntimeTest {
   };
 
   // In the order of Spec.
-  enum Entry : uint8_t { kPack, kBlocked, kThin };
+  enum Entry : uint8_t { kBlocked, kThin };
 
   // The numbers must be exact in bf16.
   Floats Multiply(const Floats& left, const Floats& right, Sizes n,
@@ -39,10 +40,18 @@ class PairedMatmul : public RuntimeTest {
     const kernel::ThinBuffer<int64_t> thin = {kernel::kThinSums, length};
     Floats buffer((n.rows + length) * kBlockColumns + thin.End(0), kTwoNans);
     Floats packed(length * kBlockColumns, kTwoNans);
+    const Ids sizes = {length, n.columns};
+    WeightFormatNamed("bf16_pairs")
+        .pack({.data = reinterpret_cast<std::byte*>(b.data()),
+               .sizes = sizes.data(),
+               .rank = 2},
+              0, kernel::CeilDiv<int64_t>(n.columns, 16),
+              reinterpret_cast<std::byte*>(packed.data()));
     kernel::MatmulClaim claim = {};
     const kernel::MatmulArgs args = {
         .tensors = {{a.data(), n.rows * n.depth, n.depth, 1},
-                    {b.data(), n.depth * n.columns, n.columns, 1},
+                    {prepacked ? static_cast<void*>(packed.data()) : b.data(),
+                     n.depth * n.columns, n.columns, 1},
                     {output.data(), 0, n.columns, 1},
                     {a.data()}},
         .batch_sizes = {1},
@@ -56,16 +65,12 @@ class PairedMatmul : public RuntimeTest {
         .block_columns = kBlockColumns,
         .parts = 1,
         .block_items = 1,
-        .packed = prepacked ? packed.data() : nullptr,
+        .packed = prepacked,
         .buffers = buffer.data(),
         .claims = &claim};
-    const auto launch = [&](Entry entry) {
-      Must(device_.default_stream().Launch(
-          module_->kernels()[entry], {},
-          {reinterpret_cast<const std::byte*>(&args), sizeof(args)}));
-    };
-    if (prepacked) launch(kPack);
-    launch(product);
+    Must(device_.default_stream().Launch(
+        (prepacked ? packed_ : plain_)->kernels()[product], {},
+        {reinterpret_cast<const std::byte*>(&args), sizeof(args)}));
     return output;
   }
 
@@ -81,26 +86,26 @@ class PairedMatmul : public RuntimeTest {
     return halves;
   }
 
-  static KernelSpec Spec() {
-    return KernelSpec("cpu/product/matmul.h",
-                      {"PackPairs", "BlockedPairs", "ThinPairs"})
+  static KernelSpec Spec(const char* format) {
+    return KernelSpec("cpu/product/matmul.h", {"BlockedPairs", "ThinPairs"})
         .Define(R"(
-          template <typename C>
-          constexpr auto PackPairs = MatmulPack<C, BFloat16>;
           template <typename C>
           constexpr auto BlockedPairs = Matmul<C, BFloat16>;
           template <typename C>
-          constexpr auto ThinPairs = MatmulThin<C, BFloat16>;)")
+          constexpr auto ThinPairs = MatmulThin<C>;)")
         .SetType("Left", DType::kBF16)
         .SetType("Right", DType::kBF16)
         .SetType("Product", DType::kBF16)
         .SetType("Output", DType::kF32)
         .SetClass("Epilogue", "ScaleAndAdd<BFloat16>")
+        .SetClass("Format", format)
         .SetBool("kCostlyEpilogue", false);
   }
 
-  std::shared_ptr<const Module> module_ =
-      Must(runtime_.jit().Load(Spec(), device_, "a test"));
+  std::shared_ptr<const Module> plain_ =
+      Must(runtime_.jit().Load(Spec("void"), device_, "a test"));
+  std::shared_ptr<const Module> packed_ =
+      Must(runtime_.jit().Load(Spec("BFloat16PairBlock"), device_, "a test"));
 };
 
 TEST_F(PairedMatmul, SumsOddAndEvenLengths) {

@@ -91,7 +91,7 @@ void CutBlocked(MatmulTasks tasks, MatmulArgs& args) {
   }
   int64_t most_rows = kMatmulMaxBlockRows;
   int64_t most_columns = kernel::kMatmulMaxBlockColumns;
-  if (args.packed != nullptr) {
+  if (args.packed) {
     // Nothing prefetches a task's first panels, which matters if rows are few.
     most_rows = kMatmulMaxPrepackedBlockRows;
     most_columns =
@@ -143,7 +143,7 @@ int64_t ThinParts(const MatmulArgs& args) {
 }
 
 void CutThin(MatmulTasks tasks, MatmulArgs& args) {
-  if (args.columns < args.rows && args.packed == nullptr) {
+  if (args.columns < args.rows && !args.packed) {
     TransposeProduct(args);
   }
   args.parts = ThinParts(args);
@@ -152,7 +152,7 @@ void CutThin(MatmulTasks tasks, MatmulArgs& args) {
   args.block_rows = CutSize(args.rows, down);
 
   // Rows that are contiguous are best read in long runs.
-  const bool packed = args.packed != nullptr;
+  const bool packed = args.packed;
   const bool by_rows = !packed && args.tensors[kMatmulRight].column == 1;
   const int64_t granule = packed || by_rows ? kMatmulColumnGranule : 4;
   const int64_t most =

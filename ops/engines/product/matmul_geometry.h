@@ -13,7 +13,6 @@ namespace sj {
 enum MatmulKernel : uint8_t {
   kMatmul,
   kMatmulCombine,
-  kMatmulPack,
   kMatmulThin,
   kMatmulShallow,
 };

@@ -9,10 +9,13 @@
 #include "ops/engines/product/matmul_geometry.h"
 
 namespace sj {
+namespace {
 
 using kernel::MatmulArgs;
 using kernel::Matrices;
 
+// `view` broadcasts to `batch_rank` dims, followed by whichever of a matrix's
+// two it has.
 Matrices MatricesOf(const TensorView& view, int batch_rank, bool has_rows,
                     bool has_columns) {
   const DimArray strides =
@@ -25,6 +28,8 @@ Matrices MatricesOf(const TensorView& view, int batch_rank, bool has_rows,
                     matrices.batch);
   return matrices;
 }
+
+}  // namespace
 
 DType MatrixProduct::TotalDType(DType dtype) {
   if (SizeOf(dtype) == 8) return dtype;
@@ -71,7 +76,7 @@ KernelSpec MatrixProduct::Spec(std::string header,
   return spec;
 }
 
-MatmulArgs MatrixProduct::Locate(const Launch& launch) const {
+kernel::MatmulArgs MatrixProduct::Locate(const Launch& launch) const {
   const TensorView& a = launch[left];
   const TensorView& b = launch[right];
   const TensorView& out = launch[output()];
@@ -85,13 +90,15 @@ MatmulArgs MatrixProduct::Locate(const Launch& launch) const {
                      .depth = depth,
                      .length = sum ? a.sizes[0] * depth : depth,
                      .parts = 1,
-                     .block_items = 1};
+                     .block_items = 1,
+                     .packed = format != nullptr};
   std::reverse_copy(out.sizes, out.sizes + batch_rank, args.batch_sizes);
 
   Matrices* tensor = args.tensors;
   const int leading = sum ? 1 : batch_rank;
   *tensor++ = MatricesOf(a, leading, has_rows, true);
-  *tensor++ = MatricesOf(b, leading, true, has_columns);
+  *tensor++ = args.packed ? Matrices{.data = b.data}
+                          : MatricesOf(b, leading, true, has_columns);
   for (const Operand& operand : results) {
     *tensor++ = MatricesOf(launch[operand], batch_rank, has_rows, has_columns);
   }

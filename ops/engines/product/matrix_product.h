@@ -12,6 +12,7 @@
 #include "ops/core/expression.h"
 #include "ops/core/launch.h"
 #include "ops/core/lowering.h"
+#include "ops/engines/product/weight_format.h"
 #include "templates/common/matmul_args.h"
 
 namespace sj {
@@ -57,12 +58,10 @@ struct MatrixProduct {
   // The output, and then the epilogue's inputs or the addend.
   std::vector<Operand> results;
   DType total;
+  // If not null, `right` has the type of a matrix, but its tensor holds that in
+  // this format.
+  const WeightFormat* format = nullptr;
 };
-
-// `view` broadcasts to `batch_rank` dims, followed by whichever of a matrix's
-// two it has.
-kernel::Matrices MatricesOf(const TensorView& view, int batch_rank,
-                            bool has_rows, bool has_columns);
 
 // As Op::operations, where the first input is the left factor.
 double CountProductOperations(absl::Span<const TensorView> inputs,

@@ -44,10 +44,13 @@ CpuProduct::CpuProduct(MatrixProduct product, Lowering& lowering)
       kernels_(lowering.AddKernels(
           product_
               .Spec("cpu/product/matmul.h",
-                    {"Matmul", "MatmulCombine", "MatmulPack", "MatmulThin",
-                     "MatmulShallow"},
+                    {"Matmul", "MatmulCombine", "MatmulThin", "MatmulShallow"},
                     lowering.Epilogue())
-              .SetBool("kCostlyEpilogue", lowering.Epilogue().cost() > 2))) {
+              .SetBool("kCostlyEpilogue", lowering.Epilogue().cost() > 2)
+              .Include(std::string(product_.format ? product_.format->header
+                                                   : "common/base.h"))
+              .SetClass("Format",
+                        product_.format ? product_.format->block : "void"))) {
   const TensorType& output = lowering.output().type;
   const Operand& right = product_.right;
   const bool has_columns = right.type.rank() > 1;
@@ -71,12 +74,15 @@ CpuProduct::CpuProduct(MatrixProduct product, Lowering& lowering)
           : 0;
 
   const Dim& depth = product_.left.type.shape.back();
-  const bool packs = false;
+  const bool packs = product_.format != nullptr;
   const Dim block_rows =
       Min(rows, packs ? kMatmulMaxPrepackedBlockRows : kMatmulMaxBlockRows);
   const Dim block_columns = Min(WholeGranules(columns), kMatmulMaxBlockColumns);
   const Dim stretch =
-      packs ? 0 : Min(length, kernel::kMatmulStretchBytes / SizeOf(total));
+      packs && product_.format->dtype == total
+          ? 0
+          : Min(length + (packs ? product_.format->block_positions - 1 : 0),
+                kernel::kMatmulStretchBytes / SizeOf(total));
   const kernel::ThinBuffer<Dim> thin = {
       .sums = WholeGranules(Min(count, kernel::kThinSums)),
       .positions = Min(depth, kernel::kThinMostDepth)};
@@ -96,7 +102,9 @@ int64_t CpuProduct::SharingRows(const Launch& launch) const {
   if (left.rank == 1) return 1;
   int64_t rows = left.sizes[left.rank - 2];
   for (int back = 3; back <= left.rank && !product_.sum; ++back) {
-    if (back <= right.rank && right.sizes[right.rank - back] != 1) break;
+    if (back <= product_.right.type.rank() &&
+        right.sizes[right.rank - back] != 1)
+      break;
     rows *= left.sizes[left.rank - back];
   }
   return rows;

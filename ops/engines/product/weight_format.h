@@ -6,20 +6,47 @@
 #define SHAPEJIT_OPS_ENGINES_PRODUCT_WEIGHT_FORMAT_H_
 
 #include <cstddef>
+#include <cstdint>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "base/dtype.h"
 #include "ops/core/tensor_view.h"
 #include "runtime/target.h"
 #include "shape/tensor_type.h"
 
 namespace sj {
 
+// Formats are for CPUs. None depends on a processor's features, so a weight
+// that is packed once serves kernels that were compiled for any of them.
 struct WeightFormat {
+  // Of a matrix of [depth, columns]: u8[panels, blocks in each, block_bytes].
+  TensorType PackedType(const Dim& depth, const Dim& columns) const;
+
   absl::string_view name;
-  // Undoes `pack` exactly. Both are in host memory, and the matrix may have any
-  // strides.
+  DType dtype;  // Of the matrix.
+  // The dtypes of the products that can read it. Each holds all of `dtype`, and
+  // its totals are as wide as the block's columns suppose.
+  DTypeSet products;
+  // What kernels call a block, and the header under templates/ that defines it.
+  absl::string_view block;
+  absl::string_view header;
+  int block_positions;
+  int block_columns;
+  int block_bytes;
+
+  // Writes every byte of the panels from `first` up to `end`. Both are in host
+  // memory, and the matrix may have any strides.
+  void (*pack)(const TensorView& matrix, int64_t first, int64_t end,
+               std::byte* packed);
+  // Undoes `pack` exactly.
   void (*unpack)(const std::byte* packed, const TensorView& matrix);
 };
+
+// Where several would serve, the best comes first.
+absl::Span<const WeightFormat> WeightFormats();
+// `name` is that of one of them.
+const WeightFormat& WeightFormatNamed(absl::string_view name);
 
 // The format in which `right`, a matrix of known sizes, is best multiplied by
 // `left`. Null if it is best left as it is.

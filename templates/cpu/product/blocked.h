@@ -11,6 +11,7 @@
 
 #include "templates/common/matmul_args.h"
 #include "templates/cpu/memory.h"
+#include "templates/cpu/product/decode.h"
 #include "templates/cpu/product/pack.h"
 #include "templates/cpu/product/register_tile.h"
 #include "templates/cpu/product/store.h"
@@ -99,8 +100,8 @@ class BlockMultiplier {
     product.result_count = 0;
     if (is_last || sums_in_place)
       PrefetchResults(block, product, EpilogueInputs<C>());
-    if (args_.packed != nullptr) {
-      UsePacked(block, stretch, product);
+    if constexpr (!kSame<typename C::Format, void>) {
+      UsePacked<typename C::Format>(block, stretch, product);
     } else {
       Pack(block, stretch, product);
       PrefetchLeft(source, stretch.size(), product);
@@ -174,7 +175,7 @@ class BlockMultiplier {
   SJ_INLINE bool ChooseTotals(const Block& block, Product& product) const {
     if constexpr (kSame<typename C::Output, Total> && kKeepsProduct<C>) {
       const Matrices& strides = args_.tensors[kMatmulOutput];
-      if (strides.column == 1 && product.columns % kWidth == 0 &&
+      if (strides.column == 1 && product.columns % kTileColumns<Total> == 0 &&
           args_.parts == 1 && block.stores) {
         product.totals =
             block.item.Output(block.rows.begin, block.columns.begin);
@@ -196,26 +197,43 @@ class BlockMultiplier {
     product.panel_length = product.length;
   }
 
-  // The strips take turns to prefetch the panels that are to come next.
+  // Tiles read a format in place if they can, and else a decoded copy.
+  template <typename Format>
   SJ_INLINE void UsePacked(const Block& block, Interval stretch,
                            Product& product) const {
-    const auto* packed = static_cast<const Factor*>(args_.packed);
-    const int64_t length = PaddedLength<Factor>(args_.length);
-    const Factor* panels = packed + block.columns.begin * length;
-    product.panels = panels + stretch.begin * kWidth;
-    product.panel_length = length;
+    const auto panel_of = [&](int64_t column) {
+      return PanelOf<Format>(args_.tensors[kMatmulRight].data, args_.length,
+                             column);
+    };
+    const int64_t pitch = CeilDiv<int64_t>(args_.length, Format::kPositions);
+    const int64_t count = CeilDiv<int64_t>(stretch.size(), Format::kPositions);
+    const Format* const blocks =
+        panel_of(block.columns.begin) + stretch.begin / Format::kPositions;
+    if constexpr (Format::kPositions == kStep &&
+                  sizeof(Format) == kPanelBytes &&
+                  kIsFloat<typename Format::Element> == kIsFloat<Total>) {
+      product.panels = reinterpret_cast<const Factor*>(blocks);
+      product.panel_length = pitch * kStep;
+    } else {
+      product.panels = panels_;
+      product.panel_length = count * Format::kPositions;
+      for (int64_t j = 0; j < product.columns; j += kWidth) {
+        DecodeBlocks(blocks + j / kWidth * pitch, count,
+                     panels_ + j * product.panel_length);
+      }
+    }
 
-    const Factor* next =
+    // The strips take turns to prefetch the panels that are to come next.
+    const Format* const next =
         stretch.end < block.positions.end
-            ? panels + stretch.end * kWidth
-            : packed + block.columns.end % args_.columns * length;
-    constexpr int64_t kRowBytes = kWidth * sizeof(Factor);
-    const int64_t share =
-        CeilDiv(product.length * kRowBytes, block.rows.size());
+            ? blocks + count
+            : panel_of(block.columns.end % args_.columns);
+    constexpr int64_t kBytes = sizeof(Format);
+    const int64_t share = CeilDiv(count * kBytes, block.rows.size());
     product.ahead = {
         .address = reinterpret_cast<uint64_t>(next),
         .row_step = share,
-        .panel_step = length * kRowBytes,
+        .panel_step = pitch * kBytes,
         .step = product.StepToCover(share * StripHeight(block.rows.size()))};
   }
 

@@ -95,9 +95,9 @@ void Matmul(const MatmulArgs& args, Task task) {
   ComputeBlocks<C>(args, task, BlockMultiplier<C, Factor>(args, task.index));
 }
 
-template <typename C, typename Factor = MatmulFactor<C>>
+template <typename C>
 void MatmulThin(const MatmulArgs& args, Task task) {
-  ComputeBlocks<C>(args, task, ThinMultiplier<C, Factor>(args, task.index));
+  ComputeBlocks<C>(args, task, ThinMultiplier<C>(args, task.index));
 }
 
 template <typename C>
@@ -125,19 +125,6 @@ void MatmulCombine(const MatmulArgs& args, Task /*task*/) {
                  {0, args.columns}, sums + batch * size, args.columns,
                  EpilogueInputs<C>());
   }
-}
-
-// Packs all of a right factor that has no batch dims.
-template <typename C, typename Factor = MatmulFactor<C>>
-void MatmulPack(const MatmulArgs& args, Task task) {
-  const Matrices& right = args.tensors[kMatmulRight];
-  const Interval columns = task.Share(args.columns, kMatmulColumnGranule);
-  PackRight<C>(args,
-               static_cast<const typename C::Right*>(right.data) +
-                   columns.begin * right.column,
-               columns.size(), {0, args.length},
-               static_cast<Factor*>(args.packed) +
-                   columns.begin * PaddedLength<Factor>(args.length));
 }
 
 }  // namespace sj::kernel

@@ -7,6 +7,7 @@
 #ifndef SHAPEJIT_TEMPLATES_CPU_PRODUCT_PACK_H_
 #define SHAPEJIT_TEMPLATES_CPU_PRODUCT_PACK_H_
 
+#include "templates/common/formats/panels.h"
 #include "templates/common/matmul_args.h"
 #include "templates/cpu/copy_matrix.h"
 #include "templates/cpu/memory.h"
@@ -16,7 +17,7 @@
 namespace sj::kernel {
 
 template <typename C>
-constexpr int kPanelWidth = kTileColumns<MatmulTotal<C>>;
+constexpr int kPanelWidth = kPanelColumns<MatmulTotal<C>>;
 
 // What the factors are packed as.
 template <typename C>

@@ -1,10 +1,11 @@
-// A thin product with a packed panel, in the order of matmul_hands.h. The rows
-// of a panel are so short that several hands share the registers.
+// A thin product with a packed panel, in the order of hands.h. The rows of a
+// panel are so short that several hands share the registers.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_PRODUCT_PANEL_H_
 #define SHAPEJIT_TEMPLATES_CPU_PRODUCT_PANEL_H_
 
 #include "templates/cpu/lanes.h"
+#include "templates/cpu/product/decode.h"
 #include "templates/cpu/product/hands.h"
 #include "templates/cpu/product/register_tile.h"
 #include "templates/cpu/task.h"
@@ -14,90 +15,121 @@ namespace sj::kernel {
 // The panel is read in bands, which stay in the first-level cache.
 constexpr int kBandBytes = 16384;
 
-// Row `k` of a panel. Each two rows of pairs are interleaved.
-template <typename Total, typename Packed>
-SJ_INLINE auto PanelRow(const Packed* panel, int64_t k) {
-  constexpr int kWidth = kTileColumns<Total>;
-  if constexpr (kSame<Packed, Total>) {
-    return panel + k * kWidth;
-  } else {
-    return reinterpret_cast<const SpacedBFloat16*>(panel + (k & ~1) * kWidth +
-                                                   (k & 1));
+template <typename Total, int kVectors>
+using PanelTile = RegisterTile<Total, kVectors, kPanelBytes / kVectorBytes>;
+
+// How many hands are dealt to at once: enough to hide the time that a step
+// takes, if their sums fit the registers.
+template <int kVectors>
+constexpr int kHandsAtOnce =
+    (kVectors == 1 ? 4 : 2) *
+    Min(kVectorRegisters * kVectorBytes / kPanelBytes, 16) / 8;
+
+// Rounds start at multiples of this, so that where a position is in its block
+// is known when compiling.
+template <typename Block>
+constexpr int kRoundAlignment = Block::kPositions % 2 == 0 ? 2 : 1;
+
+// Whole rounds of positions, and the hands that they are dealt to.
+template <typename Total, typename Block>
+struct Band {
+  Lines<const Total> vectors;
+  const Block* panel;
+  Interval positions;
+  Lines<Total> hands;  // Each is [vectors, kColumns].
+  int64_t first_hand;
+  Lines<const char> ahead;  // One is prefetched for each cache line read.
+};
+
+template <int kVectors, typename Total, typename Block, int... kHand>
+SJ_OUTLINE void DealBand(const Band<Total, Block>& shared,
+                         Indices<kHand...> /*hands*/) {
+  constexpr int kCount = sizeof...(kHand);
+  constexpr int kLines =
+      CeilDiv<int>(kCount * sizeof(Block), Block::kPositions * kLineBytes);
+  constexpr uint64_t kAlignment = Min(kRoundAlignment<Block>, kCount);
+  Band<Total, Block> band = shared;  // No store can alias a copy.
+  for (int first = 0; first < kHands<Total>; first += kCount) {
+    Total* const hands[] = {
+        band.hands[(band.first_hand + first + kHand) & (kHands<Total> - 1)]...};
+    PanelTile<Total, kVectors> tiles[] = {{hands[kHand], Block::kColumns}...};
+    for (int64_t next = band.positions.begin + first; next < band.positions.end;
+         next += kHands<Total>) {
+#pragma unroll
+      for (int i = 0; i < kLines; ++i, band.ahead.data += band.ahead.pitch) {
+        __builtin_prefetch(band.ahead.data);
+      }
+      const uint64_t k = next & -kAlignment;
+      (tiles[kHand].AddStep(
+           band.vectors.data + k + kHand, band.vectors.pitch,
+           DecodeRow<Total>(band.panel[(k + kHand) / Block::kPositions],
+                            (k + kHand) % Block::kPositions)),
+       ...);
+    }
+    (tiles[kHand].Store(hands[kHand], Block::kColumns), ...);
   }
 }
 
-// Deals whole rounds of `positions` to `hands`, which are [kHands, vectors,
-// kTileColumns]. For each cache line that it reads, it prefetches the next of
-// `ahead`.
-template <int kVectors, typename Total, typename Packed>
-SJ_OUTLINE void DealBand(Lines<const Total> vectors, const Packed* panel,
-                         Interval positions, Lines<const char> ahead,
-                         Lines<Total> hands) {
-  constexpr int kWidth = kTileColumns<Total>;
-  constexpr int kTiles = kVectors == 1 ? 4 : 2;
-  for (int first = 0; first < kHands<Total>; first += kTiles) {
-    RegisterTile<Total, kVectors> tiles[kTiles];
-#pragma unroll
-    for (int h = 0; h < kTiles; ++h) tiles[h] = {hands[first + h], kWidth};
-    for (int64_t k = positions.begin + first; k < positions.end;
-         k += kHands<Total>) {
-#pragma unroll
-      for (int i = 0; i < kTiles * kWidth; i += kLineBytes / sizeof(Packed)) {
-        __builtin_prefetch(ahead.data);
-        ahead.data += ahead.pitch;
-      }
-#pragma unroll
-      for (int h = 0; h < kTiles; ++h) {
-        tiles[h].AddStep(vectors.data + k + h, vectors.pitch,
-                         PanelRow<Total>(panel, k + h));
-      }
-    }
-#pragma unroll
-    for (int h = 0; h < kTiles; ++h) tiles[h].Store(hands[first + h], kWidth);
-  }
+template <int kVectors, typename Total, typename Block>
+SJ_INLINE void DealBand(const Band<Total, Block>& band) {
+  DealBand<kVectors>(band, IndicesBelow<kHandsAtOnce<kVectors>>());
 }
 
 // As WeighRows, for the first `count` columns of a panel.
-template <typename Total, typename Packed>
+template <typename Total, typename Block>
 SJ_OUTLINE void WeighPanel(Lines<const Total> vectors, int64_t vector_count,
-                           const Packed* panel, int64_t length, int64_t count,
-                           Total* hands, Lines<Total> sums) {
-  constexpr int kWidth = kTileColumns<Total>;
-  constexpr int kBand = kBandBytes / sizeof(Packed) / kWidth;
-  static_assert(kBand % kHands<Total> == 0);
-  const int64_t hand_size = vector_count * kWidth;
-  const int64_t share = CeilDiv<int64_t>(kLineBytes, vector_count);
-  const int64_t remainder = length % kHands<Total>;
-  __builtin_memset(hands, 0, kHands<Total> * hand_size * sizeof(Total));
-  for (int64_t k = 0; k < remainder; ++k) {
-    for (int64_t v = 0; v < vector_count; ++v) {
-      RegisterTile<Total, 1> tile;
-      tile.AddStep(vectors[v] + k, 0, PanelRow<Total>(panel, k));
-      tile.Store(hands + k * hand_size + v * kWidth, 0);
+                           const Block* panel, int64_t length, int64_t count,
+                           Total* room, Lines<Total> sums) {
+  constexpr int kWidth = Block::kColumns;
+  constexpr int kCount = kHands<Total>;
+  constexpr int kRowBytes = sizeof(Block) / Block::kPositions;
+  constexpr int kBand = kBandBytes / kRowBytes / kCount * kCount;
+  const Lines<Total> hands = {room, vector_count * kWidth};
+  const int64_t remainder = length % kCount;
+  const int64_t head = remainder + remainder % kRoundAlignment<Block>;
+  const int64_t tail = length - (length - head) % kCount;
+  const auto deal_singly = [&](int64_t begin, int64_t end) {
+    for (int64_t k = begin; k < end; ++k) {
+      const auto row =
+          DecodeRow<Total>(panel[k / Block::kPositions], k % Block::kPositions);
+      Total* const hand = hands[k < remainder ? k : (k - remainder) % kCount];
+      for (int64_t v = 0; v < vector_count; ++v) {
+        PanelTile<Total, 1> tile(hand + v * kWidth, 0);
+        tile.AddStep(vectors[v] + k, 0, row);
+        tile.Store(hand + v * kWidth, 0);
+      }
     }
-  }
-  for (int64_t top = remainder; top < length; top += kBand) {
-    const Interval band = {top, Min(top + kBand, length)};
+  };
+
+  __builtin_memset(room, 0, kCount * hands.pitch * sizeof(Total));
+  deal_singly(0, head);
+  const int64_t share = CeilDiv<int64_t>(kLineBytes, vector_count);
+  for (int64_t top = head; top < tail; top += kBand) {
+    const Interval positions = {top, Min(top + kBand, tail)};
+    // Each few vectors ask for their share of the next band. Panels adjoin.
+    const char* const next =
+        reinterpret_cast<const char*>(panel) + (top + kBand) * kRowBytes;
     for (int64_t v = 0; v < vector_count;) {
       const int64_t taken = NextFewVectors(vector_count - v);
-      constexpr auto kOne = DealBand<1, Total, Packed>;
-      constexpr auto kTwo = DealBand<2, Total, Packed>;
-      constexpr auto kThree = DealBand<3, Total, Packed>;
-      // Each few vectors ask for their share of the next band. Panels adjoin.
-      const Lines<const char> ahead = {
-          reinterpret_cast<const char*>(panel + (top + kBand) * kWidth) +
-              v * share * band.size() * kWidth * sizeof(Packed) / kLineBytes,
-          taken * share};
-      (taken == 1   ? kOne
-       : taken == 2 ? kTwo
-                    : kThree)(vectors.From(v), panel, band, ahead,
-                              {hands + v * kWidth, hand_size});
+      const Band<Total, Block> band = {
+          .vectors = vectors.From(v),
+          .panel = panel,
+          .positions = positions,
+          .hands = {room + v * kWidth, hands.pitch},
+          .first_hand = head - remainder,
+          .ahead = {
+              next + v * share * positions.size() * kRowBytes / kLineBytes,
+              taken * share}};
+      taken == 1   ? DealBand<1>(band)
+      : taken == 2 ? DealBand<2>(band)
+                   : DealBand<3>(band);
       v += taken;
     }
   }
-  FoldHands(hands, hand_size);
+  if constexpr (kRoundAlignment<Block> > 1) deal_singly(tail, length);
+  FoldHands(room, hands.pitch);
   for (int64_t v = 0; v < vector_count; ++v) {
-    __builtin_memcpy(sums[v], hands + v * kWidth, count * sizeof(Total));
+    __builtin_memcpy(sums[v], room + v * kWidth, count * sizeof(Total));
   }
 }
 

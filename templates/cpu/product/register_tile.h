@@ -4,118 +4,58 @@
 #define SHAPEJIT_TEMPLATES_CPU_PRODUCT_REGISTER_TILE_H_
 
 #include "templates/common/multiply_add.h"
+#include "templates/cpu/isa/isa.h"
 #include "templates/cpu/lanes.h"
 #include "templates/cpu/memory.h"
 
 namespace sj::kernel {
 
-#if defined(__AVX512F__) || defined(__aarch64__)
-constexpr int kVectorRegisters = 32;
-#else
-constexpr int kVectorRegisters = 16;
-#endif
-
 // Sums take three quarters of the registers, and factors the rest.
 constexpr int kTileVectors = 2;
 constexpr int kTileRows = kVectorRegisters * 3 / 4 / kTileVectors;
 template <typename T>
-constexpr int kTileColumns = kTileVectors * kVectorBytes / sizeof(T);
+constexpr int kTileColumns = kTileVectors * kVectorLanes<T>;
 
-using BFloat16Pairs = uint32_t __attribute__((vector_size(kVectorBytes)));
-using PairSums = float __attribute__((vector_size(kVectorBytes)));
+template <typename T, int kColumns, typename Rows>
+class TileOfRows;
 
-#ifdef __AVX512BF16__
-constexpr bool kFastDotPairs = true;
-#else
-constexpr bool kFastDotPairs = false;
-#endif
-
-// In each lane, adds the product of the upper halves to the sum, and then that
-// of the lower ones.
-SJ_INLINE PairSums DotPairs(BFloat16Pairs a, BFloat16Pairs b, PairSums sum) {
-  sum = MultiplyAdd(BitCast<PairSums>(a & 0xffff0000),
-                    BitCast<PairSums>(b & 0xffff0000), sum);
-  return MultiplyAdd(BitCast<PairSums>(a << 16), BitCast<PairSums>(b << 16),
-                     sum);
-}
-
-// The same in one instruction, but subnormal factors and sums become zeros.
-SJ_INLINE PairSums DotNormalPairs(BFloat16Pairs a, BFloat16Pairs b,
-                                  PairSums sum) {
-#ifdef __AVX512BF16__
-  using Halves = __bf16 __attribute__((vector_size(kVectorBytes)));
-  return __builtin_ia32_dpbf16ps_512(sum, BitCast<Halves>(a),
-                                     BitCast<Halves>(b));
-#else
-  const auto flush = [](auto lanes) {
-    const auto bits = BitCast<BFloat16Pairs>(lanes);
-    return BitCast<PairSums>((bits & 0x7f800000) == 0 ? bits & 0x80000000
-                                                      : bits);
-  };
-  sum = MultiplyAdd(flush(a & 0xffff0000), flush(b & 0xffff0000), flush(sum));
-  return flush(MultiplyAdd(flush(a << 16), flush(b << 16), flush(sum)));
-#endif
-}
-
-// kRows by kVectors vectors of sums. A pitch is the distance between rows, in
-// elements. Nothing needs to be aligned.
-template <typename T, int kRows = kTileRows, int kVectors = kTileVectors>
-class RegisterTile {
+// A pitch is the distance between rows, in elements. Nothing needs to be
+// aligned. A row is one long vector, and there is no loop over the rows, since
+// that leaves the optimiser the least to do.
+template <typename T, int kColumns, int... kRow>
+class TileOfRows<T, kColumns, Indices<kRow...>> {
  public:
-  RegisterTile() = default;
-  SJ_INLINE RegisterTile(const T* from, int64_t pitch) {
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) {
-#pragma unroll
-      for (int j = 0; j < kVectors; ++j) {
-        sums_[i][j] = Load(from + i * pitch + j * kLanes);
-      }
-    }
-  }
+  using Row = Lanes<T, kColumns>;
+
+  TileOfRows() = default;
+  SJ_INLINE TileOfRows(const T* from, int64_t pitch)
+      : sums_{LoadLanes<T, kColumns>(from + kRow * pitch)...} {}
 
   SJ_INLINE void Add(const T* from, int64_t pitch) {
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) {
-#pragma unroll
-      for (int j = 0; j < kVectors; ++j) {
-        sums_[i][j] += Load(from + i * pitch + j * kLanes);
-      }
-    }
+    ((sums_[kRow] += LoadLanes<T, kColumns>(from + kRow * pitch)), ...);
   }
 
   // Adds the product of a column and a row.
+  SJ_INLINE void AddStep(const T* left, int64_t left_pitch, const Row& right) {
+    // Subtracting +0 only broadcasts.
+    ((sums_[kRow] =
+          MultiplyAdd(left[kRow * left_pitch] - Row{}, right, sums_[kRow])),
+     ...);
+  }
+
   template <typename Right>
   SJ_INLINE void AddStep(const T* left, int64_t left_pitch,
                          const Right* right) {
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) {
-      // Subtracting +0 only broadcasts.
-      const Vector factor = left[i * left_pitch] - Vector{};
-#pragma unroll
-      for (int j = 0; j < kVectors; ++j) {
-        sums_[i][j] =
-            MultiplyAdd(factor, Load(right + j * kLanes), sums_[i][j]);
-      }
-    }
+    AddStep(left, left_pitch, LoadLanes<T, kColumns>(right));
   }
 
   // Adds the product of two columns and two rows, which are interleaved.
-  template <auto kDot>
+  template <typename Dot, typename Pairs>
   SJ_INLINE void AddPairs(const BFloat16* left, int64_t left_pitch,
-                          const BFloat16* right) {
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) {
-      uint32_t pair;
-      __builtin_memcpy(&pair, left + i * left_pitch, sizeof(pair));
-#pragma unroll
-      for (int j = 0; j < kVectors; ++j) {
-        sums_[i][j] =
-            kDot(pair + BFloat16Pairs{},
-                 LoadLanes<uint32_t>(reinterpret_cast<const uint32_t*>(right) +
-                                     j * kLanes),
-                 sums_[i][j]);
-      }
-    }
+                          const Pairs& right) {
+    ((sums_[kRow] = Dot::Step(PairAt(left + kRow * left_pitch) + Pairs{}, right,
+                              sums_[kRow])),
+     ...);
   }
 
   // Adds left @ right, one step of the depth after another. Element (i, k) of
@@ -130,26 +70,23 @@ class RegisterTile {
   }
 
   SJ_INLINE void Store(T* to, int64_t pitch) const {
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) {
-#pragma unroll
-      for (int j = 0; j < kVectors; ++j) {
-        StoreLanes(to + i * pitch + j * kLanes, sums_[i][j]);
-      }
-    }
+    (StoreLanes(to + kRow * pitch, sums_[kRow]), ...);
   }
 
  private:
-  using Vector = Lanes<T>;
-  static constexpr int kLanes = kVectorLanes<T>;
-
-  template <typename From>
-  static SJ_INLINE Vector Load(const From* from) {
-    return LoadLanes<T>(from);
+  static SJ_INLINE uint32_t PairAt(const BFloat16* first) {
+    uint32_t pair;
+    __builtin_memcpy(&pair, first, sizeof(pair));
+    return pair;
   }
 
-  Vector sums_[kRows][kVectors] = {};
+  Row sums_[sizeof...(kRow)] = {};
 };
+
+// kRows by kVectors vectors of sums.
+template <typename T, int kRows = kTileRows, int kVectors = kTileVectors>
+using RegisterTile =
+    TileOfRows<T, kVectors * kVectorLanes<T>, IndicesBelow<kRows>>;
 
 }  // namespace sj::kernel
 

@@ -5,6 +5,7 @@
 #ifndef SHAPEJIT_TEMPLATES_CPU_PRODUCT_STRIP_H_
 #define SHAPEJIT_TEMPLATES_CPU_PRODUCT_STRIP_H_
 
+#include "templates/common/formats/panels.h"
 #include "templates/common/matmul_args.h"
 #include "templates/cpu/memory.h"
 #include "templates/cpu/product/register_tile.h"
@@ -15,12 +16,13 @@ namespace sj::kernel {
 // Products that are not fused with their sums take vector registers too.
 constexpr int kStripRows = kFastFma ? Min(kTileRows, 8) : 4;
 
-// What one step reads of a panel.
-constexpr int kStepBytes = kTileVectors * kVectorBytes;
-// The steps in a round of the inner loop, and the prefetches that let two
-// strips between them fetch as much of the right factor as each one reads.
+// The steps in a round of the inner loop, and the prefetches for each panel
+// that let two strips between them fetch as much of it as each one reads.
 constexpr int kRoundSteps = 4;
-constexpr int kRoundPrefetches = kRoundSteps * kStepBytes / kLineBytes / 2;
+constexpr int kRoundPrefetches = kRoundSteps * kPanelBytes / kLineBytes / 2;
+
+// A tile is two panels wide, one, or a part of one.
+constexpr int kTilePanels = CeilDiv(kTileVectors * kVectorBytes, kPanelBytes);
 
 // How many steps early a panel is brought to the first-level cache.
 constexpr int kPanelLead = 8;
@@ -91,52 +93,69 @@ struct StripProduct {
   ResultRows results[kMatmulMaxTensors - kMatmulOutput];
 };
 
-template <auto kDot, typename Tile, typename Factor>
+// Where a tile is in the right factor, and in what it prefetches. Distances are
+// in bytes.
+struct TileCursor {
+  const char* panel;
+  int64_t to_second_panel;  // If it has one.
+  uint64_t ahead;
+};
+
+template <typename Dot, typename Tile, typename Factor>
 SJ_INLINE void AddStep(Tile& tile, const Factor* strip, int64_t pitch,
-                       const Factor* panel) {
-  if constexpr (kSame<Factor, BFloat16>) {
-    tile.template AddPairs<kDot>(strip, pitch, panel);
+                       const char* panel, int64_t to_second_panel) {
+  using Word = Choose<kSame<Factor, BFloat16>, uint32_t, Factor>;
+  Lanes<Word, kTileColumns<Word>> row;
+  if constexpr (kTilePanels == 1) {
+    __builtin_memcpy(&row, panel, sizeof(row));
   } else {
-    tile.AddStep(strip, pitch, panel);
+    row.lo = LoadLanes<Word>(reinterpret_cast<const Word*>(panel));
+    row.hi =
+        LoadLanes<Word>(reinterpret_cast<const Word*>(panel + to_second_panel));
+  }
+  if constexpr (kSame<Factor, BFloat16>) {
+    tile.template AddPairs<Dot>(strip, pitch, row);
+  } else {
+    tile.AddStep(strip, pitch, row);
   }
 }
 
-// Adds the product of a strip and a panel over `length` positions, and moves
-// `ahead` on by a step for each prefetch.
-template <int kStep, auto kDot, typename Tile, typename Factor>
+// Adds the product of a strip and a tile's panels over `length` positions.
+template <int kStep, typename Dot, typename Tile, typename Factor>
 SJ_INLINE void AddRun(Tile& tile, const Factor* strip, int64_t pitch,
-                      const Factor* panel, int64_t length, uint64_t& ahead,
-                      int64_t ahead_step) {
-  constexpr int kWidth = kStepBytes / kStep / sizeof(Factor);
+                      int64_t length, const Ahead& ahead, TileCursor& at) {
   int64_t k = 0;
   for (; k + kRoundSteps * kStep <= length; k += kRoundSteps * kStep) {
 #pragma unroll
-    for (int i = 0; i < kRoundPrefetches; ++i, ahead += ahead_step) {
-      Prefetch(ahead);
+    for (int i = 0; i < kRoundPrefetches; ++i, at.ahead += ahead.step) {
+      Prefetch(at.ahead);
+      if (kTilePanels > 1) Prefetch(at.ahead + ahead.panel_step);
     }
     // Among the steps, these would make the compiler spill the sums.
-    const char* const round = reinterpret_cast<const char*>(panel + k * kWidth);
 #pragma unroll
-    for (int i = 0; i < kRoundSteps * kStepBytes; i += kLineBytes) {
-      __builtin_prefetch(round + kPanelLead * kStepBytes + i);
+    for (int i = kPanelLead; i < kPanelLead + kRoundSteps; ++i) {
+      const char* const later = at.panel + i * kPanelBytes;
+      __builtin_prefetch(later);
+      if (kTilePanels > 1) __builtin_prefetch(later + at.to_second_panel);
     }
 #pragma unroll
-    for (int i = 0; i < kRoundSteps * kStep; i += kStep) {
-      AddStep<kDot>(tile, strip + k + i, pitch, panel + (k + i) * kWidth);
+    for (int i = 0; i < kRoundSteps; ++i, at.panel += kPanelBytes) {
+      AddStep<Dot>(tile, strip + k + i * kStep, pitch, at.panel,
+                   at.to_second_panel);
     }
   }
-  for (; k < length; k += kStep) {
-    AddStep<kDot>(tile, strip + k, pitch, panel + k * kWidth);
+  for (; k < length; k += kStep, at.panel += kPanelBytes) {
+    AddStep<Dot>(tile, strip + k, pitch, at.panel, at.to_second_panel);
   }
 }
 
-// kDot is for factors that are packed as pairs.
-template <int kRows, auto kDot = DotNormalPairs, typename Factor,
+// Dot is for factors that are packed as pairs.
+template <int kRows, typename Dot = DotNormalPairs, typename Factor,
           typename Total>
 SJ_OUTLINE void MultiplyRows(const StripProduct<Factor, Total>& p) {
-  constexpr int kWidth = kTileColumns<Total>;
-  uint64_t share = p.ahead.address;
-  for (int64_t j = 0; j < p.columns; j += kWidth, share += p.ahead.panel_step) {
+  constexpr int kWidth = kPanelColumns<Total>;
+  const int64_t panel_bytes = p.panel_length * kWidth * sizeof(Factor);
+  for (int64_t j = 0; j < p.columns; j += kTileColumns<Total>) {
     for (int r = 0; r < p.result_count; ++r) {
       const ResultRows& rows = p.results[r];
 #pragma unroll
@@ -145,15 +164,18 @@ SJ_OUTLINE void MultiplyRows(const StripProduct<Factor, Total>& p) {
       }
     }
     RegisterTile<Total, kRows> tile;
-    uint64_t ahead = share;
+    // Past the last panel, a tile reads that one again.
+    TileCursor at = {
+        .panel = reinterpret_cast<const char*>(p.panels) +
+                 j / kWidth * panel_bytes + j % kWidth * sizeof(Total),
+        .to_second_panel = j + kWidth < p.columns ? panel_bytes : 0,
+        .ahead = p.ahead.address + j / kWidth * p.ahead.panel_step};
     const Factor* strip = p.strip.data;
-    const Factor* panel = p.panels + j * p.panel_length;
     int64_t run = p.strip.first_run;
     for (int64_t left = p.length; left > 0; run = Min(p.strip.run, left)) {
-      AddRun<StripProduct<Factor, Total>::kStep, kDot>(
-          tile, strip, p.strip.pitch, panel, run, ahead, p.ahead.step);
+      AddRun<StripProduct<Factor, Total>::kStep, Dot>(
+          tile, strip, p.strip.pitch, run, p.ahead, at);
       strip += run + p.strip.gap;
-      panel += run * kWidth;
       left -= run;
     }
     if (p.adds) tile.Add(p.totals + j, p.totals_pitch);

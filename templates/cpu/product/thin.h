@@ -14,9 +14,8 @@
 
 namespace sj::kernel {
 
-// Computes blocks of the output, with one task's buffers. `Packed` is what a
-// packed right factor holds.
-template <typename C, typename Packed>
+// Computes blocks of the output, with one task's buffers.
+template <typename C>
 class ThinMultiplier {
  public:
   SJ_INLINE ThinMultiplier(const MatmulArgs& args, int64_t task)
@@ -81,7 +80,7 @@ class ThinMultiplier {
   using Element =
       Choose<sizeof(Product) < sizeof(Total) && kWidensInLanes<Product>,
              Product, Total>;
-  static constexpr int kWidth = kPanelWidth<C>;
+  static constexpr int kWidth = kTileColumns<Total>;
 
   struct Stretch {
     Factor left;
@@ -160,11 +159,15 @@ class ThinMultiplier {
     const int64_t length = stretch.length;
     const Lines<const Total> vectors =
         Vectors(stretch.left + item * left_.batch[0], rows, length, columns);
-    if (args_.packed != nullptr) {
-      for (int64_t j = 0; j < columns; j += kWidth) {
-        WeighPanel(vectors, rows, Panel(block.columns.begin + j, stretch.first),
-                   length, Min<int64_t>(kWidth, columns - j), hands_,
-                   {sums.data + j, sums.pitch});
+    if constexpr (!kSame<typename C::Format, void>) {
+      using Block = typename C::Format;
+      for (int64_t j = 0; j < columns; j += Block::kColumns) {
+        WeighPanel(
+            vectors, rows,
+            PanelOf<Block>(right_.data, args_.length, block.columns.begin + j) +
+                stretch.first / Block::kPositions,
+            length, Min<int64_t>(Block::kColumns, columns - j), hands_,
+            {sums.data + j, sums.pitch});
       }
       return;
     }
@@ -184,12 +187,6 @@ class ThinMultiplier {
                      lines, length, lines_),
                lines, length, Lead(length), {sums.data + j, sums.pitch});
     }
-  }
-
-  // The rows of a packed panel, from position `first` on.
-  SJ_INLINE const Packed* Panel(int64_t column, int64_t first) const {
-    return static_cast<const Packed*>(args_.packed) +
-           column * PaddedLength<Packed>(args_.length) + first * kWidth;
   }
 
   const MatmulArgs& args_;

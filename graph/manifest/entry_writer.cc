@@ -45,6 +45,8 @@ Shape SizesIn(const Argument& argument) {
 // Sizes are written as text, so the symbols in them need names.
 SymbolNames NameSymbols(const Program& program) {
   SymbolNames names;
+  for (const auto& [name, size] : program.symbols())
+    names[size.symbol()->id] = name;
   int count = 0;
   for (const Node& node : program.nodes()) {
     for (const Param& param : node.op().params) {

@@ -1,6 +1,7 @@
 // Makes each output the result of a node of its own, so that a kernel writes
 // it. An input, a constant or a result that is returned again is copied.
 
+#include <map>
 #include <vector>
 
 #include "graph/passes/passes.h"
@@ -10,15 +11,21 @@ namespace sj {
 
 absl::StatusOr<Program> CopyOutputsLast(const Program& program,
                                         absl::Span<const int> outputs) {
+  std::map<ValueId, ValueId> stored;
+  for (const int index : outputs) stored[program.outputs()[index].value] = -1;
   Rewriter rewriter(program);
-  for (const Node& node : program.nodes()) rewriter.Keep(node, node.joins_next);
+  for (const Node& node : program.nodes()) {
+    rewriter.Keep(node, node.joins_next);
+    // A view would be read at the end, when its source may have changed.
+    if (node.op().index_map && stored.contains(node.result())) {
+      stored[node.result()] = rewriter.Add("copy", {rewriter[node.result()]});
+    }
+  }
   for (const int index : outputs) {
     const ValueId value = program.outputs()[index].value;
-    // A view that is an output is a copy, bit for bit.
     rewriter.ReplaceOutput(
-        index,
-        rewriter.Add("expand", {rewriter[value]},
-                     {{"shape", SizeArgument(program.type(value).shape)}}));
+        index, rewriter.Add("copy", {stored[value] >= 0 ? stored[value]
+                                                        : rewriter[value]}));
   }
   return std::move(rewriter).Finish();
 }

@@ -171,6 +171,36 @@ TEST_F(CApi, SizesAreComparedAsFarAsTheTypesProve) {
       SJ_ERROR_VALUE, "has no size 7"));
 }
 
+TEST_F(CApi, AProfileAddsUpTheRunsOfItsOwnPlan) {
+  sj_profile* profile = nullptr;
+  ASSERT_TRUE(Gives(sj_profile_create(plan_, &profile)));
+  std::array<float, 3> data = {5, 6, 7};
+  const int64_t size = data.size();
+  const sj_tensor tensor = {
+      data.data(), {SJ_HOST, 0}, 1, {SJ_FLOAT, 32, 1}, &size};
+  const sj_run_options options = {.struct_size = sizeof(options),
+                                  .profile = profile};
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_TRUE(Gives(sj_plan_run(plan_, &tensor, 1, &tensor, 1, &options)));
+  }
+  EXPECT_TRUE(
+      Gives(Call(tensor, &tensor, &options), SJ_ERROR_VALUE, "another plan"));
+  for (int i = 0; i < kHandles; ++i) Destroy(i);
+
+  sj_profile_step step = {};
+  ASSERT_TRUE(Gives(sj_profile_get_step(profile, 0, &step)));
+  EXPECT_STREQ(step.description, "fmod(input f32[n])");
+  EXPECT_EQ(step.runs, 2);
+  EXPECT_EQ(step.bytes, 4 * sizeof(data));
+  EXPECT_EQ(step.operations, 6);
+  ASSERT_TRUE(Gives(sj_profile_get_step(profile, 1, &step)));
+  EXPECT_EQ(step.description, nullptr);
+  const char* table = nullptr;
+  ASSERT_TRUE(Gives(sj_profile_describe(profile, &table)));
+  EXPECT_THAT(table, testing::HasSubstr("The mean of 2 runs. The limits are"));
+  sj_profile_destroy(profile);
+}
+
 TEST_F(CApi, AnyHandleMayOutliveAllTheOthers) {
   for (int last = 0; last < kHandles; ++last) {
     for (int i = 0; i < kHandles; ++i) {

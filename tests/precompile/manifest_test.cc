@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "graph/manifest/entry_writer.h"
+#include "session/precompile.h"
 #include "tests/precompile/support.h"
 
 namespace sj {
@@ -92,6 +93,31 @@ TEST(Manifest, ReadsAProgram) {
   EXPECT_EQ(program->type(program->outputs()[0].value).ToString(), "i64[5]");
   EXPECT_EQ(program->nodes()[1].inputs, program->nodes()[0].outputs);
   EXPECT_EQ(program->nodes()[1].call().Number("other"), -INFINITY);
+}
+
+TEST(Manifest, HoldsSizesStateAndRelaxation) {
+  Program program;
+  const ValueId x = Must(program.AddInput("i64[-1]"));
+  const Dim past = Must(program.AddSizeInput("size0<=9"));
+  const NamedArgument tensor = {"", TensorArgument{0}};
+  const ValueId counts =
+      Must(program.AddCall("bincount", {tensor}, {x})).front();
+  const Dim size =
+      past + program.type(x).shape[0] * program.type(counts).shape[0];
+  const ValueId sum =
+      Must(program.AddCall("add", {tensor, {"", size}}, {x})).front();
+  Must(program.AddOutput(sum, x));
+  Must(program.AddOutput(x));
+  const std::string entry = WriteManifestEntry(program, {.relaxed = true});
+  for (const char* part : {R"(["x0: i64[size1]", "size[size0<=9]"])",
+                           R"("measures": "size2")", R"("op": "from_size")",
+                           R"("outputs": [{"value": "v2", "in": "x0"}, "x0"])",
+                           R"("relaxed": true)"}) {
+    EXPECT_THAT(entry, HasSubstr(part));
+  }
+  EXPECT_EQ(Rewritten(entry), entry);
+  const Manifest::Entry read = EntryOf(entry);
+  SJ_EXPECT_OK(KernelsFor(*read.program, read.coverage, HostTarget()));
 }
 
 TEST(Manifest, ReadsTheExampleInTheDocs) {

@@ -98,7 +98,8 @@ const std::vector<std::string>& Descriptions() {
       all->push_back(absl::StrCat(
           R"({"name": )", JsonString(op.name), R"(, "doc": )",
           JsonString(DescribeOperator(op)), R"(, "results": )", op.result_count,
-          R"(, "params": )", JsonList(op.params, JsonParam), "}"));
+          R"(, "params": )", JsonList(op.params, JsonParam), R"(, "example": )",
+          JsonList(op.example.arguments, JsonString), "}"));
     }
     return all;
   }();

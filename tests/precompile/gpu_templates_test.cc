@@ -32,7 +32,8 @@ TEST(EveryKernel, ReachesEveryOperator) {
       reached.insert(&node.call().op());
   }
   for (const Op& op : AllOps()) {
-    EXPECT_TRUE(reached.contains(&op)) << op.name << " needs an entry";
+    EXPECT_TRUE(reached.contains(&op))
+        << op.name << " needs an entry; run scripts/operators";
   }
 }
 

@@ -1,14 +1,18 @@
 """Runs an operator at 2,000 sizes, and counts the kernels that it takes."""
 
+import itertools
+
 import numpy as np
 
 import shapejit as sj
+
+from .examples import resized
 
 SIZES = 2000
 
 
 def make_calls(ones):
-    """For each operator, the arguments of a call of its own for each `n`."""
+    """A call for each `n`, where resizing the operator's example is not enough."""
 
     def rows(n, dtype="float32"):
         return ones((n, 1 + n % 3), dtype)
@@ -29,17 +33,12 @@ def make_calls(ones):
     def image(n):
         return ones((1, 1 + n % 3, 1 + n // 40, 1 + n % 40))
 
-    unary = "abs erf exp gelu log logical_not neg relu rsqrt sigmoid silu sqrt tanh"
-    unary += " layer_norm max mean rms_norm softmax sum transpose"
     binary = "add div eq fmod ge gt le logical_and logical_or logical_xor lt maximum"
     binary += " minimum mul ne pow sub"
-    simple = dict.fromkeys(unary.split(), lambda n: (rows(n),))
-    simple |= dict.fromkeys(binary.split(), pair)
-    return simple | {
+    return dict.fromkeys(binary.split(), pair) | {
         "addbmm": product,
         "bincount": lambda n: (ids(n), None, n),
         "bitwise_and": lambda n: (rows(n, "int32"), ones((n, 1), "int32")),
-        "cast": lambda n: (rows(n), "i32"),
         "chunk_cat": lambda n: ([rows(n)] * (1 + n % 5), 0, 1 + n % 23),
         "concat": lambda n: ([rows(n)] * (1 + n % 5),),
         "elementwise": lambda n: (list(pair(n)), "a * b"),
@@ -57,8 +56,14 @@ def make_calls(ones):
         "slice": lambda n: (rows(n), 0, n // 3),
         "slogdet": matrices,
         "upsample_nearest": lambda n: (image(n), (1 + n % 7, 1 + n % 97)),
-        "where": lambda n: (rows(n, "bool"), *pair(n)),
     }
+
+
+def example_at(name, n, ones):
+    sizes = itertools.chain([n], itertools.repeat(1 + n % 3))
+    return resized(
+        name, lambda _: next(sizes), lambda x, shape, _: ones(shape, x.dtype.name)
+    )
 
 
 def count_kernels(name, device):
@@ -77,8 +82,11 @@ def count_kernels(name, device):
     sj.set_deterministic(True)
     sj.set_deterministic(False)
     before = loaded()
-    arguments = make_calls(ones)[name]
+    own = make_calls(ones).get(name)
     for n in range(1, SIZES + 1):
-        getattr(sj, name)(*arguments(n), device=device)
+        if own:
+            getattr(sj, name)(*own(n), device=device)
+        else:
+            getattr(sj, name)(**example_at(name, n, ones), device=device)
     sj.synchronize(device)
     return loaded() - before

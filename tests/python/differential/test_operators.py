@@ -16,6 +16,7 @@ import shapejit as sj
 from .calls import Exactly, as_tuple, assert_matches
 from .draws import Draw
 from .dtypes import NAMES, convert, to_tensor
+from .from_schema import subject_from_schema
 from .memory import Memory
 from .variations import Signature, draw_near_miss, with_other_sizes
 
@@ -24,10 +25,14 @@ MODULES = [
     for module in pkgutil.iter_modules([str(Path(__file__).parent)])
     if not module.name.startswith("test_")
 ]
-SUBJECTS = {
+OWN_SUBJECTS = {
     name: subject
     for module in MODULES
     for name, subject in getattr(module, "SUBJECTS", {}).items()
+}
+SUBJECTS = {
+    name: OWN_SUBJECTS.get(name) or subject_from_schema(name)
+    for name in sj._operators.__all__
 }
 REFUSALS = (IndexError, TypeError, ValueError)
 
@@ -115,8 +120,8 @@ def bind(name, call):
     return lambda *tensors, **options: operator(**call.using(tensors), **options)
 
 
-def test_every_operator_is_a_subject():
-    assert sorted(SUBJECTS) == sorted(sj._operators.__all__)
+def test_every_subject_is_an_operator():
+    assert OWN_SUBJECTS.keys() <= SUBJECTS.keys()
 
 
 @each_operator
@@ -165,8 +170,8 @@ def test_near_misses(name, explore, check):
     def judge(draw, call):
         function = bind(name, call)
         expected = subject.expect(call)
-        if expected is None:
-            check(draw, function, call.tensors, None)
+        if expected is None or not call.tensors:
+            check(draw, function, call.tensors, expected)
             return
         types = Signature(draw, call.tensors).types
         note(types)

@@ -33,6 +33,8 @@ def with_other_sizes(draw, call):
 def with_other_tensor(draw, call):
     """Changes the rank or the dtype of one tensor."""
     tensors = call.tensors
+    if not tensors:
+        return call
     i = draw.choice(range(len(tensors)))
     tensor = tensors[i]
     if draw.one_in(2):

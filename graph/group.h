@@ -9,8 +9,8 @@
 
 namespace sj {
 
-// Neighbouring nodes that run as one step. Only the last has results that
-// others read.
+// Neighbouring nodes that run as one step. If it has a main node, only the last
+// has results that others read.
 struct Group {
   explicit Group(absl::Span<const Node> all);
 

@@ -57,7 +57,7 @@ absl::StatusOr<Blueprint> Blueprint::Draw(const Program& source,
   Blueprint blueprint;
   SJ_ASSIGN_OR_RETURN(blueprint.program,
                       RunPasses(source, options.passes, options.lowering.target,
-                                options.logger));
+                                options.logger, options.strided));
   SJ_ASSIGN_OR_RETURN(blueprint.schedule,
                       ScheduleOf(source, blueprint.program, options));
   // A recipe runs once, so its sizes are not worth kernels of their own.

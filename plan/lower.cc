@@ -15,7 +15,11 @@ class GroupLowerer {
       : program_(program),
         options_(options),
         strided_(program.value_count()),
-        is_output_(program.value_count()) {
+        is_output_(program.value_count()),
+        last_readers_(program.value_count()) {
+    for (const Node& node : program.nodes()) {
+      for (const ValueId input : node.inputs) last_readers_[input] = &node;
+    }
     auto flag = strided.begin();
     for (const ValueId input : program.inputs()) strided_[input] = *flag++;
     for (const Program::Output& output : program.outputs()) {
@@ -27,8 +31,15 @@ class GroupLowerer {
   absl::StatusOr<LoweredGroup> Lower(const Group& group) {
     const Node& last = group.nodes.back();
     LoweredGroup lowered = {.group = group, .outputs = last.outputs};
+    for (const Node& node : group.nodes.first(group.nodes.size() - 1)) {
+      const ValueId id = node.result();
+      if (is_output_[id] || last_readers_[id] > &last) {
+        lowered.outputs.push_back(id);
+      }
+    }
     if (group.main != nullptr) lowered.inputs = group.main->inputs;
-    if (last.op().index_map && !is_output_[last.result()]) {
+    if (last.op().index_map && group.prologue.empty() &&
+        !is_output_[last.result()]) {
       lowered.index_map = last.op().index_map(CallWithLayouts(last),
                                               program_.type(last.result()));
     }
@@ -42,6 +53,8 @@ class GroupLowerer {
   }
 
  private:
+  using Terms = std::map<ValueId, Expression::Term>;
+
   Operand OperandOf(ValueId id, size_t index) const {
     return {static_cast<int>(index), program_.type(id), strided_[id]};
   }
@@ -58,19 +71,23 @@ class GroupLowerer {
     const Group& group = lowered.group;
     Joined joined;
     Expression start;
-    std::map<ValueId, Expression::Term> known;
+    Terms known;
     if (group.main != nullptr) {
       start = Expression::After(program_.type(group.main->result()).dtype);
       known[group.main->result()] = start.result();
     }
     if (!group.prologue.empty()) {
       lowered.computed = group.prologue.back().result();
+      Terms terms;
       SJ_ASSIGN_OR_RETURN(joined.prologue,
-                          Join(group.prologue, {}, {}, lowered.inputs));
+                          Join(group.prologue, {}, terms, lowered.inputs));
     }
     if (!group.epilogue.empty()) {
       SJ_ASSIGN_OR_RETURN(joined.epilogue,
                           Join(group.epilogue, start, known, lowered.inputs));
+      for (const ValueId id : absl::MakeSpan(lowered.outputs).subspan(1)) {
+        joined.epilogue->Keep(known.at(id));
+      }
     }
     std::vector<Operand> outputs;
     outputs.reserve(lowered.outputs.size());
@@ -90,11 +107,10 @@ class GroupLowerer {
   }
 
   // Turns elementwise nodes into an Expression, and adds the tensors that it
-  // reads to `inputs`. `terms` has the values that the expression holds
-  // already.
+  // reads to `inputs`. `terms` has the values that the expression holds,
+  // before and after.
   absl::StatusOr<Expression> Join(absl::Span<const Node> nodes,
-                                  Expression expression,
-                                  std::map<ValueId, Expression::Term> terms,
+                                  Expression expression, Terms& terms,
                                   std::vector<ValueId>& inputs) const {
     std::map<ValueId, Operand> tensors;
     const auto term_of = [&](ValueId id) {
@@ -114,7 +130,7 @@ class GroupLowerer {
                                 ? expression.Read(input)
                                 : term_of(node.inputs[input.index]));
       }
-      terms[node.result()] = expression.Apply(element, arguments);
+      terms[node.result()] = expression.Apply(element, std::move(arguments));
       for (ElementCheck check : element.checks) {
         if (!check.input.is_scalar()) {
           check.input = tensors.at(node.inputs[check.input.index]);
@@ -129,6 +145,7 @@ class GroupLowerer {
   const LoweringOptions& options_;
   std::vector<bool> strided_;  // By value.
   std::vector<bool> is_output_;
+  std::vector<const Node*> last_readers_;
 };
 
 }  // namespace

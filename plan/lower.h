@@ -19,6 +19,8 @@ struct LoweredGroup {
   Group group;
   // The value behind each operand that comes before the scratch.
   std::vector<ValueId> inputs;
+  // The last node's results, and then those of a chain's others that are
+  // needed.
   std::vector<ValueId> outputs;
   // The input that a prologue computes, and no memory holds.
   std::optional<ValueId> computed;

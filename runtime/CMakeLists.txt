@@ -2,6 +2,7 @@ shapejit_add_layer(runtime
   SOURCES device.cc devices.cc target.cc
           cpu/copy_matrix.cc cpu/cores.cc cpu/cpu_device.cc cpu/object_linker.cc
           cpu/orc_session.cc cpu/patches.cc cpu/quota.cc cpu/thread_pool.cc
+          cpu/tiles.cc
           gpu/driver_access.cc gpu/gpu_device.cc gpu/gpu_stream.cc
           sim/access_checker.cc sim/global_memory.cc sim/machine.cc
           sim/shared_memory.cc sim/sim_device.cc
@@ -16,8 +17,8 @@ set_source_files_properties(cpu/orc_session.cc PROPERTIES
   COMPILE_OPTIONS "-fno-exceptions;-funwind-tables;-fno-sanitize=all"
   SKIP_PRECOMPILE_HEADERS ON)
 # These are part of the kernels, which are optimised in every kind of build.
-set_source_files_properties(cpu/copy_matrix.cc cpu/patches.cc PROPERTIES
-  COMPILE_OPTIONS "-O2;-fno-strict-aliasing" SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(cpu/copy_matrix.cc cpu/patches.cc cpu/tiles.cc
+  PROPERTIES COMPILE_OPTIONS "-O2;-fno-strict-aliasing" SKIP_PRECOMPILE_HEADERS ON)
 # Fibers that are abandoned would leave its poison on stacks that are used again.
 set_source_files_properties(sim/machine.cc PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=address)

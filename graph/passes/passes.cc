@@ -9,16 +9,34 @@
 namespace sj {
 namespace {
 
+// What a pass may need to know beside the program.
+struct PassContext {
+  const Target& target;
+  const std::vector<bool>& strided;
+};
+
 struct PassRow {
   Pass pass;
   const char* name;
-  absl::StatusOr<Program> (*run)(const Program&, const Target&);
+  absl::StatusOr<Program> (*run)(const Program&, const PassContext&);
 };
 
 template <auto kRun>
 absl::StatusOr<Program> ForAnyTarget(const Program& program,
-                                     const Target& /*target*/) {
+                                     const PassContext& /*context*/) {
   return kRun(program);
+}
+
+template <auto kRun>
+absl::StatusOr<Program> ForTarget(const Program& program,
+                                  const PassContext& context) {
+  return kRun(program, context.target);
+}
+
+template <auto kRun>
+absl::StatusOr<Program> ForLayouts(const Program& program,
+                                   const PassContext& context) {
+  return kRun(program, context.strided);
 }
 
 constexpr auto kPipeline = std::to_array<PassRow>({
@@ -26,23 +44,25 @@ constexpr auto kPipeline = std::to_array<PassRow>({
     {Pass::kRecognize, "recognize", ForAnyTarget<Recognize>},
     {Pass::kMerge, "merge", ForAnyTarget<Merge>},
     {Pass::kHoist, "hoist", ForAnyTarget<Hoist>},
-    {Pass::kDecompose, "decompose", Decompose},
-    {Pass::kSelect, "select", Select},
+    {Pass::kDecompose, "decompose", ForTarget<Decompose>},
+    {Pass::kSelect, "select", ForTarget<Select>},
     {Pass::kCopyOutputs, "copy_outputs", ForAnyTarget<CopyOutputs>},
-    {Pass::kFuse, "fuse", ForAnyTarget<Fuse>},
+    {Pass::kFuse, "fuse", ForLayouts<Fuse>},
 });
 
 }  // namespace
 
 absl::StatusOr<Program> RunPasses(const Program& program, PassSet passes,
-                                  const Target& target, const Logger& logger) {
+                                  const Target& target, const Logger& logger,
+                                  const std::vector<bool>& strided) {
   const bool prints = logger.Takes(LogLevel::kDebug);
   if (prints)
     logger.Write(LogLevel::kDebug, "as written:\n", ToString(program));
   std::optional<Program> result;
   for (const auto& [pass, name, run] : kPipeline) {
     if (!passes.Contains(pass)) continue;
-    absl::StatusOr<Program> next = run(result ? *result : program, target);
+    absl::StatusOr<Program> next =
+        run(result ? *result : program, {target, strided});
     if (!next.ok()) {
       return Error(kInternalError, "the pass ", name,
                    " failed: ", next.status().message());

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "base/logger.h"
@@ -70,10 +71,13 @@ inline constexpr PassSet kExactPasses =
 inline constexpr PassSet kRelaxedPasses =
     kExactPasses | PassSet{Pass::kRecognize, Pass::kMerge};
 
-// At the debug level, the log gets the program after each pass.
+// At the debug level, the log gets the program after each pass. `strided` says
+// for each input and then each output whether it may have any strides. Those
+// that it leaves out are contiguous.
 absl::StatusOr<Program> RunPasses(const Program& program, PassSet passes,
                                   const Target& target,
-                                  const Logger& logger = {});
+                                  const Logger& logger = {},
+                                  const std::vector<bool>& strided = {});
 
 // Each pass has a file of its name, which says what it does.
 absl::StatusOr<Program> Simplify(const Program& program);
@@ -83,7 +87,8 @@ absl::StatusOr<Program> Hoist(const Program& program);
 absl::StatusOr<Program> Decompose(const Program& program, const Target& target);
 absl::StatusOr<Program> Select(const Program& program, const Target& target);
 absl::StatusOr<Program> CopyOutputs(const Program& program);
-absl::StatusOr<Program> Fuse(const Program& program);
+absl::StatusOr<Program> Fuse(const Program& program,
+                             const std::vector<bool>& strided);
 
 // Makes each of these outputs a copy that is taken after all else has run.
 absl::StatusOr<Program> CopyOutputsLast(const Program& program,

@@ -8,8 +8,13 @@
 namespace sj {
 namespace {
 
-Expression::Term ParameterTerm(size_t index) {
-  return {absl::StrCat("x", index)};
+std::string SourceOf(const Expression::Term& term) {
+  using Kind = Expression::Term::Kind;
+  if (term.kind != Kind::kScalar) {
+    return absl::StrCat(term.kind == Kind::kStep ? "v" : "x", term.number);
+  }
+  return absl::StrCat("Literal<", KernelTypeName(term.dtype), ">(0x",
+                      absl::Hex(term.number), ")");
 }
 
 }  // namespace
@@ -32,38 +37,38 @@ Expression Expression::After(DType dtype) {
 }
 
 Expression::Term Expression::AddParameter(DType dtype) {
-  if (parameters_.empty()) {
-    result_ = ParameterTerm(0);
-    dtype_ = widest_ = dtype;
-  }
-  parameters_.push_back(dtype);
-  return ParameterTerm(parameters_.size() - 1);
+  parameters_.push_back({Term::Kind::kParameter, dtype, parameters_.size()});
+  return parameters_.back();
 }
 
 Expression::Term Expression::Read(const Operand& operand) {
   if (operand.is_scalar()) {
-    return {absl::StrCat("Literal<", KernelTypeName(operand.type.dtype), ">(0x",
-                         absl::Hex(operand.scalar), ")")};
+    return {Term::Kind::kScalar, operand.type.dtype, operand.scalar};
   }
   inputs_.push_back(operand);
   return AddParameter(operand.type.dtype);
 }
 
 Expression::Term Expression::Apply(const Element& element,
-                                   absl::Span<const Term> arguments) {
-  const auto append_code = [](std::string* out, const Term& term) {
-    *out += term.code;
-  };
-  // Qualified, since a member of the Config may have the functor's name.
+                                   std::vector<Term> arguments) {
   steps_.push_back({element.function,
-                    absl::StrCat("kernel::", element.function.name, ", ",
-                                 KernelTypeName(element.operand_dtype), ", ",
-                                 KernelTypeName(element.result_dtype)),
-                    absl::StrJoin(arguments, ", ", append_code)});
-  dtype_ = element.result_dtype;
-  widest_ = std::ranges::max({widest_, element.operand_dtype, dtype_}, {},
-                             [](DType dtype) { return SizeOf(dtype); });
-  return result_ = {absl::StrCat("v", steps_.size() - 1)};
+                    element.operand_dtype,
+                    std::move(arguments),
+                    {Term::Kind::kStep, element.result_dtype, steps_.size()}});
+  return result();
+}
+
+Expression::Term Expression::result() const {
+  return steps_.empty() ? parameters_.front() : steps_.back().result;
+}
+
+DType Expression::widest_dtype() const {
+  DType widest = parameters_.empty() ? DType::kBool : value_dtype();
+  for (const Step& step : steps_) {
+    widest = std::ranges::max({widest, step.operand_dtype, step.result.dtype},
+                              {}, [](DType each) { return SizeOf(each); });
+  }
+  return widest;
 }
 
 int Expression::cost() const {
@@ -75,21 +80,31 @@ int Expression::cost() const {
 std::string Expression::Method(bool is_try) const {
   std::vector<std::string> parameters;
   if (is_try) parameters.emplace_back("int& missed");
-  for (size_t i = 0; i < parameters_.size(); ++i) {
-    parameters.push_back(absl::StrCat(KernelTypeName(parameters_[i]), " ",
-                                      ParameterTerm(i).code));
+  for (const Term& term : parameters_) {
+    parameters.push_back(
+        absl::StrCat(KernelTypeName(term.dtype), " ", SourceOf(term)));
   }
-  std::string code =
-      absl::StrCat("    static SJ_INLINE Result ", is_try ? "Try" : "Apply",
-                   "(", absl::StrJoin(parameters, ", "), ") {\n");
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    const auto& [function, types, arguments] = steps_[i];
-    absl::StrAppend(
-        &code, "      const auto v", i, " = kernel::Step<", types,
-        ">::", is_try && function.has_try ? "Try(missed, " : "Apply(",
-        arguments, ");\n");
+  std::string body;
+  for (const auto& [function, operand_dtype, terms, value] : steps_) {
+    const bool tries = is_try && function.has_try;
+    std::vector<std::string> arguments;
+    if (tries) arguments.emplace_back("missed");
+    for (const Term& term : terms) arguments.push_back(SourceOf(term));
+    // Qualified, since a member of the Config may have the functor's name.
+    absl::StrAppend(&body, "      const auto ", SourceOf(value),
+                    " = kernel::Step<kernel::", function.name, ", ",
+                    KernelTypeName(operand_dtype), ", ",
+                    KernelTypeName(value.dtype), ">::", tries ? "Try" : "Apply",
+                    "(", absl::StrJoin(arguments, ", "), ");\n");
   }
-  return absl::StrCat(code, "      return ", result_.code, ";\n    }\n");
+  for (size_t i = 0; i < kept_.size(); ++i) {
+    parameters.push_back(
+        absl::StrCat(KernelTypeName(kept_[i].dtype), "& kept", i));
+    absl::StrAppend(&body, "      kept", i, " = ", SourceOf(kept_[i]), ";\n");
+  }
+  return absl::StrCat("    static SJ_INLINE Result ", is_try ? "Try" : "Apply",
+                      "(", absl::StrJoin(parameters, ", "), ") {\n", body,
+                      "      return ", SourceOf(result()), ";\n    }\n");
 }
 
 void Expression::AddTo(KernelSpec& spec, absl::string_view name) const {
@@ -110,7 +125,7 @@ void Expression::AddTo(KernelSpec& spec, absl::string_view name) const {
       name,
       absl::StrCat("struct ", name, " : Fused {\n    using Inputs = List<",
                    absl::StrJoin(inputs, ", "),
-                   ">;\n    using Result = ", KernelTypeName(dtype_),
+                   ">;\n    using Result = ", KernelTypeName(dtype()),
                    ";\n    static constexpr int kSteps = ", steps_.size(),
                    ";\n", Method(/*is_try=*/false),
                    has_try ? Method(/*is_try=*/true) : "", "  };"),

@@ -3,7 +3,6 @@
 #ifndef SHAPEJIT_OPS_CORE_EXPRESSION_H_
 #define SHAPEJIT_OPS_CORE_EXPRESSION_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -14,7 +13,6 @@
 #include "base/dtype.h"
 #include "jit/kernel_spec.h"
 #include "ops/core/operand.h"
-#include "templates/common/nest.h"
 
 namespace sj {
 
@@ -53,17 +51,18 @@ struct Element {
   std::vector<ElementCheck> checks;
 };
 
-// A chain of Elements as one function of a few tensors' elements. Each step
+// A chain of Elements as one function of some tensors' elements. Each step
 // rounds as it would in a kernel of its own. templates/common/fused.h shows the
 // code that it becomes.
 class Expression {
  public:
-  // Counting an epilogue's value.
-  static constexpr size_t kMaxParameters = kernel::kMaxOperands - 1;
-
-  // A parameter, a scalar or a step's value, as it is written in the code.
+  // One of the values that an expression works with.
   struct Term {
-    std::string code;
+    enum class Kind : uint8_t { kParameter, kScalar, kStep };
+
+    Kind kind;
+    DType dtype;
+    uint64_t number;  // Which parameter or step it is, or a scalar's bits.
   };
 
   // The expression that reads one tensor, and does nothing more.
@@ -75,7 +74,9 @@ class Expression {
   // A tensor becomes the next parameter. A scalar is compiled in.
   Term Read(const Operand& operand);
   // `arguments` stand for the element's inputs. The last step is the result.
-  Term Apply(const Element& element, absl::Span<const Term> arguments);
+  Term Apply(const Element& element, std::vector<Term> arguments);
+  // Gives out another value beside the result. Only a Map stores those.
+  void Keep(Term term) { kept_.push_back(term); }
   // Its input is one of inputs(), or a scalar. Only a Map runs checks.
   void AddCheck(ElementCheck check) { checks_.push_back(std::move(check)); }
 
@@ -83,12 +84,13 @@ class Expression {
   // shape of what is computed.
   absl::Span<const Operand> inputs() const { return inputs_; }
   absl::Span<const ElementCheck> checks() const { return checks_; }
-  const Term& result() const { return result_; }
-  DType dtype() const { return dtype_; }
+  // With no steps, the first parameter.
+  Term result() const;
+  DType dtype() const { return result().dtype; }
   // Of an epilogue's value.
-  DType value_dtype() const { return parameters_.front(); }
+  DType value_dtype() const { return parameters_.front().dtype; }
   // The widest dtype that a step computes in.
-  DType widest_dtype() const { return widest_; }
+  DType widest_dtype() const;
   // As in MapFunction; 0 for the identity.
   int cost() const;
 
@@ -98,20 +100,19 @@ class Expression {
  private:
   struct Step {
     MapFunction function;
-    std::string types;  // The template arguments of kernel::Step.
-    std::string arguments;
+    DType operand_dtype;
+    std::vector<Term> arguments;
+    Term result;
   };
 
   Term AddParameter(DType dtype);
   std::string Method(bool is_try) const;
 
-  std::vector<DType> parameters_;
+  std::vector<Term> parameters_;
   std::vector<Operand> inputs_;
   std::vector<Step> steps_;
+  std::vector<Term> kept_;
   std::vector<ElementCheck> checks_;
-  Term result_;
-  DType dtype_ = DType::kBool;
-  DType widest_ = DType::kBool;
 };
 
 }  // namespace sj

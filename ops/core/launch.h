@@ -91,9 +91,11 @@ class Launch {
   // On a CPU, bad data that the kernel found is the error.
   template <typename Args>
   absl::Status Run(KernelSet::Id kernel, Geometry geometry, const Args& args) {
-    SJ_RETURN_IF_ERROR(stream_.Launch(
-        tables_.kernels[kernel.index], geometry,
-        {reinterpret_cast<const std::byte*>(&args), sizeof(args)}));
+    size_t bytes = sizeof(args);
+    if constexpr (requires { args.spare_bytes(); }) bytes -= args.spare_bytes();
+    SJ_RETURN_IF_ERROR(
+        stream_.Launch(tables_.kernels[kernel.index], geometry,
+                       {reinterpret_cast<const std::byte*>(&args), bytes}));
     return fault_.source == 0 ? absl::OkStatus() : ToStatus(fault_);
   }
 

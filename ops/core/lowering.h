@@ -79,6 +79,7 @@ class Lowering {
   bool specialize() const { return options_.specialize; }
   bool deterministic() const { return options_.deterministic; }
   const Operand& output(int index = 0) const { return outputs_[index]; }
+  absl::Span<const Operand> outputs() const { return outputs_; }
 
   // For Op::takes_prologue: how to compute the elements of `first`, the call's
   // first tensor. At run time that has its shape, but may have no data.

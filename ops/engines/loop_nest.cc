@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "templates/common/map_args.h"
+
 namespace sj {
 
 static_assert(kernel::kMaxRank == kMaxRank);
@@ -18,9 +20,10 @@ DimArray BroadcastStrides(const TensorView& view, int rank) {
   return strides;
 }
 
+template <typename AnyNest>
 void BuildNest(absl::Span<const int64_t> shape,
                absl::Span<const DimArray> strides, LoopOrder order,
-               kernel::Nest& nest) {
+               AnyNest& nest) {
   // The dims that matter, innermost first.
   std::array<size_t, kMaxRank> dims;
   size_t rank = 0;
@@ -35,15 +38,16 @@ void BuildNest(absl::Span<const int64_t> shape,
     dims[place] = d;
   }
 
+  const auto operands = static_cast<int>(strides.size());
   const auto continues = [&](int loop, size_t d) {
-    for (size_t i = 0; i < strides.size(); ++i) {
-      if (strides[i][d] != nest.strides[loop][i] * nest.sizes[loop])
+    for (int i = 0; i < operands; ++i) {
+      if (strides[i][d] != nest.stride(loop, i) * nest.sizes[loop])
         return false;
     }
     return true;
   };
   nest.count = nest.sizes[0] = 1;
-  std::ranges::fill(nest.strides[0], 0);
+  for (int i = 0; i < operands; ++i) nest.stride(0, i) = 0;
   int loop = -1;
   for (const size_t d : absl::MakeSpan(dims).first(rank)) {
     nest.count *= shape[d];
@@ -52,34 +56,45 @@ void BuildNest(absl::Span<const int64_t> shape,
       continue;
     }
     nest.sizes[++loop] = shape[d];
-    for (size_t i = 0; i < strides.size(); ++i) {
-      nest.strides[loop][i] = strides[i][d];
+    for (int i = 0; i < operands; ++i) {
+      nest.stride(loop, i) = strides[i][d];
     }
   }
   nest.rank = std::max(loop + 1, 1);
 }
 
-bool IsPackable(const kernel::Nest& nest, size_t operand,
-                const TensorView& view, int lanes) {
+template <typename AnyNest>
+bool IsPackable(const AnyNest& nest, int operand, const TensorView& view,
+                int lanes) {
   const auto address = reinterpret_cast<uintptr_t>(view.data);
-  bool packable = nest.strides[0][operand] == 1 &&
+  bool packable = nest.stride(0, operand) == 1 &&
                   address % (lanes * SizeOf(view.dtype)) == 0;
   for (int loop = 1; loop < nest.rank; ++loop) {
     packable = packable && nest.sizes[0] % lanes == 0 &&
-               nest.strides[loop][operand] % lanes == 0;
+               nest.stride(loop, operand) % lanes == 0;
   }
   return packable;
 }
 
-bool IsNarrow(const kernel::Nest& nest, size_t operands) {
-  for (size_t i = 0; i < operands; ++i) {
+template <typename AnyNest>
+bool IsNarrow(const AnyNest& nest, int operands) {
+  for (int i = 0; i < operands; ++i) {
     int64_t reach = 0;
     for (int loop = 0; loop < nest.rank; ++loop) {
-      reach += std::abs(nest.strides[loop][i]) * (nest.sizes[loop] - 1);
+      reach += std::abs(nest.stride(loop, i)) * (nest.sizes[loop] - 1);
     }
     if (reach > kernel::kInt32Max) return false;
   }
   return nest.count <= kernel::kInt32Max;
 }
+
+template void BuildNest(absl::Span<const int64_t>, absl::Span<const DimArray>,
+                        LoopOrder, kernel::Nest&);
+template void BuildNest(absl::Span<const int64_t>, absl::Span<const DimArray>,
+                        LoopOrder, kernel::MapNest&);
+template bool IsPackable(const kernel::Nest&, int, const TensorView&, int);
+template bool IsPackable(const kernel::MapNest&, int, const TensorView&, int);
+template bool IsNarrow(const kernel::Nest&, int);
+template bool IsNarrow(const kernel::MapNest&, int);
 
 }  // namespace sj

@@ -20,18 +20,22 @@ enum class LoopOrder : uint8_t {
 };
 
 // Drops dims of size 1, and merges neighbours that every operand steps through
-// evenly. `strides` has an entry for each operand, and no size is 0.
+// evenly. `strides` has an entry for each operand, and no size is 0. Here and
+// below, AnyNest is kernel::Nest or kernel::MapNest.
+template <typename AnyNest>
 void BuildNest(absl::Span<const int64_t> shape,
                absl::Span<const DimArray> strides, LoopOrder order,
-               kernel::Nest& nest);
+               AnyNest& nest);
 
 // Whether a GPU can take loop 0 of one operand in aligned packs.
-bool IsPackable(const kernel::Nest& nest, size_t operand,
-                const TensorView& view, int lanes);
+template <typename AnyNest>
+bool IsPackable(const AnyNest& nest, int operand, const TensorView& view,
+                int lanes);
 
 // Whether 32 bits hold every position, and every offset of the first
 // `operands`.
-bool IsNarrow(const kernel::Nest& nest, size_t operands);
+template <typename AnyNest>
+bool IsNarrow(const AnyNest& nest, int operands);
 
 }  // namespace sj
 

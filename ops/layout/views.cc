@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -235,23 +236,37 @@ std::optional<IndexMap> MapOfExpand(const Call& call,
   return map;
 }
 
-// Reads the input in its own shape, and writes the output in order.
-Launcher CopyInOrder(const Operand& input, Lowering& lowering) {
+// Writes the output in order, by write(launch, a view of it in the input's
+// shape).
+template <typename Write>
+Launcher WriteInOrder(const Operand& input, Lowering& lowering, Write write) {
   return [input, output = Dense(lowering, lowering.output()),
-          copier = Copier(lowering, input.type.dtype)](Launch& launch) {
+          write = std::move(write)](Launch& launch) {
     TensorView to = launch[input];
     to.data = output.View(launch).data;
     to.strides = nullptr;
-    SJ_RETURN_IF_ERROR(copier.Run(launch, launch[input], to));
+    SJ_RETURN_IF_ERROR(write(launch, to));
     return output.Store(launch);
   };
 }
 
 absl::StatusOr<Launcher> LowerCopy(const Call& call, Lowering& lowering) {
   const Operand& input = call.Tensor("input");
+  if (const Expression chain = lowering.Prologue(input); chain.cost() > 0) {
+    return WriteInOrder(
+        input, lowering,
+        std::bind_front(&ChainWriter::Run,
+                        ChainWriter(lowering, chain, input.type)));
+  }
   const std::optional<IndexMap> map =
       call.op().index_map(call, lowering.output().type);
-  if (!map) return CopyInOrder(input, lowering);
+  if (!map) {
+    return WriteInOrder(input, lowering,
+                        [input, copier = Copier(lowering, input.type.dtype)](
+                            Launch& launch, const TensorView& to) {
+                          return copier.Run(launch, launch[input], to);
+                        });
+  }
   std::vector<SizeId> sizes;
   for (const Dim& steps : map->Steps())
     sizes.push_back(lowering.AddSize(steps));
@@ -295,6 +310,7 @@ std::vector<Op> Define() {
        .example = {{"i32:[1,2,3,4]", "shape=2,-1"}, "i32:[[1,2],[3,4]]"},
        .infer = InferReshape,
        .lower = LowerCopy,
+       .takes_prologue = true,
        .index_map = MapOfReshape},
       {.name = "transpose",
        .summary = "The input with its dims in another order.",

@@ -20,6 +20,7 @@
 #endif
 #include "templates/cpu/copy_matrix.h"
 #include "templates/cpu/patch.h"
+#include "templates/cpu/tiles.h"
 
 namespace sj {
 namespace {
@@ -34,8 +35,10 @@ llvm::StringMap<orc::ExecutorAddr> OutsideFunctions() {
   };
   return {{"sj_copy_matrix", at(&kernel::sj_copy_matrix)},
           {"sj_copy_patch", at(&kernel::sj_copy_patch)},
+          {"sj_copy_tiles", at(&kernel::sj_copy_tiles)},
           {"sj_find_patch", at(&kernel::sj_find_patch)},
           {"sj_patch_repeats", at(&kernel::sj_patch_repeats)},
+          {"sj_visit_tiles", at(&kernel::sj_visit_tiles)},
           {"memcpy", at(&memcpy)},
           {"memmove", at(&memmove)},
           {"memset", at(&memset)},

@@ -14,7 +14,8 @@
 //
 // Unlike a functor, it takes and returns elements as they are stored. An
 // epilogue takes the operator's own value first, which Inputs does not list.
-// With no steps, Apply returns its first argument.
+// With no steps, Apply returns its first argument. A chain that stores some of
+// its inner values too takes a reference for each, after the elements.
 
 #ifndef SHAPEJIT_TEMPLATES_COMMON_FUSED_H_
 #define SHAPEJIT_TEMPLATES_COMMON_FUSED_H_

@@ -1,7 +1,8 @@
 // The sum of an elementwise function's values, which are never stored.
 //
-// The Config is that of map_args.h. The function also has MustNotBeNegative,
-// with the same parameters; where that is negative, it is reported as a fault.
+// The Config and the first kernel's arguments are those of map_args.h. The
+// function also has MustNotBeNegative, with the same parameters; where that is
+// negative, it is reported as a fault.
 // A function with a logarithm in it may have Split and kLogWeight, as in
 // gaussian_nll.h, which spare a CPU all but one logarithm for each block.
 //
@@ -11,13 +12,9 @@
 #ifndef SHAPEJIT_TEMPLATES_COMMON_MAP_SUM_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_MAP_SUM_ARGS_H_
 
-#include "templates/common/map_check_args.h"
+#include "templates/common/map_args.h"
 
 namespace sj::kernel {
-
-struct MapSumArgs : MapCheckArgs {
-  double* partials;
-};
 
 struct MapSumFinishArgs {
   const double* partials;

@@ -93,7 +93,6 @@ constexpr int kMatmulLeft = 0;    // [terms, rows, depth]
 constexpr int kMatmulRight = 1;   // [terms, depth, columns]
 constexpr int kMatmulOutput = 2;  // [rows, columns]
 constexpr int kMatmulInputs = 3;  // The epilogue's, each [rows, columns].
-constexpr int kMatmulMaxTensors = kMatmulInputs + kMaxOperands - 2;
 
 // A batch of matrices. Strides are in elements.
 struct Matrices {
@@ -112,7 +111,8 @@ struct MatmulClaim {
 };
 
 struct MatmulArgs {
-  Matrices tensors[kMatmulMaxTensors];
+  SJ_INLINE int64_t spare_bytes() const { return tensors.spare_bytes(); }
+
   int64_t batch_rank;
   int64_t batch_sizes[kMatmulMaxBatchRank];  // The innermost first.
   int64_t batches;                           // Their product.
@@ -155,7 +155,15 @@ struct MatmulArgs {
   void* buffers;
   int64_t buffer_size;
   MatmulClaim* claims;  // Zeros, one for each task.
+
+  Trailing<Matrices, kMatmulInputs + kMaxChainTensors> tensors;
 };
+static_assert(sizeof(MatmulArgs) <= 4096, "the limit of GPU arguments");
+
+template <typename C>
+inline constexpr int kSpareBytes<MatmulArgs, C> =
+    decltype(MatmulArgs::tensors)::kSpareBytes<kMatmulInputs +
+                                               C::Epilogue::Inputs::kSize>;
 
 // What products are summed in. Integers wrap.
 template <typename C, typename Product = typename C::Product>

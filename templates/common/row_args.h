@@ -120,9 +120,14 @@ constexpr int kStatisticsWidth = 6;
 static_assert(sizeof(Statistics<float>) == kStatisticsWidth * sizeof(float));
 
 struct RowArgs {
-  RowInput prologue[kMaxOperands - 1];
+  SJ_INLINE int64_t spare_bytes() const { return inputs.spare_bytes(); }
+  SJ_INLINE const RowInput* prologue() const { return inputs.begin(); }
   // The parameters, and then the epilogue's tensors.
-  RowInput finish[kMaxRowParameters + kMaxOperands - 2];
+  template <typename C>
+  SJ_INLINE const RowInput* finish() const {
+    return inputs.begin() + C::Prologue::Inputs::kSize;
+  }
+
   void* output;
   Walk output_walk;
   Tiling tiling;
@@ -140,8 +145,16 @@ struct RowArgs {
   bool transposes;
   // For GPUs: whether 32 bits hold every position.
   bool narrow;
+
+  Trailing<RowInput, kMaxRowParameters + kMaxRowChainTensors> inputs;
 };
 static_assert(sizeof(RowArgs) <= 4096, "the limit of GPU arguments");
+
+template <typename C>
+inline constexpr int kSpareBytes<RowArgs, C> =
+    decltype(RowArgs::inputs)::kSpareBytes<C::Prologue::Inputs::kSize +
+                                           C::Parameters::kSize +
+                                           C::Epilogue::Inputs::kSize>;
 
 }  // namespace sj::kernel
 

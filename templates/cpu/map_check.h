@@ -1,15 +1,15 @@
-// common/map_check_args.h has the contract and the Config.
+// common/map_args.h has the contract and the Config.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_MAP_CHECK_H_
 #define SHAPEJIT_TEMPLATES_CPU_MAP_CHECK_H_
 
-#include "templates/common/map_check_args.h"
-#include "templates/cpu/tiles.h"
+#include "templates/common/map_args.h"
+#include "templates/cpu/input_blocks.h"
 
 namespace sj::kernel {
 
 template <typename C>
-void MapCheck(const MapCheckArgs& args, Task task) {
+void MapCheck(const MapArgs& args, Task task) {
   using T = At<typename C::Inputs, 0>;
   const auto is_bad = [](T x) { return C::Function::Apply(Widen(x)); };
   ForEachInputBlock<C>(args, task, [&](int64_t count, const T* in) {

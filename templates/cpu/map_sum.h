@@ -5,7 +5,7 @@
 
 #include "templates/common/log.h"
 #include "templates/common/map_sum_args.h"
-#include "templates/cpu/tiles.h"
+#include "templates/cpu/input_blocks.h"
 
 namespace sj::kernel {
 
@@ -95,7 +95,7 @@ SJ_INLINE double SumBlock(FaultSink fault, int64_t count, const Inputs*... in) {
 }
 
 template <typename C>
-void MapSum(const MapSumArgs& args, Task task) {
+void MapSum(const MapArgs& args, Task task) {
   double sum = 0;
   ForEachInputBlock<C>(args, task, [&](int64_t count, const auto*... in) {
     sum += SumBlock<C>(args.fault, count, in...);

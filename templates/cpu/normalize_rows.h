@@ -25,7 +25,7 @@ class TilePrefetcher {
 
  public:
   SJ_INLINE TilePrefetcher(const RowArgs& args, int64_t position, int64_t count)
-      : input_(Address<Input>(args.prologue[0].source.data, position + count)),
+      : input_(Address<Input>(args.inputs[0].source.data, position + count)),
         output_(Address<Output>(args.output, position)) {}
 
   template <int kCount>

@@ -185,7 +185,7 @@ class TileReducer {
     using Input = typename C::Prologue::Result;
     constexpr bool kIsPlain = C::Prologue::kSteps == 0;
     const bool is_first = args_.earlier.source.data == nullptr;
-    const RowInput& input = is_first ? args_.prologue[0] : args_.earlier;
+    const RowInput& input = is_first ? args_.inputs[0] : args_.earlier;
     const auto attempt = [&](const auto* data) {
       const auto terms = InPlace(data, input.walk, patch);
       if (terms.data != nullptr) visit(terms);

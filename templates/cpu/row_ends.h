@@ -75,7 +75,7 @@ class RowSource {
   SJ_INLINE const T* Find(const Patch& patch) const {
     const Patch run = patch.Joined(patch.columns);
     if (!kIsInput || run.rows > 1) return nullptr;
-    const RowInput& input = args_.prologue[0];
+    const RowInput& input = args_.inputs[0];
     return InPlace(Elements<T>(input.source), input.walk,
                    Patch::Flat(run.position, run.columns + kVectorLanes<T>))
         .data;
@@ -83,10 +83,10 @@ class RowSource {
 
   SJ_OUTLINE void Load(const Patch& patch, Lines<T> to) {
     if constexpr (kIsInput) {
-      ReadPatch(args_.prologue[0], patch, to);
+      ReadPatch(args_.inputs[0], patch, to);
     } else {
       ForEachPiece(args_, patch, to, [&](const Patch& piece, Lines<T> out) {
-        readers_.Read(args_.prologue, piece, [&](auto... in) {
+        readers_.Read(args_.prologue(), piece, [&](auto... in) {
           for (int64_t row = 0; row < piece.rows; ++row) {
             ComputeBlock<Prologue, kVectorLanes<T>>(
                 out[row], piece.columns,
@@ -121,7 +121,7 @@ class RowSink {
         out = InPlace(output, args_.output_walk, piece);
       const bool buffered = out.data == nullptr;
       if (buffered) out = {buffer_, piece.columns};
-      parameters_.Read(args_.finish, piece, [&](auto... parameters) {
+      parameters_.Read(args_.finish<C>(), piece, [&](auto... parameters) {
         Finish(piece, out, own, f, parameters...);
       });
       if (buffered) WritePatch(output, args_.output_walk, piece, out);
@@ -133,16 +133,17 @@ class RowSink {
   SJ_INLINE void Finish(const Patch& piece, Lines<Output> out,
                         Lines<const T> values, Function f,
                         Parameters... parameters) {
-    tensors_.Read(args_.finish + C::Parameters::kSize, piece, [&](auto... in) {
-      for (int64_t row = 0; row < piece.rows; ++row) {
-        ComputeBlock<Epilogue, kVectorLanes<T>>(
-            out[row], piece.columns, [=](auto apply, int64_t i) {
-              return apply(
-                  FinishTotal<C>(f(values[row][i]), parameters[row][i]...),
-                  in[row][i]...);
-            });
-      }
-    });
+    tensors_.Read(
+        args_.finish<C>() + C::Parameters::kSize, piece, [&](auto... in) {
+          for (int64_t row = 0; row < piece.rows; ++row) {
+            ComputeBlock<Epilogue, kVectorLanes<T>>(
+                out[row], piece.columns, [=](auto apply, int64_t i) {
+                  return apply(
+                      FinishTotal<C>(f(values[row][i]), parameters[row][i]...),
+                      in[row][i]...);
+                });
+          }
+        });
   }
 
   const RowArgs& args_;

@@ -69,8 +69,8 @@ struct Offsets {
   int64_t of[kOperands];
 };
 
-template <int kOperands, typename Position, typename Offset>
-SJ_INLINE Offsets<kOperands> LocateAs(const Nest& nest, int rank,
+template <int kOperands, typename Position, typename Offset, typename AnyNest>
+SJ_INLINE Offsets<kOperands> LocateAs(const AnyNest& nest, int rank,
                                       Position position) {
   Offset sums[kOperands] = {};
 #pragma unroll 1
@@ -84,7 +84,7 @@ SJ_INLINE Offsets<kOperands> LocateAs(const Nest& nest, int rank,
 #pragma unroll
     for (int i = 0; i < kOperands; ++i) {
       sums[i] += static_cast<Offset>(coordinate) *
-                 static_cast<Offset>(nest.strides[loop][i]);
+                 static_cast<Offset>(nest.stride(loop, i));
     }
   }
   Offsets<kOperands> offsets;
@@ -95,8 +95,8 @@ SJ_INLINE Offsets<kOperands> LocateAs(const Nest& nest, int rank,
 
 // The offsets of the first kOperands operands at a position in a nest. `narrow`
 // promises that every position and offset is below 2^31 in magnitude.
-template <int kOperands>
-SJ_INLINE Offsets<kOperands> Locate(const Nest& nest, int rank, bool narrow,
+template <int kOperands, typename AnyNest>
+SJ_INLINE Offsets<kOperands> Locate(const AnyNest& nest, int rank, bool narrow,
                                     int64_t position) {
   if (narrow) {
     return LocateAs<kOperands, uint32_t, int32_t>(

@@ -27,25 +27,21 @@ SJ_INLINE void VisitPack(const MapArgs& args, int64_t position, Visit visit,
                          Indices<kInput...>) {
   const auto rank = static_cast<int>(C::Rank::Of(args.nest.rank));
   const auto at =
-      Locate<C::Inputs::kSize + 1>(args.nest, rank, args.narrow, position);
-  visit(Lanes<kLanes>(), at.of[0],
+      Locate<kMapOperands<C>>(args.nest, rank, args.narrow, position);
+  constexpr int kFirst = kMapOutputs<C>;
+  visit(Lanes<kLanes>(), at,
         ReadInput<At<typename C::Inputs, kInput>, kLanes>(
-            args.inputs[kInput], at.of[kInput + 1],
-            At<typename C::Strides, kInput + 1>::Of(
-                args.nest.strides[0][kInput + 1]))...);
+            args.nest.operands[kFirst + kInput].source, at.of[kFirst + kInput],
+            At<typename C::Strides, kFirst + kInput>::Of(
+                args.nest.stride(0, kFirst + kInput)))...);
 }
 
-template <typename Output, typename... Inputs>
-SJ_INLINE constexpr int MapLanes(List<Inputs...>) {
-  return kPackBytes / WidestOf<Output, Inputs...>();
-}
-
-// Covers the nest with calls visit(Lanes<N>(), the output's offset, a pack of
+// Covers the nest with calls visit(Lanes<N>(), the operands' Offsets, a pack of
 // each input).
 template <typename C, typename Visit>
 SJ_INLINE void ForEachMapPack(const MapArgs& args, Visit visit) {
   using Inputs = IndicesBelow<C::Inputs::kSize>;
-  constexpr int kLanes = MapLanes<typename C::Output>(typename C::Inputs());
+  constexpr int kLanes = kPackBytes / WidestStored<C>();
   const int64_t count = C::Rank::Of(args.nest.rank) == 1
                             ? C::Width::Of(args.nest.count)
                             : args.nest.count;
@@ -58,19 +54,51 @@ SJ_INLINE void ForEachMapPack(const MapArgs& args, Visit visit) {
   });
 }
 
-template <typename C>
-SJ_INLINE void Map(const MapArgs& args) {
-  using Output = typename C::Output;
-  if (args.skip != nullptr && *args.skip != 0) return;
-  ForEachMapPack<C>(args, [&](auto lanes, int64_t offset, const auto&... in) {
+template <int kIndex, typename T, int kLanes>
+struct NumberedPack {
+  Pack<T, kLanes> pack;
+};
+
+// A pack for each of a List of types.
+template <int kLanes, typename Types, typename Numbers>
+struct NumberedPacks;
+template <int kLanes, typename... Types, int... kIndex>
+struct NumberedPacks<kLanes, List<Types...>, Indices<kIndex...>>
+    : NumberedPack<kIndex, Types, kLanes>... {};
+
+template <int kIndex, typename T, int kLanes>
+SJ_INLINE Pack<T, kLanes>& PackAt(NumberedPack<kIndex, T, kLanes>& packs) {
+  return packs.pack;
+}
+
+template <int kOutput, typename T, int kLanes, int kOperands>
+SJ_INLINE void WriteOutput(const MapArgs& args, const Offsets<kOperands>& at,
+                           const Pack<T, kLanes>& pack) {
+  void* const data = const_cast<void*>(args.nest.operands[kOutput].source.data);
+  StorePack(static_cast<T*>(data) + at.of[kOutput], pack);
+}
+
+template <typename C, typename... Kept, int... kKept>
+SJ_INLINE void MapPacks(const MapArgs& args, List<Kept...>, Indices<kKept...>) {
+  ForEachMapPack<C>(args, [&](auto lanes, const auto& at, const auto&... in) {
     constexpr int kLanes = decltype(lanes)::kSize;
-    Pack<Output, kLanes> result;
+    Pack<typename C::Output, kLanes> result;
+    [[maybe_unused]] NumberedPacks<kLanes, List<Kept...>, Indices<kKept...>>
+        kept;
 #pragma unroll
     for (int lane = 0; lane < kLanes; ++lane) {
-      result[lane] = ToOutput<C>(C::Function::Apply(ToOperand<C>(in[lane])...));
+      result[lane] = ToOutput<C>(C::Function::Apply(
+          ToOperand<C>(in[lane])..., PackAt<kKept>(kept)[lane]...));
     }
-    StorePack(static_cast<Output*>(args.output) + offset, result);
+    WriteOutput<0>(args, at, result);
+    (WriteOutput<1 + kKept>(args, at, PackAt<kKept>(kept)), ...);
   });
+}
+
+template <typename C>
+SJ_INLINE void Map(const MapArgs& args) {
+  if (args.skip != nullptr && *args.skip != 0) return;
+  MapPacks<C>(args, typename C::Kept(), IndicesBelow<C::Kept::kSize>());
 }
 
 }  // namespace sj::kernel

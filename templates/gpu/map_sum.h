@@ -11,13 +11,13 @@
 namespace sj::kernel {
 
 template <typename C>
-SJ_INLINE void MapSum(const MapSumArgs& args) {
+SJ_INLINE void MapSum(const MapArgs& args) {
   using Function = typename C::Function;
   using Value = Wide<typename C::Operand>;
   double sum = 0;
   Value lowest = 0;
   ForEachMapPack<C>(
-      args, [&](auto lanes, int64_t /*output*/, const auto&... in) {
+      args, [&](auto lanes, const auto& /*offsets*/, const auto&... in) {
         Value pack_sum = 0;
 #pragma unroll
         for (int lane = 0; lane < decltype(lanes)::kSize; ++lane) {

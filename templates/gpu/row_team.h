@@ -74,7 +74,7 @@ template <typename C>
 SJ_INLINE typename C::Total LoadTotal(const RowArgs& args, int64_t position) {
   using Prologue = typename C::Prologue;
   return Convert<typename C::Total>(ReadAt<typename Prologue::Inputs>(
-      args.prologue, args.narrow, position,
+      args.prologue(), args.narrow, position,
       [](auto... x) { return Prologue::Apply(x...); }));
 }
 
@@ -83,12 +83,12 @@ SJ_INLINE void StoreTotal(const RowArgs& args, int64_t position,
                           typename C::Total total) {
   using Epilogue = typename C::Epilogue;
   const auto value = ReadAt<typename C::Parameters>(
-      args.finish, args.narrow, position,
+      args.finish<C>(), args.narrow, position,
       [&](auto... parameters) { return FinishTotal<C>(total, parameters...); });
   auto* const output = static_cast<typename Epilogue::Result*>(args.output);
   output[OffsetAt(args.output_walk, args.narrow, position)] =
       ReadAt<typename Epilogue::Inputs>(
-          args.finish + C::Parameters::kSize, args.narrow, position,
+          args.finish<C>() + C::Parameters::kSize, args.narrow, position,
           [&](auto... x) { return Epilogue::Apply(value, x...); });
 }
 

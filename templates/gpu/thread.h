@@ -4,7 +4,8 @@
 // header of each platform provides:
 //
 //   SJ_KERNEL(name)  Exports sj::kernel::name<Config>(const Args&) as
-//                    sj_<name>, whose one parameter is Args, by value.
+//                    sj_<name>, whose one parameter is Args, by value and less
+//                    its kSpareBytes.
 //   uint32_t ThreadIndex(), BlockThreads(), BlockIndex(), BlockCount()
 //   void Barrier()   Waits for the block, and orders its accesses to memory.
 //                    Every thread of the block must reach the same call.
@@ -15,6 +16,7 @@
 #define SHAPEJIT_TEMPLATES_GPU_THREAD_H_
 
 #include "templates/common/base.h"
+#include "templates/common/nest.h"
 
 #if defined(__CUDACC_RTC__)
 #include "templates/gpu/platform/cuda.h"
@@ -27,19 +29,32 @@
 #endif
 
 // The argument struct of a kernel, for SJ_KERNEL.
-#define SJ_ARGS_OF(name) \
-  sj::kernel::ArgsOf<decltype(&sj::kernel::name<sj::kernel::Config>)>::Type
+#define SJ_ARGS_OF(name)                                              \
+  sj::kernel::ArgsOf<decltype(&sj::kernel::name<sj::kernel::Config>), \
+                     sj::kernel::Config>::Type
 
 namespace sj::kernel {
 
 constexpr int kWarpSize = SJ_WARP_SIZE;
 constexpr bool kAtomics64 = SJ_ATOMICS_64 != 0;
 
-template <typename Function>
+// Arguments without their spare room, which would slow each launch.
+template <typename Args, int kSpare>
+struct Trimmed {
+  // NOLINTNEXTLINE(google-explicit-constructor): it stands in for Args.
+  SJ_INLINE operator const Args&() const {
+    return *reinterpret_cast<const Args*>(words);
+  }
+
+  uint64_t words[(sizeof(Args) - kSpare) / sizeof(uint64_t)];
+};
+
+template <typename Function, typename C>
 struct ArgsOf;
-template <typename Args>
-struct ArgsOf<void (*)(const Args&)> {
-  using Type = Args;
+template <typename Args, typename C>
+struct ArgsOf<void (*)(const Args&), C> {
+  using Type = Choose<kSpareBytes<Args, C> == 0, Args,
+                      Trimmed<Args, kSpareBytes<Args, C>>>;
 };
 
 // The `value` of the lane whose number is this one's xor `mask`, which is below

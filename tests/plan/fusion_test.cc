@@ -1,5 +1,5 @@
-// Which nodes share a step, and what the steps need. That the results are the
-// same is tested on every device, in tests/ops.
+// What fused steps and views need of memory. Which nodes share a step is tested
+// in tests/graph/passes, and that the results are the same in tests/ops.
 
 #include <string>
 #include <vector>
@@ -28,58 +28,7 @@ class FusionTest : public RuntimeTest {
                Blueprint::Draw(program_, {.lowering = {device_.info().target}}))
         .schedule;
   }
-
-  // The steps without their tensors, as in "matmul -> add".
-  std::vector<std::string> StepsOf(ValueId output) {
-    std::vector<std::string> steps;
-    for (const Schedule::Step& step : ScheduleOf(output).steps) {
-      const std::string& text = step.description;
-      steps.push_back(text.substr(0, text.find('(')) +
-                      text.substr(text.rfind(')') + 1) +
-                      (step.view ? " view" : ""));
-    }
-    return steps;
-  }
 };
-
-TEST_F(FusionTest, AChainThatReadsAValueTwiceIsOneKernel) {
-  const ValueId x = Apply("add", {Input("f32[n,8]"), Input("f32[8]")});
-  EXPECT_THAT(StepsOf(Apply("mul", {x, Apply("tanh", {x})})),
-              ElementsAre("add -> tanh, mul"));
-}
-
-TEST_F(FusionTest, ChainsJoinTheProductOrTheRowsNextToThem) {
-  const ValueId x = Input("f32[n,8]");
-  const ValueId product = Apply("matmul", {x, Input("f32[8,8]")});
-  const ValueId hidden = Apply("gelu", {Apply("add", {product, x})});
-  const ValueId sum =
-      Apply("add", {Apply("matmul", {hidden, Input("f32[8,8]")}), x});
-  EXPECT_THAT(
-      StepsOf(Apply("neg", {Apply("layer_norm", {sum})})),
-      ElementsAre("matmul -> add, gelu", "matmul", "add -> layer_norm -> neg"));
-}
-
-TEST_F(FusionTest, NeedsAProofThatNothingIsComputedTwice) {
-  const ValueId same = Apply("exp", {Input("f32[n]")});
-  const ValueId maybe_one = Apply("tanh", {Input("f32[m]")});
-  const ValueId sum = Apply("add", {same, Input("f32[n]")});
-  EXPECT_THAT(StepsOf(Apply("mul", {sum, maybe_one})),
-              ElementsAre("tanh", "exp -> add", "mul"));
-}
-
-TEST_F(FusionTest, AResultThatOthersNeedIsStored) {
-  const ValueId shared = Apply("exp", {Input("f32[n]")});
-  const ValueId output = Apply("neg", {shared});
-  Must(program_.AddOutput(output));
-  EXPECT_THAT(StepsOf(Apply("add", {shared, output})),
-              ElementsAre("exp", "neg", "add"));
-}
-
-TEST_F(FusionTest, AChainEndsAtItsLimitOfTensors) {
-  ValueId sum = Input("f32[n]");
-  for (int i = 0; i < 4; ++i) sum = Apply("add", {sum, Input("f32[n]")});
-  EXPECT_THAT(StepsOf(sum), ElementsAre("add", "add -> add, add"));
-}
 
 TEST_F(FusionTest, AnOutputMayStillReplaceAnInputThatWasReadBeforeIt) {
   const ValueId early = Apply("fmod", {Input("f32[n]")}, {{"other", 10.0}});
@@ -98,6 +47,48 @@ TEST_F(FusionTest, AnOutputMayOverlapWhatOnlyFusionReadsLate) {
   Floats x = {17, 25, 36, 0};
   SJ_EXPECT_OK(RunPlan(plan, {View(x, {3})}, {View(x, {3}, {}, 1)}));
   EXPECT_THAT(x, ElementsAre(17, 3, 1, 2));
+}
+
+TEST_F(FusionTest, EachResultOfAChainMayReplaceAnInput) {
+  const ValueId x = Input("f32[n]");
+  const ValueId y = Input("f32[n]");
+  const ValueId sum = Apply("add", {x, y});
+  Must(program_.AddOutput(sum));
+  const Plan plan = Prepare(Apply("fmod", {sum, x}));
+  Floats first(37, 5);
+  Floats second(37, 3);
+  SJ_EXPECT_OK(
+      RunPlan(plan, {View(first), View(second)}, {View(first), View(second)}));
+  EXPECT_THAT(first, testing::Each(8));
+  EXPECT_THAT(second, testing::Each(3));
+}
+
+TEST_F(FusionTest, OneKernelUpdatesTwoStatesInPlace) {
+  const ValueId position = Input("f32[n]");
+  const ValueId speed = Input("f32[n]");
+  const ValueId faster = Apply("sub", {speed, position});
+  Must(program_.AddOutput(faster, speed));
+  Must(program_.AddOutput(Apply("add", {position, faster}), position));
+  const Blueprint blueprint =
+      Must(Blueprint::Draw(program_, {.lowering = {device_.info().target}}));
+  EXPECT_EQ(blueprint.schedule.steps.size(), 1);
+
+  const Plan plan = Must(Plan::Prepare(program_, device_, runtime_.jit(), {}));
+  Floats positions(37, 1);
+  Floats speeds(37, 4);
+  SJ_EXPECT_OK(RunPlan(plan, {View(positions), View(speeds)},
+                       {View(speeds), View(positions)}));
+  EXPECT_THAT(speeds, testing::Each(3));
+  EXPECT_THAT(positions, testing::Each(4));
+}
+
+TEST_F(FusionTest, StateMayBeReadThroughAViewByTheChainThatReplacesIt) {
+  const ValueId state = Input("f32[n,n]");
+  Must(program_.AddOutput(Apply("transpose", {Apply("neg", {state})}), state));
+  const Plan plan = Must(Plan::Prepare(program_, device_, runtime_.jit(), {}));
+  Floats x = {1, 2, 3, 4};
+  SJ_EXPECT_OK(RunPlan(plan, {View(x, {2, 2})}, {View(x, {2, 2})}));
+  EXPECT_THAT(x, ElementsAre(-1, -3, -2, -4));
 }
 
 TEST_F(FusionTest, AWindowOfAWindowHasTheSameSize) {

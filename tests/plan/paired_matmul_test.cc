@@ -48,26 +48,27 @@ class PairedMatmul : public RuntimeTest {
               0, kernel::CeilDiv<int64_t>(n.columns, 16),
               reinterpret_cast<std::byte*>(packed.data()));
     kernel::MatmulClaim claim = {};
-    const kernel::MatmulArgs args = {
-        .tensors = {{a.data(), n.rows * n.depth, n.depth, 1},
-                    {prepacked ? static_cast<void*>(packed.data()) : b.data(),
-                     n.depth * n.columns, n.columns, 1},
-                    {output.data(), 0, n.columns, 1},
-                    {a.data()}},
-        .batch_sizes = {1},
-        .batches = 1,
-        .rows = n.rows,
-        .columns = n.columns,
-        .depth = n.depth,
-        .length = length,
-        .alpha = std::bit_cast<uint32_t>(1.0F),
-        .block_rows = n.rows,
-        .block_columns = kBlockColumns,
-        .parts = 1,
-        .block_items = 1,
-        .packed = prepacked,
-        .buffers = buffer.data(),
-        .claims = &claim};
+    kernel::MatmulArgs args = {.batch_sizes = {1},
+                               .batches = 1,
+                               .rows = n.rows,
+                               .columns = n.columns,
+                               .depth = n.depth,
+                               .length = length,
+                               .alpha = std::bit_cast<uint32_t>(1.0F),
+                               .block_rows = n.rows,
+                               .block_columns = kBlockColumns,
+                               .parts = 1,
+                               .block_items = 1,
+                               .packed = prepacked,
+                               .buffers = buffer.data(),
+                               .claims = &claim};
+    const std::vector<kernel::Matrices> tensors = {
+        {a.data(), n.rows * n.depth, n.depth, 1},
+        {prepacked ? static_cast<void*>(packed.data()) : b.data(),
+         n.depth * n.columns, n.columns, 1},
+        {output.data(), 0, n.columns, 1},
+        {a.data()}};
+    for (const kernel::Matrices& tensor : tensors) args.tensors.Add(tensor);
     Must(device_.default_stream().Launch(
         (prepacked ? packed_ : plain_)->kernels()[product], {},
         {reinterpret_cast<const std::byte*>(&args), sizeof(args)}));

@@ -24,6 +24,7 @@ namespace sj {
 class Map {
  public:
   Map(Lowering& lowering, const Element& element);
+  // The node's outputs are the chain's result, and then what it keeps.
   Map(Lowering& lowering, const Expression& chain);
 
   absl::Status operator()(Launch& launch) const;
@@ -35,9 +36,22 @@ class Map {
   Map(Lowering& lowering, MapKernel kernel,
       absl::Span<const ElementCheck> checks);
 
-  Operand output_;
+  std::vector<Operand> outputs_;
   MapKernel kernel_;
   MapCheck check_;
+};
+
+// Computes a chain that has no checks into a tensor of the caller's choice.
+class ChainWriter {
+ public:
+  ChainWriter(Lowering& lowering, const Expression& chain,
+              const TensorType& result);
+
+  // `to` has that type, is contiguous, and is apart from the chain's inputs.
+  absl::Status Run(Launch& launch, const TensorView& to) const;
+
+ private:
+  MapKernel kernel_;
 };
 
 // What lets one kernel move the elements of all dtypes of a size.
@@ -53,7 +67,7 @@ class Copier {
   // copies nothing if `skip` points to anything but 0.
   absl::Status Run(Launch& launch, const TensorView& from, const TensorView& to,
                    const uint32_t* skip = nullptr) const {
-    return kernel_.Run(launch, {&from, 1}, to, skip);
+    return kernel_.Run(launch, {&from, 1}, {&to, 1}, skip);
   }
 
  private:

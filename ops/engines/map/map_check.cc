@@ -1,7 +1,5 @@
 #include "ops/engines/map/map_check.h"
 
-#include "templates/common/map_check_args.h"
-
 namespace sj {
 
 MapCheck::MapCheck(Lowering& lowering, absl::Span<const ElementCheck> checks) {
@@ -12,7 +10,7 @@ MapCheck::MapCheck(Lowering& lowering, absl::Span<const ElementCheck> checks) {
         lowering, KernelSpec(lowering.Template("map_check.h"), {"MapCheck"}),
         MapFunction{"common/functors.h", predicate}, std::vector{input},
         input.type.dtype, DType::kBool,
-        Operand{.type = {DType::kBool, input.type.shape}});
+        std::vector{Operand{.type = {DType::kBool, input.type.shape}}});
     if (lowering.target().is_gpu() && !failed_) {
       failed_ = lowering.AddScratch({.dtype = DType::kI32});
     }
@@ -20,7 +18,7 @@ MapCheck::MapCheck(Lowering& lowering, absl::Span<const ElementCheck> checks) {
 }
 
 absl::Status MapCheck::Run(Launch& launch) const {
-  kernel::MapCheckArgs args;
+  kernel::MapArgs args;
   args.fault = launch.fault_sink();
   args.failed = Failed(launch);
   if (args.failed != nullptr) {

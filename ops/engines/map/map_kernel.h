@@ -22,18 +22,20 @@ namespace sj {
 class MapKernel {
  public:
   // Each input is converted to `operand_dtype`. The function's value is rounded
-  // to `result_dtype`, and then converted to the output's dtype.
+  // to `result_dtype`, and then converted to the first output's dtype. Further
+  // outputs are what a chain keeps, and have the same shape.
   MapKernel(Lowering& lowering, KernelSpec spec, const MapFunction& function,
             std::vector<Operand> inputs, DType operand_dtype,
-            DType result_dtype, const Operand& output);
+            DType result_dtype, absl::Span<const Operand> outputs);
 
   absl::Span<const Operand> inputs() const { return inputs_; }
   KernelSet::Id operator[](int i) const { return kernels_[i]; }
 
-  // Sets all of `args` but `skip`. The views have the types that the operands
-  // have, and the output is not empty.
+  // Sets the nest, and how to go through it. The views have the types that the
+  // operands have, and the outputs are not empty.
   Geometry FillArgs(const Launch& launch, absl::Span<const TensorView> inputs,
-                    const TensorView& output, kernel::MapArgs& args) const;
+                    absl::Span<const TensorView> outputs,
+                    kernel::MapArgs& args) const;
   // The same for a kernel that stores no values, and so can follow its inputs
   // through memory. They broadcast to `shape`, which is not empty.
   Geometry FillArgs(const Launch& launch, absl::Span<const TensorView> inputs,
@@ -43,13 +45,22 @@ class MapKernel {
   // Runs the first kernel. A GPU does nothing if `skip` points to anything but
   // 0.
   absl::Status Run(Launch& launch, absl::Span<const TensorView> inputs,
-                   const TensorView& output, const uint32_t* skip) const;
+                   absl::Span<const TensorView> outputs,
+                   const uint32_t* skip) const;
 
  private:
+  Geometry FillForCpu(const Launch& launch, absl::Span<const TensorView> inputs,
+                      absl::Span<const TensorView> outputs,
+                      kernel::MapArgs& args) const;
+  Geometry FillForGpu(const Launch& launch, absl::Span<const TensorView> inputs,
+                      absl::Span<const TensorView> outputs,
+                      kernel::MapArgs& args) const;
+
   std::vector<Operand> inputs_;
-  int work_;      // For one element, as in Launch::TasksFor.
-  int widest_;    // The size of the largest dtype.
-  bool is_copy_;  // As kIsCopy in cpu/map.h.
+  std::vector<int> element_bytes_;  // Of the outputs, and then the inputs.
+  int work_ = 0;                    // For one element, as in Launch::TasksFor.
+  int widest_ = 0;                  // The size of the largest dtype.
+  bool is_copy_;
   KernelSet kernels_;
 };
 

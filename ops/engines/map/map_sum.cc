@@ -20,7 +20,7 @@ MapSum::MapSum(Lowering& lowering, const MapFunction& function,
       kernel_(lowering,
               {lowering.Template("map_sum.h"), {"MapSum", "MapSumFinish"}},
               function, std::move(inputs), operand_dtype, values.dtype,
-              {.type = values}) {}
+              {{.type = values}}) {}
 
 absl::Status MapSum::Run(Launch& launch, absl::Span<const TensorView> inputs,
                          absl::Span<const int64_t> shape, void* output,
@@ -28,7 +28,7 @@ absl::Status MapSum::Run(Launch& launch, absl::Span<const TensorView> inputs,
   int64_t count = 1;
   for (const int64_t size : shape) count *= size;
 
-  kernel::MapSumArgs args;
+  kernel::MapArgs args;
   args.partials = DataOf<double>(launch[partials_]);
   args.fault = launch.fault_sink();
   args.failed = DataOf<uint32_t>(launch[failed_]);

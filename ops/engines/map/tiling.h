@@ -6,19 +6,18 @@
 #include <cstdint>
 
 #include "templates/common/map_args.h"
-#include "templates/common/nest.h"
 
 namespace sj {
 
 struct TiledWork {
-  int operands;       // The output, and then the inputs.
   int element_bytes;  // Of the widest.
   int64_t tasks;
   bool is_copy;
 };
 
 // See templates/cpu/tiles.h for what is done with a tile.
-kernel::MapTiling ChooseTiling(const kernel::Nest& nest, const TiledWork& work);
+kernel::MapTiling ChooseTiling(const kernel::MapNest& nest,
+                               const TiledWork& work);
 
 }  // namespace sj
 

@@ -94,7 +94,8 @@ kernel::MatmulArgs MatrixProduct::Locate(const Launch& launch) const {
                      .packed = format != nullptr};
   std::reverse_copy(out.sizes, out.sizes + batch_rank, args.batch_sizes);
 
-  Matrices* tensor = args.tensors;
+  args.tensors.Resize(kernel::kMatmulOutput + static_cast<int>(results.size()));
+  Matrices* tensor = args.tensors.begin();
   const int leading = sum ? 1 : batch_rank;
   *tensor++ = MatricesOf(a, leading, has_rows, true);
   *tensor++ = args.packed ? Matrices{.data = b.data}

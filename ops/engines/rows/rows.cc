@@ -85,6 +85,7 @@ class RowKernels {
 
   // Sets up `args` for a single launch, but for its ends and its tiling.
   void StartArgs(const Launch& launch, kernel::RowArgs& args) const {
+    args.inputs.Resize(static_cast<int>(prologue_.size() + finish_.size()));
     args.epsilon = problem_.epsilon;
     args.earlier.source.data = args.partials = nullptr;
     args.transposes = false;
@@ -95,7 +96,7 @@ class RowKernels {
   void DescribePrologue(const Launch& launch, const RowLayout& layout,
                         const RowSpace& space, kernel::RowArgs& args) const {
     if (layout.whole().length == 0) return;
-    kernel::RowInput* input = args.prologue;
+    kernel::RowInput* input = args.inputs.begin();
     for (const Operand& operand : prologue_) {
       input->source = launch.SourceOf(operand);
       layout.BuildWalk(space.sizes,
@@ -119,7 +120,7 @@ class RowKernels {
       layout.BuildWalk(space.sizes, strides, walk);
       NoteTransposed(walk, args);
     };
-    kernel::RowInput* input = args.finish;
+    kernel::RowInput* input = args.inputs.begin() + prologue_.size();
     for (const Operand& operand : finish_) {
       input->source = launch.SourceOf(operand);
       build(launch[operand], (input++)->walk);

@@ -263,7 +263,8 @@ class BlockMultiplier {
                                  Indices<kInput...> /*inputs*/) const {
     const auto add = [&](const Matrices& strides, const auto* corner) {
       constexpr int64_t kBytes = sizeof(*corner);
-      if (strides.row == 0) return;
+      if (strides.row == 0 || product.result_count == kMostPrefetchedResults)
+        return;
       product.results[product.result_count++] = {
           reinterpret_cast<uint64_t>(corner), strides.row * kBytes,
           strides.column * kBytes};

@@ -48,6 +48,8 @@ struct ResultRows {
   int64_t row_step;
   int64_t column_step;
 };
+// More would push each other out of the cache before they are used.
+constexpr int kMostPrefetchedResults = 4;
 
 // Rows of the left factor. The positions of each lie in contiguous runs, one
 // for each term. Distances are in elements.
@@ -90,7 +92,7 @@ struct StripProduct {
   bool adds;  // If false, the totals are overwritten.
   Ahead ahead;
   int result_count;
-  ResultRows results[kMatmulMaxTensors - kMatmulOutput];
+  ResultRows results[kMostPrefetchedResults];
 };
 
 // Where a tile is in the right factor, and in what it prefetches. Distances are

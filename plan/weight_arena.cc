@@ -19,9 +19,9 @@ absl::StatusOr<Weight> WeightArena::Offer(size_t index) {
                     block_->size() <= std::max(kBlockBytes, Padded(bytes));
   if (!fits) {
     size_t total = Padded(bytes);
-    while (++index < sizes_.size() &&
-           total + Padded(sizes_[index]) <= kBlockBytes) {
-      total += Padded(sizes_[index]);
+    for (size_t next = index + 1; next < sizes_.size(); ++next) {
+      if (total + Padded(sizes_[next]) > kBlockBytes) break;
+      total += Padded(sizes_[next]);
     }
     block_ = nullptr;
     SJ_ASSIGN_OR_RETURN(Buffer buffer, device_.Allocate(total));

@@ -169,9 +169,14 @@ class Simplifier {
     if (MayBecome(node, origin)) return origin;
     if (MayBecome(node, input)) return input;
     if (inner == nullptr) return std::nullopt;
-    return rewriter_.Add(
-        name, {origin},
-        {{"shape", SizeArgument(source_.type(node.result()).shape)}});
+    const std::vector<NamedArgument> arguments = {
+        {"input", TensorArgument{0}},
+        {"shape", SizeArgument(source_.type(node.result()).shape)}};
+    // If no size can meet the rules of both, that is for a run to report.
+    const auto joined =
+        Call::Bind(node.op(), arguments, {built().type(origin)});
+    if (!joined.ok() || !Inference::Run(*joined).ok()) return std::nullopt;
+    return rewriter_.AddCall(node.op(), arguments, {origin});
   }
 
   std::optional<ValueId> NarrowConstant(ValueId value) const {
@@ -181,6 +186,8 @@ class Simplifier {
 
   std::optional<ValueId> KeepConstantsNarrow(const Node& node,
                                              std::vector<ValueId> inputs) {
+    // A cast after it would write out all the repeats.
+    if (node.op().name == "expand") return std::nullopt;
     // What only moves elements can do so before they are widened.
     if (node.op().index_map || node.op().name == "gather") {
       ValueId& table = inputs[node.call().Tensor("input").index];

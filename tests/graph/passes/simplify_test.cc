@@ -109,5 +109,19 @@ TEST_F(SimplifyTest, KeepsTheGuardsOfWhatItDrops) {
                   kShapeError, "add: input dim 1 (8) and other dim 0 (3)");
 }
 
+TEST_F(SimplifyTest, WidensAConstantBeforeItIsRepeated) {
+  const ValueId rows = Apply("expand", {Cast(Weights("f16[8]"), "f32")},
+                             {{"shape", std::string("n,8")}});
+  EXPECT_EQ(Simplified({Apply("neg", {rows})}), "cast expand neg");
+}
+
+TEST_F(SimplifyTest, LeavesRulesThatContradictEachOtherToTheRun) {
+  Input("f32[m]");
+  const ValueId any =
+      Apply("reshape", {Input("f32[6]")}, {{"shape", std::string("m")}});
+  EXPECT_EQ(Simplified({Apply("reshape", {any}, {{"shape", Ids{5}}})}),
+            "reshape reshape");
+}
+
 }  // namespace
 }  // namespace sj

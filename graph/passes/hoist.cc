@@ -2,15 +2,16 @@
 // constants, each with a recipe: a program that is run once, when a plan is
 // prepared.
 //
-// Two kinds of node stay, since to hold their results would take more memory:
-// a cast that widens a large constant, and views that together show more than
-// their source holds.
+// Three kinds of node stay, since to hold their results would take more memory:
+// a cast that widens a large constant, views that together show more than their
+// source holds, and work on a large expand that repeats its own results.
 
 #include <algorithm>
 #include <map>
 #include <memory>
 #include <numeric>
 #include <optional>
+#include <set>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -23,11 +24,53 @@
 namespace sj {
 namespace {
 
-// The widest that a narrow constant is held for the sake of speed.
-constexpr int64_t kMaxWidenedBytes = int64_t{64} << 10;
+// To hold a tensor of up to this size costs too little to weigh.
+constexpr int64_t kSmallTensorBytes = int64_t{64} << 10;
 
 int64_t BytesOf(const Program& program, ValueId value) {
   return program.type(value).Bytes().offset();
+}
+
+// For each value, whether it is a large constant one that repeats elements.
+std::vector<bool> FindLargeRepeats(const Program& program) {
+  std::vector<bool> repeats(program.value_count());
+  std::vector<double> distinct(program.value_count());  // An upper bound.
+  for (ValueId id = 0; id < std::ssize(repeats); ++id) {
+    if (!program.is_invariant(id)) continue;
+    distinct[id] = static_cast<double>(program.type(id).Count().offset());
+    const Node* const node = program.producer(id);
+    if (node == nullptr || !(node->op().element || node->op().index_map))
+      continue;
+    double combinations = 1;
+    for (const ValueId input :
+         std::set(node->inputs.begin(), node->inputs.end())) {
+      combinations *= distinct[input];
+    }
+    if (combinations >= distinct[id]) continue;
+    distinct[id] = combinations;
+    repeats[id] = BytesOf(program, id) > kSmallTensorBytes;
+  }
+  return repeats;
+}
+
+// For each value, whether it is constant, and small like all that it comes
+// from. The results of one node are alike in this.
+std::vector<bool> FindSmallValues(const Program& program) {
+  std::vector<bool> small(program.value_count());
+  const auto fits = [&](ValueId id) {
+    return program.is_invariant(id) &&
+           BytesOf(program, id) <= kSmallTensorBytes;
+  };
+  for (const Constant& constant : program.constants())
+    small[constant.value] = fits(constant.value);
+  for (const Node& node : program.nodes()) {
+    const bool is_small =
+        std::ranges::all_of(node.outputs, fits) &&
+        std::ranges::all_of(node.inputs,
+                            [&](ValueId id) -> bool { return small[id]; });
+    for (const ValueId id : node.outputs) small[id] = is_small;
+  }
+  return small;
 }
 
 // Decides which nodes are hoisted.
@@ -37,6 +80,7 @@ class HoistChooser {
       : program_(program),
         roots_(program.value_count()),
         read_by_runs_(program.value_count()),
+        read_by_large_nodes_(program.value_count()),
         hoisted_(program.nodes().size()) {
     std::iota(roots_.begin(), roots_.end(), 0);
     for (const Node& node : program.nodes()) {
@@ -65,8 +109,9 @@ class HoistChooser {
     // A dead node is here to report bad data.
     if (!IsReadByRuns(node))
       return uses_.readers(result).empty() && node.MayFault();
+    if (large_repeats_[result]) return true;
     if (Unwidened(program_, result)) {
-      return BytesOf(program_, result) > kMaxWidenedBytes;
+      return BytesOf(program_, result) > kSmallTensorBytes;
     }
     if (!node.op().index_map) return false;
     // Products read a transpose, and pack one, as it lies.
@@ -78,12 +123,17 @@ class HoistChooser {
   bool IsHoisted(const Node& node) const {
     return hoisted_[&node - program_.nodes().data()];
   }
-  // Whether the result of a hoisted node becomes a constant.
+  bool IsSmall(const Node& node) const { return small_[node.result()]; }
+  // Whether the result of a hoisted node is needed outside its recipe.
+  bool BecomesConstant(ValueId value) const {
+    return IsHeld(value) || (small_[value] && read_by_large_nodes_[value]);
+  }
+
+ private:
   bool IsHeld(ValueId value) const {
     return read_by_runs_[value] && !Stays(value);
   }
 
- private:
   bool Stays(ValueId value) const {
     const Node* node = program_.producer(value);
     return node != nullptr && Stays(*node);
@@ -111,20 +161,28 @@ class HoistChooser {
                       return needed[id] || IsHeld(id);
                     });
       if (!hoisted_[i]) continue;
-      for (const ValueId input : node.inputs) needed[input] = true;
+      for (const ValueId input : node.inputs) {
+        needed[input] = true;
+        if (!IsSmall(node)) read_by_large_nodes_[input] = true;
+      }
     }
   }
 
   const Program& program_;
   const Uses uses_{program_};
+  const std::vector<bool> large_repeats_ = FindLargeRepeats(program_);
+  const std::vector<bool> small_ = FindSmallValues(program_);
   std::vector<ValueId> roots_;  // What each value is a view of, or itself.
   std::vector<bool> read_by_runs_;
+  std::vector<bool> read_by_large_nodes_;   // Those that are hoisted.
   std::map<ValueId, int64_t> shown_bytes_;  // By root.
   std::vector<bool> hoisted_;
 };
 
 // Hoisted nodes that share results are one recipe, so that each runs once. The
-// others are apart, so that only one recipe's tensors are in flight.
+// others are apart, so that only one recipe's tensors are in flight. Small
+// nodes have recipes of their own, which come first, or a scale that all layers
+// share would join them all.
 std::vector<std::vector<const Node*>> ConnectedParts(
     const Program& program, const HoistChooser& chooser) {
   std::vector<size_t> leaders(program.nodes().size());
@@ -137,7 +195,9 @@ std::vector<std::vector<const Node*>> ConnectedParts(
   for (const Node& node : program.nodes()) {
     if (!chooser.IsHoisted(node)) continue;
     for (const ValueId input : node.inputs) {
-      if (const Node* producer = program.producer(input)) {
+      const Node* const producer = program.producer(input);
+      if (producer != nullptr &&
+          chooser.IsSmall(*producer) == chooser.IsSmall(node)) {
         leaders[leader_of(*producer)] = leader_of(node);
       }
     }
@@ -151,6 +211,8 @@ std::vector<std::vector<const Node*>> ConnectedParts(
     if (is_new) parts.emplace_back();
     parts[found->second].push_back(&node);
   }
+  std::ranges::stable_partition(
+      parts, [&](const auto& part) { return chooser.IsSmall(*part.front()); });
   return parts;
 }
 
@@ -170,10 +232,11 @@ std::vector<NamedArgument> KnownArguments(const Call& call) {
   return arguments;
 }
 
-// Adds a constant for each of the nodes' results that is held.
+// Adds a constant for each of the nodes' results that is needed outside.
 absl::Status AddRecipe(const Program& program, const HoistChooser& chooser,
                        absl::Span<const Node* const> nodes,
                        Rewriter& rewriter) {
+  const Program& built = rewriter.program();
   const auto recipe = std::make_shared<Program>();
   const auto sources = std::make_shared<std::vector<int>>();
   std::map<ValueId, ValueId> values;
@@ -182,11 +245,12 @@ absl::Status AddRecipe(const Program& program, const HoistChooser& chooser,
     std::vector<ValueId> tensors;
     for (const ValueId input : node->inputs) {
       if (!values.contains(input)) {
-        const int index = program.constant_index(input).value();
+        const int index = built.constant_index(rewriter[input]).value();
         values[input] = recipe->AddInput(program.type(input));
         sources->push_back(index);
-        given[input] =
-            std::get<Constant::Given>(program.constants()[index].origin);
+        const auto& origin = built.constants()[index].origin;
+        if (const auto* data = std::get_if<Constant::Given>(&origin))
+          given[input] = *data;
       }
       tensors.push_back(values[input]);
     }
@@ -200,7 +264,7 @@ absl::Status AddRecipe(const Program& program, const HoistChooser& chooser,
     for (size_t i = 0; i < results.size(); ++i) {
       const ValueId value = node->outputs[i];
       values[value] = results[i];
-      if (!chooser.IsHeld(value)) continue;
+      if (!chooser.BecomesConstant(value)) continue;
       Constant constant;
       if (given.contains(value)) {
         constant.origin = given[value];

@@ -169,5 +169,34 @@ TEST_F(WeightsTest, BadDataInAConstantIsReportedWhenThePlanIsPrepared) {
                   "64");
 }
 
+TEST_F(WeightsTest, ThatShareOnlyAScaleAreMadeOneByOne) {
+  constexpr int64_t kWide = 512;
+  constexpr size_t kBytes = kSide * kWide * sizeof(float);
+  const auto constant = [&](const Floats& elements, Shape shape) {
+    return Must(program_.AddConstant(
+        {DType::kF32, std::move(shape)},
+        reinterpret_cast<const std::byte*>(elements.data())));
+  };
+  std::array data = {Floats{-2}, Floats(kSide * kWide, 1),
+                     Floats(kSide * kWide, 3)};
+  const ValueId scale = Apply("neg", {constant(data[0], {})});
+  const ValueId up = Apply("mul", {constant(data[1], {kSide, kWide}), scale});
+  const ValueId down = Apply("mul", {constant(data[2], {kWide, kSide}), scale});
+  const ValueId y = Apply("matmul", {Apply("matmul", {x_, up}), down});
+  Must(program_.AddOutput(Apply("mul", {y, scale})));
+  size_t peak = 0;
+  const auto release = [&](int index) {
+    peak = std::max(peak, HeldBytes());
+    std::ranges::fill(data.at(index), 0);
+  };
+  const Plan plan = PrepareCounted({}, {.release_constant = release});
+  EXPECT_LE(peak, 3 * kBytes + kAlignment);
+  const Floats expected(kSide, kSide * (kSide - 1) * kWide * 12);
+  EXPECT_EQ(Product(plan), expected);
+  EXPECT_EQ(
+      Product(Must(runtime_.Prepare(program_, device_, {}, {.donor = &plan}))),
+      expected);
+}
+
 }  // namespace
 }  // namespace sj

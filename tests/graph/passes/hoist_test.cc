@@ -71,5 +71,21 @@ TEST_F(HoistTest, WidensOnlySmallConstants) {
       "cast transpose matmul index_copy");
 }
 
+TEST_F(HoistTest, HoldsNoLargeResultThatRepeatsItself) {
+  constexpr int64_t kRows = 1 << 20;
+  const ValueId stretched =
+      Apply("expand", {Weights("f32[8]")}, {{"shape", Ids{kRows, 8}}});
+  const ValueId doubled = With("mul", stretched, 2);
+  EXPECT_EQ(CallsOf(Hoisted({Apply("add", {x_, Slice(doubled, 1, kRows)})})),
+            "expand mul slice add");
+  const auto calls_to_add = [&](ValueId constant) {
+    return CallsOf(
+        After({Pass::kSimplify, Pass::kHoist}, {Apply("add", {x_, constant})}));
+  };
+  EXPECT_EQ(calls_to_add(Slice(doubled, 0, 4)), "add");
+  EXPECT_EQ(calls_to_add(Apply("mul", {stretched, Weights("f32[1048576,1]")})),
+            "add");
+}
+
 }  // namespace
 }  // namespace sj

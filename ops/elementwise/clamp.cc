@@ -7,11 +7,27 @@
 namespace sj {
 namespace {
 
+// Whether min is a size, which may fit in the result and yet not in the input.
+bool MayOutgrowInput(const Call& call) {
+  const Operand* min = call.FindTensor("min");
+  return min != nullptr && min->type.weak && min->type.dtype == DType::kI64 &&
+         KindOf(call.Tensor("input").type.dtype) == DTypeKind::kInteger;
+}
+
 absl::StatusOr<Argument> Clamp(const Call& call, Definition& definition) {
   if (!call.Has("min") && !call.Has("max")) {
     return Error(kValueError, "min or max must be given");
   }
   Argument result = call["input"];
+  if (call.Has("max") && MayOutgrowInput(call)) {
+    // The same numbers, but max promotes the input before min meets it.
+    SJ_ASSIGN_OR_RETURN(result,
+                        definition.Apply("minimum", {result, call["max"]}));
+    SJ_ASSIGN_OR_RETURN(
+        const Argument least,
+        definition.Apply("minimum", {call["min"], call["max"]}));
+    return definition.Apply("maximum", {result, least});
+  }
   if (call.Has("min")) {
     SJ_ASSIGN_OR_RETURN(result,
                         definition.Apply("maximum", {result, call["min"]}));

@@ -17,8 +17,10 @@ namespace {
 
 DType ResultDType(const Call& call) {
   DType dtype = DType::kBool;
-  for (const Operand& input : call.inputs())
+  for (const Operand& input : call.inputs()) {
+    if (&input == call.FindTensor("var") && input.type.weak) continue;
     dtype = Promote(dtype, input.type.dtype);
+  }
   return dtype;
 }
 

@@ -110,5 +110,29 @@ TEST(Sizes, AreCheckedAsInputs) {
               [&] { plan.Run({{&wrong, {}}, input.view(), {&wrong, {}}}); });
 }
 
+TEST(Sizes, NeedOnlyFitInTheResultOfClamp) {
+  Program program;
+  const Value bytes = program.Input("u8[2]");
+  const Value most = program.Input("i32[2]");
+  program.Output(program.Call("clamp", {bytes, program.SizeInput("n"), most}));
+  const Placed input = OnDevice(Vector(kU8, {0, 255}));
+  const Placed limits = OnDevice(Vector(kI32, {1000, 7}));
+  const int64_t least = 300;
+  ExpectElements(Plan(TestDevice(), program)
+                     .Run({input.view(), limits.view(), {&least, {}}})[0],
+                 Vector(kI32, {300, 7}));
+}
+
+TEST(Sizes, DoNotWidenALoss) {
+  Program program;
+  const Value x = program.Input("f16[n]");
+  const Value var = program.Call("div", {program.ShapeOf(x)[0], 2});
+  const Value zeros = program.Call("sub", {x, x});
+  program.Output(program.Call("gaussian_nll_loss", {x, zeros, var}));
+  const Placed input = OnDevice(Vector(kF16, {1, 3}));
+  ExpectElements(Plan(TestDevice(), program).Run({input.view()})[0],
+                 {kF16, {}, {2.5}});
+}
+
 }  // namespace
 }  // namespace shapejit::conformance

@@ -84,6 +84,25 @@ TEST(State, MayBecomeAViewOfItself) {
   ExpectElements(second, Vector(kI32, {4, 5, 6}));
 }
 
+TEST(State, OneKernelMayUpdateTwoFromEachOther) {
+  Program program;
+  const Value a = program.Input("f32[n,m]");
+  const Value b = program.Input("f32[n,m]");
+  const Value sum = program.Call("add", {a, b});
+  const Value rest = program.Call("fmod", {a, b});
+  program.StateOutput(program.Call("neg", {sum}), b);
+  program.StateOutput(program.Call("sub", {rest, b}), a);
+  for (const Layout layout : {Layout::kContiguous, Layout::kTransposed}) {
+    // So large a quotient takes the slow path, which reads the inputs again.
+    const Placed first = OnDevice({kF32, {70, 90}, {0x1p100}}, layout);
+    const Placed second = OnDevice({kF32, {70, 90}, {3}}, layout);
+    Plan(TestDevice(), program, {.strided = layout != Layout::kContiguous})
+        .Run({first.view(), second.view()});
+    ExpectElements(first, {kF32, {70, 90}, {-2}});
+    ExpectElements(second, {kF32, {70, 90}, {-0x1p100}});
+  }
+}
+
 TEST(State, IsChecked) {
   Program program;
   const Value x = program.Input("f32[n]");

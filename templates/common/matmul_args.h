@@ -1,16 +1,16 @@
 // For each of a batch, output = Epilogue(sum over t of left[t] @ right[t]).
 //
 // The terms and the depth make one contraction, whose position p stands for
-// term p / depth and step p % depth. The kernel Matmul cuts the output into
-// blocks. If those are too few to fill a device, it cuts the contraction into
-// parts as well, and MatmulCombine adds the parts in order.
+// term p / depth and step p % depth. The output is cut into blocks. If those
+// are too few to fill a device, the contraction is cut into parts as well,
+// which are then added in order.
 //
 // A sum in f32 has three levels, so that no term meets 1,024 roundings: the
 // positions of a stretch, the stretches of a span, and in f64 all the rest.
 //
-// Config: the types Left and Right, which are promoted to the type Product;
-// Epilogue (ScaleAndAdd, or see fused.h) and the type Output that it gives. On
-// a CPU, the flag kCostlyEpilogue; on a GPU, the facts Columns and Depth.
+// A GPU's Config: the types Left and Right, which are promoted to the type
+// Product; Epilogue (ScaleAndAdd, or see fused.h) and the type Output that it
+// gives; the facts Columns and Depth. cpu/product/job.h has a CPU's.
 
 #ifndef SHAPEJIT_TEMPLATES_COMMON_MATMUL_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_MATMUL_ARGS_H_
@@ -33,57 +33,18 @@ constexpr int kMatmulStretchBytes = 2048;
 // The positions in a span.
 constexpr int64_t kMatmulSpan = 256 * (kMatmulStretchBytes / sizeof(float));
 
-// The most rows and sums in a block of MatmulThin.
+// The most rows and sums in a block of a CPU's thin product, and its least
+// depth.
 constexpr int kThinRows = 8;
 constexpr int kThinSums = 4096;
-// It cuts each term into stretches of its own, and adds those in f64.
 constexpr int kThinLeastDepth = 16;
-constexpr int kThinMostDepth = 2048 + kThinLeastDepth;
 // The most lines of a factor that it copies at once.
 constexpr int kThinCopiedLines = kThinRows;
 // The most that it pads a row of the left factor by.
 constexpr int kThinPadding = 256;
 
-// The stretches of a term. The last takes what is left.
-struct ThinStretches {
-  SJ_INLINE explicit ThinStretches(int64_t depth) : length(depth) {
-    if (depth <= kThinMostDepth) return;
-    const auto least =
-        CeilDiv<int64_t>(depth, kThinMostDepth - kThinLeastDepth);
-    length = CeilDiv(depth, least * kThinLeastDepth) * kThinLeastDepth;
-    count = (depth - kThinLeastDepth) / length + 1;
-  }
-
-  int64_t length;
-  int64_t count = 1;
-};
-
-// Where MatmulThin keeps things in a task's buffer, counted in totals, for
-// blocks of so many sums and stretches of so many positions. Size is an integer
-// or, on the host, a dim.
-template <typename Size>
-struct ThinBuffer {
-  // After the long totals, which come first.
-  SJ_INLINE Size Sums() const { return sums * 2; }
-  SJ_INLINE Size Vectors() const { return sums * 3; }
-  SJ_INLINE Size Lines() const {
-    return Vectors() + (positions + kThinPadding) * kThinCopiedLines;
-  }
-  SJ_INLINE Size Hands() const {
-    return Lines() + positions * kThinCopiedLines;
-  }
-  // There is a hand of so many sums for each lane of the widest vector, and its
-  // rows are padded.
-  SJ_INLINE Size End(const Size& hand) const {
-    return Hands() + (hand + kThinRows * kMatmulColumnGranule) * 16;
-  }
-
-  Size sums;
-  Size positions;
-};
-
-// The most bytes of totals that a block of MatmulShallow has, in each factor
-// and in its sums.
+// The most bytes of totals that a block of a shallow product has, in each
+// factor and in its sums.
 constexpr int kShallowBytes = 8192;
 
 constexpr int kMatmulMaxBatchRank = kMaxRank - 2;
@@ -93,6 +54,7 @@ constexpr int kMatmulLeft = 0;    // [terms, rows, depth]
 constexpr int kMatmulRight = 1;   // [terms, depth, columns]
 constexpr int kMatmulOutput = 2;  // [rows, columns]
 constexpr int kMatmulInputs = 3;  // The epilogue's, each [rows, columns].
+constexpr int kMatmulMaxTensors = kMatmulInputs + kMaxChainTensors;
 
 // A batch of matrices. Strides are in elements.
 struct Matrices {
@@ -101,13 +63,6 @@ struct Matrices {
   int64_t row;
   int64_t column;
   int64_t batch[kMatmulMaxBatchRank];
-};
-
-// How many of a CPU task's items have been taken. It has a cache line to
-// itself.
-struct MatmulClaim {
-  int64_t taken;
-  int64_t unused[7];
 };
 
 struct MatmulArgs {
@@ -142,21 +97,15 @@ struct MatmulArgs {
   // Whether this is the transpose of the product that the Config describes, so
   // that the left factor has the type Right, and the right one the type Left.
   bool transposed;
-  // For MatmulThin: whether each sum is a long dot product that shares no
+  // For a thin product: whether each sum is a long dot product that shares no
   // factor with another, going by the shapes. It is then a block by itself.
   bool lone_sums;
   // Whether it is to ask for a factor early, which only slows one in the cache.
   bool prefetches;
   // Whether the right factor is in a weight format, and so has no strides.
   bool packed;
-  // For each task, `buffer_size` totals. Matmul has [block_rows, block_columns]
-  // there, and then a stretch of the right factor unless that is read in place.
-  // MatmulThin has a ThinBuffer.
-  void* buffers;
-  int64_t buffer_size;
-  MatmulClaim* claims;  // Zeros, one for each task.
 
-  Trailing<Matrices, kMatmulInputs + kMaxChainTensors> tensors;
+  Trailing<Matrices, kMatmulMaxTensors> tensors;
 };
 static_assert(sizeof(MatmulArgs) <= 4096, "the limit of GPU arguments");
 

@@ -9,7 +9,7 @@
 
 #include "jit/kernel_spec.h"
 #include "ops/engines/product/weight_format.h"
-#include "templates/common/matmul_args.h"
+#include "templates/cpu/product/job.h"
 #include "tests/plan/fixture.h"
 #include "tests/support/random.h"
 
@@ -25,53 +25,49 @@ class PairedMatmul : public RuntimeTest {
     int64_t columns;
   };
 
-  // In the order of Spec.
-  enum Entry : uint8_t { kBlocked, kThin };
-
-  // The numbers must be exact in bf16.
+  // The numbers must be exact in bf16, and the length at most a stretch's.
   Floats Multiply(const Floats& left, const Floats& right, Sizes n,
-                  bool prepacked, Entry product = kBlocked) {
+                  bool prepacked) {
     constexpr int64_t kBlockColumns = kernel::kMatmulMaxBlockColumns;
     const int64_t length = n.terms * n.depth;
     std::vector<uint16_t> a = UpperHalves(left);
     std::vector<uint16_t> b = UpperHalves(right);
-    Floats output(n.rows * n.columns);
-    // What the kernels have not written there must not count.
-    const kernel::ThinBuffer<int64_t> thin = {kernel::kThinSums, length};
-    Floats buffer((n.rows + length) * kBlockColumns + thin.End(0), kTwoNans);
-    Floats packed(length * kBlockColumns, kTwoNans);
-    const Ids sizes = {length, n.columns};
-    WeightFormatNamed("bf16_pairs")
-        .pack({.data = reinterpret_cast<std::byte*>(b.data()),
-               .sizes = sizes.data(),
-               .rank = 2},
-              0, kernel::CeilDiv<int64_t>(n.columns, 16),
-              reinterpret_cast<std::byte*>(packed.data()));
-    kernel::MatmulClaim claim = {};
-    kernel::MatmulArgs args = {.batch_sizes = {1},
-                               .batches = 1,
-                               .rows = n.rows,
-                               .columns = n.columns,
-                               .depth = n.depth,
-                               .length = length,
-                               .alpha = std::bit_cast<uint32_t>(1.0F),
-                               .block_rows = n.rows,
-                               .block_columns = kBlockColumns,
-                               .parts = 1,
-                               .block_items = 1,
-                               .packed = prepacked,
-                               .buffers = buffer.data(),
-                               .claims = &claim};
-    const std::vector<kernel::Matrices> tensors = {
-        {a.data(), n.rows * n.depth, n.depth, 1},
-        {prepacked ? static_cast<void*>(packed.data()) : b.data(),
-         n.depth * n.columns, n.columns, 1},
-        {output.data(), 0, n.columns, 1},
-        {a.data()}};
-    for (const kernel::Matrices& tensor : tensors) args.tensors.Add(tensor);
+    // What the kernel has not written there must not count.
+    Floats sums(n.rows * kBlockColumns, kTwoNans);
+    Floats panels(length * kBlockColumns, kTwoNans);
+    const WeightFormat& format = WeightFormatNamed("bf16_pairs");
+    if (prepacked) {
+      const Ids sizes = {length, n.columns};
+      format.pack({.data = reinterpret_cast<std::byte*>(b.data()),
+                   .sizes = sizes.data(),
+                   .rank = 2},
+                  0, kernel::CeilDiv<int64_t>(n.columns, format.block_columns),
+                  reinterpret_cast<std::byte*>(panels.data()));
+    }
+    kernel::MatmulArgs args = {
+        .depth = n.depth, .block_columns = kBlockColumns, .packed = prepacked};
+    args.tensors.Add({nullptr, n.rows * n.depth, n.depth, 1});
+    args.tensors.Add({nullptr, n.depth * n.columns, n.columns, 1});
+    kernel::MatrixMatrixJob job = {
+        {.args = &args,
+         .left = a.data(),
+         .right = prepacked ? static_cast<void*>(panels.data()) : b.data(),
+         .panel_bytes = format.PanelBytes(length),
+         .items = 1,
+         .rows = n.rows,
+         .columns = n.columns,
+         .length = length,
+         .sums = sums.data()}};
+    job.first_run = n.depth;
+    job.panels = prepacked ? nullptr : panels.data();
     Must(device_.default_stream().Launch(
-        (prepacked ? packed_ : plain_)->kernels()[product], {},
-        {reinterpret_cast<const std::byte*>(&args), sizeof(args)}));
+        module_->kernels()[prepacked], {},
+        {reinterpret_cast<const std::byte*>(&job), sizeof(job)}));
+
+    Floats output;
+    for (int64_t i = 0; i < n.rows * n.columns; ++i) {
+      output.push_back(sums[i / n.columns * kBlockColumns + i % n.columns]);
+    }
     return output;
   }
 
@@ -87,26 +83,21 @@ class PairedMatmul : public RuntimeTest {
     return halves;
   }
 
-  static KernelSpec Spec(const char* format) {
-    return KernelSpec("cpu/product/matmul.h", {"BlockedPairs", "ThinPairs"})
+  static KernelSpec Spec() {
+    return KernelSpec("cpu/product/matrix_matrix.h", {"Pairs", "PackedPairs"})
         .Define(R"(
           template <typename C>
-          constexpr auto BlockedPairs = Matmul<C, BFloat16>;
+          constexpr auto Pairs = MatrixMatrix<C, BFloat16>;
           template <typename C>
-          constexpr auto ThinPairs = MatmulThin<C>;)")
+          constexpr auto PackedPairs = PackedMatrixMatrix<C, BFloat16>;)")
         .SetType("Left", DType::kBF16)
         .SetType("Right", DType::kBF16)
         .SetType("Product", DType::kBF16)
-        .SetType("Output", DType::kF32)
-        .SetClass("Epilogue", "ScaleAndAdd<BFloat16>")
-        .SetClass("Format", format)
-        .SetBool("kCostlyEpilogue", false);
+        .SetClass("Format", "BFloat16PairBlock");
   }
 
-  std::shared_ptr<const Module> plain_ =
-      Must(runtime_.jit().Load(Spec("void"), device_, "a test"));
-  std::shared_ptr<const Module> packed_ =
-      Must(runtime_.jit().Load(Spec("BFloat16PairBlock"), device_, "a test"));
+  std::shared_ptr<const Module> module_ =
+      Must(runtime_.jit().Load(Spec(), device_, "a test"));
 };
 
 TEST_F(PairedMatmul, SumsOddAndEvenLengths) {
@@ -117,10 +108,10 @@ TEST_F(PairedMatmul, SumsOddAndEvenLengths) {
     return numbers;
   };
   std::vector<Sizes> all = {{3, 7, 5, 33},
-                            {1, 9, 1031, 70},
-                            {3, 2, 343, 16},
-                            {5, 7, 206, 20},
-                            {1, 5, 1043, 37}};
+                            {1, 9, 511, 70},
+                            {3, 2, 169, 16},
+                            {5, 7, 102, 20},
+                            {1, 5, 512, 37}};
   for (int64_t n = 1; n <= 18; ++n) all.push_back({1, n, 19 - n, 2 * n + 1});
   for (const Sizes n : all) {
     const Floats left = draw(n.terms * n.rows * n.depth);
@@ -136,11 +127,6 @@ TEST_F(PairedMatmul, SumsOddAndEvenLengths) {
     for (const bool prepacked : {false, true}) {
       EXPECT_EQ(Multiply(left, right, n, prepacked), sums)
           << n.terms << " " << n.rows << " " << n.depth << " " << n.columns;
-    }
-    if (n.terms == 1 && n.rows <= kernel::kThinRows &&
-        n.depth >= kernel::kThinLeastDepth) {
-      EXPECT_EQ(Multiply(left, right, n, /*prepacked=*/true, kThin), sums)
-          << n.rows << " " << n.depth << " " << n.columns;
     }
   }
 }

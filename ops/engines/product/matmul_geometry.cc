@@ -16,7 +16,7 @@ using kernel::Matrices;
 
 static_assert(kMatmulSmallSide <= kernel::kMatmulMaxBlockColumns);
 
-// Up to these, kMatmulShallow may take any number of rows.
+// Up to these, the shallow method may take any number of rows.
 constexpr int64_t kShallowColumns = 16;
 constexpr int64_t kShallowDepth = 64;
 static_assert(kShallowColumns * kShallowDepth * sizeof(double) <=
@@ -133,7 +133,7 @@ int64_t ThinParts(const MatmulArgs& args) {
   constexpr int64_t kLeastProducts = int64_t{1} << 15;
   const int64_t sums = args.batches * args.rows * args.columns;
   const int64_t stretches =
-      args.length / args.depth * kernel::ThinStretches(args.depth).count;
+      args.length / args.depth * ThinStretches(args.depth).count;
   if (stretches == 1 || sums > kThinPartials / 4) return 1;
   const int64_t most =
       std::min({kThinParts, kThinPartials / sums, stretches,
@@ -187,26 +187,52 @@ void CutShallow(MatmulTasks tasks, MatmulArgs& args) {
             tasks.count, args);
 }
 
-MatmulKernel ChooseMatmulKernel(int64_t rows, int64_t depth, int64_t length,
-                                int64_t columns) {
-  if (length == 0) return kMatmul;
+}  // namespace
+
+ThinStretches::ThinStretches(int64_t depth) : length(depth) {
+  if (depth <= kThinMostDepth) return;
+  constexpr int64_t kLeast = kernel::kThinLeastDepth;
+  const int64_t fewest = kernel::CeilDiv(depth, kThinMostDepth - kLeast);
+  length = kernel::CeilDiv(depth, fewest * kLeast) * kLeast;
+  count = (depth - kLeast) / length + 1;
+}
+
+ProductMethod ChooseProductMethod(int64_t rows, int64_t depth, int64_t length,
+                                  int64_t columns) {
+  if (length == 0) return ProductMethod::kBlocked;
   const int64_t shorter = std::min(rows, columns);
   const bool is_thin = shorter <= kernel::kThinRows;
   if (depth < kernel::kThinLeastDepth) {
     return length == depth && (is_thin || columns <= 2 * kShallowColumns)
-               ? kMatmulShallow
-               : kMatmul;
+               ? ProductMethod::kShallow
+               : ProductMethod::kBlocked;
   }
   // A thin product ends each sum by folding a vector, which takes some depth to
   // pay for.
   if (length == depth && columns <= kShallowColumns &&
       depth < std::min(8 * shorter, kShallowDepth)) {
-    return kMatmulShallow;
+    return ProductMethod::kShallow;
   }
-  return is_thin ? kMatmulThin : kMatmul;
+  return is_thin ? ProductMethod::kThin : ProductMethod::kBlocked;
 }
 
-}  // namespace
+bool MayChoose(ProductMethod method, const ProductBounds& bounds) {
+  const auto& [rows, depth, columns, has_terms] = bounds;
+  const bool may_be_thin = std::min(rows.min, columns.min) <= kernel::kThinRows;
+  const bool may_be_short = depth.min < kernel::kThinLeastDepth;
+  switch (method) {
+    case ProductMethod::kBlocked:
+      return std::min(rows.max, columns.max) > kernel::kThinRows ||
+             (has_terms && may_be_short);
+    case ProductMethod::kThin:
+      return may_be_thin && depth.max >= kernel::kThinLeastDepth;
+    case ProductMethod::kShallow:
+      return (may_be_short &&
+              (may_be_thin || columns.min <= 2 * kShallowColumns)) ||
+             (columns.min <= kShallowColumns && depth.min < kShallowDepth);
+  }
+  return true;
+}
 
 bool IsWorthPacking(int64_t depth, int64_t columns) {
   return depth >= kernel::kThinLeastDepth && columns > kShallowColumns;
@@ -239,12 +265,12 @@ void FoldBatch(MatmulArgs& args) {
   if (kept == 0) args.batch_sizes[0] = 1;
 }
 
-MatmulKernel CutMatmul(int64_t rows, MatmulTasks tasks, MatmulArgs& args) {
-  const MatmulKernel chosen =
-      ChooseMatmulKernel(rows, args.depth, args.length, args.columns);
-  if (chosen == kMatmul) {
+ProductMethod CutMatmul(int64_t rows, MatmulTasks tasks, MatmulArgs& args) {
+  const ProductMethod chosen =
+      ChooseProductMethod(rows, args.depth, args.length, args.columns);
+  if (chosen == ProductMethod::kBlocked) {
     CutBlocked(tasks, args);
-  } else if (chosen == kMatmulShallow) {
+  } else if (chosen == ProductMethod::kShallow) {
     CutShallow(tasks, args);
   } else if (rows == 1 && args.columns == 1 && args.depth >= kLoneDepth) {
     args.lone_sums = true;

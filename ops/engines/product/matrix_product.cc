@@ -58,13 +58,9 @@ Dim MatrixProduct::Work() const {
              SizeOf(total);
 }
 
-KernelSpec MatrixProduct::Spec(std::string header,
-                               std::vector<std::string> kernels,
-                               const Expression& epilogue) const {
-  KernelSpec spec(std::move(header), std::move(kernels));
-  spec.SetType("Left", left.type.dtype)
-      .SetType("Right", right.type.dtype)
-      .SetType("Product", epilogue.value_dtype())
+void MatrixProduct::AddEpilogue(const Expression& epilogue,
+                                KernelSpec& spec) const {
+  spec.SetType("Product", epilogue.value_dtype())
       .SetType("Output", epilogue.dtype());
   if (sum) {
     spec.SetClass("Epilogue",
@@ -73,6 +69,14 @@ KernelSpec MatrixProduct::Spec(std::string header,
   } else {
     epilogue.AddTo(spec, "Epilogue");
   }
+}
+
+KernelSpec MatrixProduct::Spec(std::string header,
+                               std::vector<std::string> kernels,
+                               const Expression& epilogue) const {
+  KernelSpec spec(std::move(header), std::move(kernels));
+  spec.SetType("Left", left.type.dtype).SetType("Right", right.type.dtype);
+  AddEpilogue(epilogue, spec);
   return spec;
 }
 

@@ -46,7 +46,9 @@ struct MatrixProduct {
   // far above what any device does at once.
   Dim Work() const;
 
-  // The members of the Config that all devices share.
+  // Sets the members Product, Output and Epilogue of a Config.
+  void AddEpilogue(const Expression& epilogue, KernelSpec& spec) const;
+  // For kernels that do the whole product: with those, and Left and Right.
   KernelSpec Spec(std::string header, std::vector<std::string> kernels,
                   const Expression& epilogue) const;
   // The arguments that say where the tensors are.

@@ -8,6 +8,7 @@
 #include "templates/common/formats/bf16_pairs.h"
 #include "templates/common/formats/panels.h"
 #include "templates/cpu/copy_matrix.h"
+#include "templates/cpu/product/job.h"
 
 namespace sj {
 namespace {
@@ -81,6 +82,7 @@ template <typename Block>
 constexpr WeightFormat FormatOf(
     const char* name, DType dtype, DTypeSet products, const char* block,
     const char* header = "common/formats/panels.h") {
+  static_assert(kernel::kStretchGranule % Block::kPositions == 0);
   return {.name = name,
           .dtype = dtype,
           .products = products,

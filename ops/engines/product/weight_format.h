@@ -22,6 +22,10 @@ namespace sj {
 struct WeightFormat {
   // Of a matrix of [depth, columns]: u8[panels, blocks in each, block_bytes].
   TensorType PackedType(const Dim& depth, const Dim& columns) const;
+  // What so many positions of one panel take.
+  int64_t PanelBytes(int64_t positions) const {
+    return (positions + block_positions - 1) / block_positions * block_bytes;
+  }
 
   absl::string_view name;
   DType dtype;  // Of the matrix.

@@ -38,15 +38,6 @@ SJ_INLINE PanelRow<Total> DecodeRow(const BFloat16PairBlock& block,
                                                 : pairs & 0xffff0000);
 }
 
-// The first block of `column`'s panel, in a matrix of so many positions.
-template <typename Block>
-SJ_INLINE const Block* PanelOf(const void* packed, int64_t positions,
-                               int64_t column) {
-  return static_cast<const Block*>(packed) +
-         column / Block::kColumns *
-             CeilDiv<int64_t>(positions, Block::kPositions);
-}
-
 // Widens whole blocks to [count * kPositions, kColumns] totals.
 template <typename Total, typename Block>
 SJ_INLINE void DecodeBlocks(const Block* blocks, int64_t count, Total* to) {

@@ -8,16 +8,11 @@
 #define SHAPEJIT_TEMPLATES_CPU_PRODUCT_PACK_H_
 
 #include "templates/common/formats/panels.h"
-#include "templates/common/matmul_args.h"
 #include "templates/cpu/copy_matrix.h"
-#include "templates/cpu/memory.h"
-#include "templates/cpu/product/register_tile.h"
-#include "templates/cpu/task.h"
+#include "templates/cpu/isa/isa.h"
+#include "templates/cpu/product/job.h"
 
 namespace sj::kernel {
-
-template <typename C>
-constexpr int kPanelWidth = kPanelColumns<MatmulTotal<C>>;
 
 // What the factors are packed as.
 template <typename C>
@@ -68,11 +63,12 @@ SJ_INLINE void TransposeFour(const T* from, int64_t from_pitch, Factor* to,
 
 // Converts a rectangle. Where vectors do not divide a side, the last one
 // overlaps the one before it.
-template <typename Product, int kRun, typename T, typename Factor>
+template <typename Product, typename T, typename Factor>
 SJ_OUTLINE void PackRectangle(const T* __restrict from, int64_t row_stride,
                               int64_t column_stride, int64_t rows,
                               int64_t columns, Factor* __restrict to,
                               int64_t pitch) {
+  constexpr int kRun = kPanelColumns<Product>;
   if (column_stride == 1 && columns >= kRun) {
     for (int64_t j = 0; j < columns; j += kRun) {
       const int64_t side = Min(j, columns - kRun);
@@ -114,90 +110,38 @@ SJ_OUTLINE void PackRectangle(const T* __restrict from, int64_t row_stride,
   }
 }
 
-// The left or right factor of one of a batch, whichever type it has.
-template <typename C>
-class AnyFactor {
- public:
-  template <int kFactor>
-  static SJ_INLINE AnyFactor Of(const MatmulArgs& args,
-                                const BatchItem<C>& item, int64_t row,
-                                int64_t column) {
-    if (kSame<Left, Right> || (kFactor == kMatmulLeft) != args.transposed) {
-      return {item.template Element<kFactor, Left>(row, column), true};
-    }
-    return {item.template Element<kFactor, Right>(row, column), false};
-  }
-
-  SJ_INLINE AnyFactor operator+(int64_t offset) const {
-    if (IsLeft()) return {static_cast<const Left*>(data_) + offset, true};
-    return {static_cast<const Right*>(data_) + offset, false};
-  }
-
-  // Whether its elements are as good as their conversions to T, which is the
-  // type of the product or of its totals.
-  template <typename T>
-  SJ_INLINE bool LiesAs() const {
-    return sizeof(T) == sizeof(Product) &&
-           (IsLeft() ? kSame<Left, Product> : kSame<Right, Product>);
-  }
-
-  template <typename T>
-  SJ_INLINE const T* As() const {
-    return static_cast<const T*>(data_);
-  }
-
-  template <typename T>
-  SJ_INLINE void Copy(Spacing spacing, int64_t rows, int64_t columns, T* to,
-                      int64_t pitch) const {
-    const auto copy = [&](const auto* from) {
-      PackRectangle<Product, kPanelWidth<C>>(from, spacing.row, spacing.column,
-                                             rows, columns, to, pitch);
-    };
-    IsLeft() ? copy(As<Left>()) : copy(As<Right>());
-  }
-
- private:
-  using Left = typename C::Left;
-  using Right = typename C::Right;
-  using Product = typename C::Product;
-
-  SJ_INLINE AnyFactor(const void* data, bool is_left)
-      : data_(data), is_left_(is_left) {}
-
-  SJ_INLINE bool IsLeft() const { return kSame<Left, Right> || is_left_; }
-
-  const void* data_;
-  bool is_left_;
-};
-
-// Calls visit(term, steps, positions before them) for each term in `positions`.
+// Calls visit(offset, positions, positions before them) for the part of a
+// stretch in each term. `step` is the factor's stride from one position to the
+// next.
 template <typename Visit>
-SJ_INLINE void ForEachTerm(Interval positions, int64_t depth, Visit visit) {
-  if (positions.size() == 0) return;
-  int64_t term = positions.begin / depth;
-  int64_t first = positions.begin % depth;
-  for (int64_t done = 0; done < positions.size(); ++term, first = 0) {
-    const Interval steps = {first, Min(depth, first + positions.size() - done)};
-    visit(term, steps, done);
-    done += steps.size();
+SJ_INLINE void ForEachTerm(const MatrixMatrixJob& job, int64_t term_stride,
+                           int64_t step, Visit visit) {
+  const int64_t depth = job.args->depth;
+  const int64_t length = job.length;
+  int64_t offset = 0;
+  for (int64_t done = 0, run = job.first_run; done < length;
+       run = Min(depth, length - done)) {
+    visit(offset, run, done);
+    offset += term_stride + (run - depth) * step;
+    done += run;
   }
 }
 
 // Makes [rows, positions] from the rows at `left`.
 template <typename C, typename Factor>
-SJ_OUTLINE void PackLeft(const MatmulArgs& args, const typename C::Left* left,
-                         int64_t rows, Interval positions, Factor* strip,
-                         int64_t pitch) {
-  const Matrices& from = args.tensors[kMatmulLeft];
-  ForEachTerm(
-      positions, args.depth, [&](int64_t term, Interval steps, int64_t done) {
-        PackRectangle<typename C::Product, kPanelWidth<C>>(
-            left + term * from.term + steps.begin * from.column, from.row,
-            from.column, rows, steps.size(), strip + done, pitch);
-      });
-  if (PaddedLength<Factor>(positions.size()) == positions.size()) return;
+SJ_OUTLINE void PackLeft(const MatrixMatrixJob& job,
+                         const typename C::Left* left, int64_t rows,
+                         Factor* strip, int64_t pitch) {
+  const Matrices& from = job.args->tensors[kMatmulLeft];
+  ForEachTerm(job, from.term, from.column,
+              [&](int64_t offset, int64_t run, int64_t done) {
+                PackRectangle<typename C::Product>(left + offset, from.row,
+                                                   from.column, rows, run,
+                                                   strip + done, pitch);
+              });
+  if (PaddedLength<Factor>(job.length) == job.length) return;
 #pragma clang loop vectorize(disable)
-  for (int64_t i = 0; i < rows; ++i) strip[i * pitch + positions.size()] = {};
+  for (int64_t i = 0; i < rows; ++i) strip[i * pitch + job.length] = {};
 }
 
 // Interleaves each two rows of kWidth elements.
@@ -214,31 +158,33 @@ SJ_INLINE void PairRows(BFloat16* rows, int64_t count) {
   }
 }
 
-// Makes panels of [positions, kPanelWidth] from the columns at `right`, with
-// zeros past the last of them.
+// Makes panels of [positions, kPanelColumns] from the right factor, with zeros
+// past the last column.
 template <typename C, typename Factor>
-SJ_OUTLINE void PackRight(const MatmulArgs& args,
-                          const typename C::Right* right, int64_t columns,
-                          Interval positions, Factor* panels) {
-  constexpr int kWidth = kPanelWidth<C>;
-  const Matrices& from = args.tensors[kMatmulRight];
-  const int64_t length = PaddedLength<Factor>(positions.size());
-  for (int64_t j = 0; j < columns; j += kWidth) {
-    const int64_t kept = j + kWidth <= columns ? positions.size() : 0;
-    if (kept == length) continue;
-    __builtin_memset(panels + j * length + kept * kWidth, 0,
-                     (length - kept) * kWidth * sizeof(Factor));
+SJ_OUTLINE void PackRight(const MatrixMatrixJob& job, Factor* panels) {
+  constexpr int kWidth = kPanelColumns<Factor>;
+  const auto* const right = static_cast<const typename C::Right*>(job.right);
+  const Matrices& from = job.args->tensors[kMatmulRight];
+  const int64_t columns = job.columns;
+  const int64_t length = PaddedLength<Factor>(job.length);
+  const int64_t whole = columns / kWidth * kWidth;
+  if (whole < columns) {
+    __builtin_memset(panels + whole * length, 0,
+                     length * kWidth * sizeof(Factor));
+  }
+  for (int64_t j = 0; j < whole && length != job.length; j += kWidth) {
+    __builtin_memset(panels + j * length + job.length * kWidth, 0,
+                     kWidth * sizeof(Factor));
   }
   // Memory is read in long runs, whichever dim is contiguous.
   const int64_t most = from.row == 1 || columns <= 2 * kWidth ? length : 8;
-  ForEachTerm(positions, args.depth,
-              [&](int64_t term, Interval steps, int64_t done) {
-                for (int64_t k = 0; k < steps.size(); k += most) {
+  ForEachTerm(job, from.term, from.row,
+              [&](int64_t offset, int64_t run, int64_t done) {
+                for (int64_t k = 0; k < run; k += most) {
                   for (int64_t j = 0; j < columns; j += kWidth) {
-                    PackRectangle<typename C::Product, kWidth>(
-                        right + term * from.term +
-                            (steps.begin + k) * from.row + j * from.column,
-                        from.row, from.column, Min(most, steps.size() - k),
+                    PackRectangle<typename C::Product>(
+                        right + offset + k * from.row + j * from.column,
+                        from.row, from.column, Min(most, run - k),
                         Min<int64_t>(kWidth, columns - j),
                         panels + j * length + (done + k) * kWidth, kWidth);
                   }

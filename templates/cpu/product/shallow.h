@@ -7,46 +7,43 @@
 #ifndef SHAPEJIT_TEMPLATES_CPU_PRODUCT_SHALLOW_H_
 #define SHAPEJIT_TEMPLATES_CPU_PRODUCT_SHALLOW_H_
 
-#include "templates/common/matmul_args.h"
 #include "templates/cpu/lanes.h"
-#include "templates/cpu/product/pack.h"
+#include "templates/cpu/product/any_factor.h"
+#include "templates/cpu/product/job.h"
 #include "templates/cpu/product/register_tile.h"
-#include "templates/cpu/product/store.h"
+#include "templates/cpu/task.h"
 
 namespace sj::kernel {
 
 template <typename C>
 class ShallowMultiplier {
  public:
-  SJ_INLINE explicit ShallowMultiplier(const MatmulArgs& args) : args_(args) {}
-
-  SJ_INLINE void Compute(const MatmulBlock<C>& block) {
-    const Sizes sizes = {block.items, block.rows.size(), block.columns.size()};
+  SJ_INLINE void Run(const ProductJob& job) {
+    const MatmulArgs& args = *job.args;
+    const Sizes sizes = {job.items, job.rows, job.columns};
     const bool is_long_row = sizes.rows == 1 && sizes.columns >= kLongRow;
-    const Stack left = Fetch(Factor::template Of<kMatmulLeft>(
-                                 args_, block.item, block.rows.begin, 0),
-                             args_.tensors[kMatmulLeft],
-                             {sizes.items, sizes.rows, args_.depth},
-                             Reading::kElements, left_);
-    const Stack right = Fetch(
-        Factor::template Of<kMatmulRight>(args_, block.item, 0,
-                                          block.columns.begin),
-        args_.tensors[kMatmulRight], {sizes.items, args_.depth, sizes.columns},
-        is_long_row ? Reading::kRows : Reading::kPastRows, right_);
-    const Job job = {left, right, sizes, args_.depth};
+    const Stack left =
+        Fetch(Factor::LeftOf(job), args.tensors[kMatmulLeft],
+              {sizes.items, sizes.rows, job.length}, Reading::kElements, left_);
+    const Stack right =
+        Fetch(Factor::RightOf(job), args.tensors[kMatmulRight],
+              {sizes.items, job.length, sizes.columns},
+              is_long_row ? Reading::kRows : Reading::kPastRows, right_);
+    const Factors factors = {left, right, sizes, job.length};
+    auto* const sums = static_cast<Total*>(job.sums);
     if (is_long_row) {
-      MultiplyLongRows(job, sums_);
+      MultiplyLongRows(factors, sums);
     } else if (sizes.rows == 1) {
-      Multiply<1>(job, sums_);
+      Multiply<1>(factors, sums);
     } else {
-      Multiply<4>(job, sums_);
+      Multiply<4>(factors, sums);
     }
-    StoreSums(args_, block, block.rows, sums_, sizes.columns);
   }
 
  private:
   using Total = MatmulTotal<C>;
-  using Factor = AnyFactor<C>;
+  using Factor =
+      AnyFactor<typename C::Product, typename C::Left, typename C::Right>;
   static constexpr int kLanes = kVectorLanes<Total>;
   // A vector may start at the last element.
   static constexpr int kRoom = kShallowBytes / sizeof(Total) + kLanes;
@@ -70,7 +67,7 @@ class ShallowMultiplier {
     int64_t column;
   };
 
-  struct Job {
+  struct Factors {
     Stack left;
     Stack right;
     Sizes sizes;
@@ -112,8 +109,8 @@ class ShallowMultiplier {
   }
 
   // For one row of each item. The last tile overlaps the one before it.
-  static SJ_OUTLINE void MultiplyLongRows(const Job& job, Total* sums) {
-    const auto [left, right, n, depth] = job;  // No store can alias a copy.
+  static SJ_OUTLINE void MultiplyLongRows(const Factors& factors, Total* sums) {
+    const auto [left, right, n, depth] = factors;  // No store can alias a copy.
     for (int64_t item = 0; item < n.items; ++item, sums += n.columns) {
       for (int64_t j = 0; j < n.columns; j += kLongRow) {
         const int64_t side = Min(j, n.columns - kLongRow);
@@ -132,8 +129,8 @@ class ShallowMultiplier {
   // the others, and the rows come in order. The last tile overlaps the one
   // before it or, if there is none, repeats its last row.
   template <int kRows>
-  static SJ_OUTLINE void Multiply(const Job& job, Total* sums) {
-    auto [left, right, n, depth] = job;  // No store can alias a copy.
+  static SJ_OUTLINE void Multiply(const Factors& factors, Total* sums) {
+    auto [left, right, n, depth] = factors;  // No store can alias a copy.
     const int64_t last_side = (n.columns - 1) / kLanes * kLanes;
     const int64_t last_top = Max<int64_t>(n.rows - kRows, 0);
     const auto row = [last = n.rows - 1](int i) {
@@ -172,11 +169,16 @@ class ShallowMultiplier {
     }
   }
 
-  const MatmulArgs& args_;
   alignas(kLineBytes) Total left_[kRoom];
   alignas(kLineBytes) Total right_[kRoom];
-  alignas(kLineBytes) Total sums_[kRoom];
 };
+
+template <typename C>
+SJ_INLINE void MatrixShallow(const ProductJob& job, Task /*task*/) {
+  static_assert(kVectorBytes <= kShallowOverrun);
+  ShallowMultiplier<C> multiplier;
+  multiplier.Run(job);
+}
 
 }  // namespace sj::kernel
 

@@ -6,8 +6,8 @@
 #define SHAPEJIT_TEMPLATES_CPU_PRODUCT_STRIP_H_
 
 #include "templates/common/formats/panels.h"
-#include "templates/common/matmul_args.h"
 #include "templates/cpu/memory.h"
+#include "templates/cpu/product/job.h"
 #include "templates/cpu/product/register_tile.h"
 
 namespace sj::kernel {
@@ -41,16 +41,6 @@ struct Ahead {
   int64_t step;        // From one prefetch to the next.
 };
 
-// The strip's rows of a tensor that is used once their sums are known. Each
-// tile prefetches its own columns. Distances are in bytes.
-struct ResultRows {
-  uint64_t address;
-  int64_t row_step;
-  int64_t column_step;
-};
-// More would push each other out of the cache before they are used.
-constexpr int kMostPrefetchedResults = 4;
-
 // Rows of the left factor. The positions of each lie in contiguous runs, one
 // for each term. Distances are in elements.
 template <typename T>
@@ -74,26 +64,29 @@ struct StripProduct {
     return CeilDiv(bytes, rounds * kRoundPrefetches);
   }
 
-  SJ_INLINE void MovePrefetches(int64_t rows) {
-    ahead.address += rows * ahead.row_step;
-#pragma clang loop vectorize(disable)
-    for (int r = 0; r < result_count; ++r) {
-      results[r].address += rows * results[r].row_step;
-    }
-  }
-
   Strip<Factor> strip;
-  const Factor* panels;
-  int64_t panel_length;  // The positions from one panel to the next.
+  const char* panels;
+  int64_t panel_bytes;  // From one panel to the next.
   int64_t length;
   int64_t columns;
   Total* totals;
   int64_t totals_pitch;
   bool adds;  // If false, the totals are overwritten.
   Ahead ahead;
+  int64_t top;  // The strip's first row in the `results`.
   int result_count;
-  ResultRows results[kMostPrefetchedResults];
+  const ResultRows* results;
 };
+
+// Asks for what the sums of a tile are about to meet.
+template <typename Product>
+SJ_OUTLINE void PrefetchResults(const Product& p, int64_t rows, int64_t side) {
+  for (int r = 0; r < p.result_count; ++r) {
+    const auto [corner, row_step, column_step] = p.results[r];
+    uint64_t address = corner + p.top * row_step + side * column_step;
+    for (int64_t i = 0; i < rows; ++i, address += row_step) Prefetch(address);
+  }
+}
 
 // Where a tile is in the right factor, and in what it prefetches. Distances are
 // in bytes.
@@ -122,32 +115,46 @@ SJ_INLINE void AddStep(Tile& tile, const Factor* strip, int64_t pitch,
   }
 }
 
-// Adds the product of a strip and a tile's panels over `length` positions.
-template <int kStep, typename Dot, typename Tile, typename Factor>
+// Asks for the rows of a tile's panels that are so many steps on.
+SJ_INLINE void PrefetchPanels(const TileCursor& at, int steps) {
+  const char* const later = at.panel + steps * kPanelBytes;
+  __builtin_prefetch(later);
+  if constexpr (kTilePanels > 1) __builtin_prefetch(later + at.to_second_panel);
+}
+
+SJ_INLINE void PrefetchShare(TileCursor& at, const Ahead& ahead, int64_t step) {
+  Prefetch(at.ahead);
+  if constexpr (kTilePanels > 1) Prefetch(at.ahead + ahead.panel_step);
+  at.ahead += step;
+}
+
+// Adds the product of a strip and a tile's panels over `length` positions. A
+// tile of few rows waits for its own sums, so it has no use for long rounds.
+template <int kStep, bool kHasRounds, typename Dot, typename Tile,
+          typename Factor, int... kIndex>
 SJ_INLINE void AddRun(Tile& tile, const Factor* strip, int64_t pitch,
-                      int64_t length, const Ahead& ahead, TileCursor& at) {
-  int64_t k = 0;
-  for (; k + kRoundSteps * kStep <= length; k += kRoundSteps * kStep) {
-#pragma unroll
-    for (int i = 0; i < kRoundPrefetches; ++i, at.ahead += ahead.step) {
-      Prefetch(at.ahead);
-      if (kTilePanels > 1) Prefetch(at.ahead + ahead.panel_step);
-    }
-    // Among the steps, these would make the compiler spill the sums.
-#pragma unroll
-    for (int i = kPanelLead; i < kPanelLead + kRoundSteps; ++i) {
-      const char* const later = at.panel + i * kPanelBytes;
-      __builtin_prefetch(later);
-      if (kTilePanels > 1) __builtin_prefetch(later + at.to_second_panel);
-    }
-#pragma unroll
-    for (int i = 0; i < kRoundSteps; ++i, at.panel += kPanelBytes) {
-      AddStep<Dot>(tile, strip + k + i * kStep, pitch, at.panel,
-                   at.to_second_panel);
+                      int64_t length, const Ahead& ahead, TileCursor& at,
+                      Indices<kIndex...> /*round*/) {
+  const Factor* const end = strip + length;
+  if constexpr (kHasRounds) {
+    for (; end - strip >= kRoundSteps * kStep; strip += kRoundSteps * kStep) {
+      // Among the steps, these would make the compiler spill the sums.
+      ((kIndex < kRoundPrefetches ? PrefetchShare(at, ahead, ahead.step)
+                                  : void()),
+       ...);
+      (PrefetchPanels(at, kPanelLead + kIndex), ...);
+      (AddStep<Dot>(tile, strip + kIndex * kStep, pitch,
+                    at.panel + kIndex * kPanelBytes, at.to_second_panel),
+       ...);
+      at.panel += kRoundSteps * kPanelBytes;
     }
   }
-  for (; k < length; k += kStep, at.panel += kPanelBytes) {
-    AddStep<Dot>(tile, strip + k, pitch, at.panel, at.to_second_panel);
+  for (; strip < end; strip += kStep, at.panel += kPanelBytes) {
+    if constexpr (!kHasRounds) {
+      PrefetchShare(at, ahead, ahead.step * kRoundPrefetches / kRoundSteps);
+      PrefetchPanels(at, kPanelLead);
+    }
+    AddStep<Dot>(tile, strip, pitch, at.panel, at.to_second_panel);
   }
 }
 
@@ -156,27 +163,22 @@ template <int kRows, typename Dot = DotNormalPairs, typename Factor,
           typename Total>
 SJ_OUTLINE void MultiplyRows(const StripProduct<Factor, Total>& p) {
   constexpr int kWidth = kPanelColumns<Total>;
-  const int64_t panel_bytes = p.panel_length * kWidth * sizeof(Factor);
   for (int64_t j = 0; j < p.columns; j += kTileColumns<Total>) {
-    for (int r = 0; r < p.result_count; ++r) {
-      const ResultRows& rows = p.results[r];
-#pragma unroll
-      for (int i = 0; i < kRows; ++i) {
-        Prefetch(rows.address + i * rows.row_step + j * rows.column_step);
-      }
-    }
+    if (p.result_count > 0) PrefetchResults(p, kRows, j);
     RegisterTile<Total, kRows> tile;
     // Past the last panel, a tile reads that one again.
+    const bool has_second = j + kWidth < p.columns;
     TileCursor at = {
-        .panel = reinterpret_cast<const char*>(p.panels) +
-                 j / kWidth * panel_bytes + j % kWidth * sizeof(Total),
-        .to_second_panel = j + kWidth < p.columns ? panel_bytes : 0,
+        .panel =
+            p.panels + j / kWidth * p.panel_bytes + j % kWidth * sizeof(Total),
+        .to_second_panel = has_second ? p.panel_bytes : 0,
         .ahead = p.ahead.address + j / kWidth * p.ahead.panel_step};
     const Factor* strip = p.strip.data;
     int64_t run = p.strip.first_run;
     for (int64_t left = p.length; left > 0; run = Min(p.strip.run, left)) {
-      AddRun<StripProduct<Factor, Total>::kStep, Dot>(
-          tile, strip, p.strip.pitch, run, p.ahead, at);
+      AddRun<StripProduct<Factor, Total>::kStep, (kRows > 3), Dot>(
+          tile, strip, p.strip.pitch, run, p.ahead, at,
+          IndicesBelow<kRoundSteps>());
       strip += run + p.strip.gap;
       left -= run;
     }

@@ -1,12 +1,15 @@
-// A thin product with a packed panel, in the order of hands.h. The rows of a
-// panel are so short that several hands share the registers.
+// The matrix product for a left factor of a few rows and a right one in a
+// weight format, in the order of hands.h. The rows of a panel are so short that
+// several hands share the registers.
 
-#ifndef SHAPEJIT_TEMPLATES_CPU_PRODUCT_PANEL_H_
-#define SHAPEJIT_TEMPLATES_CPU_PRODUCT_PANEL_H_
+#ifndef SHAPEJIT_TEMPLATES_CPU_PRODUCT_PACKED_MATRIX_VECTOR_H_
+#define SHAPEJIT_TEMPLATES_CPU_PRODUCT_PACKED_MATRIX_VECTOR_H_
 
 #include "templates/cpu/lanes.h"
+#include "templates/cpu/product/any_factor.h"
 #include "templates/cpu/product/decode.h"
 #include "templates/cpu/product/hands.h"
+#include "templates/cpu/product/job.h"
 #include "templates/cpu/product/register_tile.h"
 #include "templates/cpu/task.h"
 
@@ -133,6 +136,25 @@ SJ_OUTLINE void WeighPanel(Lines<const Total> vectors, int64_t vector_count,
   }
 }
 
+template <typename C>
+SJ_INLINE void PackedMatrixVector(const MatrixVectorJob& job, Task /*task*/) {
+  using Total = MatmulTotal<C>;
+  using Block = typename C::Format;
+  using Factor = AnyFactor<typename C::Product, typename C::Left>;
+  auto* sums = static_cast<Total*>(job.sums);
+  for (int64_t item = 0; item < job.items; ++item) {
+    const Lines<const Total> vectors = FetchVectors<Total, Factor>(job, item);
+    const char* panel = static_cast<const char*>(job.right);
+    for (int64_t j = 0; j < job.columns; j += Block::kColumns) {
+      WeighPanel(vectors, job.rows, reinterpret_cast<const Block*>(panel),
+                 job.length, Min<int64_t>(Block::kColumns, job.columns - j),
+                 static_cast<Total*>(job.hands), {sums + j, job.columns});
+      panel += job.panel_bytes;
+    }
+    sums += job.rows * job.columns;
+  }
+}
+
 }  // namespace sj::kernel
 
-#endif  // SHAPEJIT_TEMPLATES_CPU_PRODUCT_PANEL_H_
+#endif  // SHAPEJIT_TEMPLATES_CPU_PRODUCT_PACKED_MATRIX_VECTOR_H_

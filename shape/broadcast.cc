@@ -8,10 +8,14 @@
 namespace sj {
 namespace {
 
-// As min(n,512) is whenever n is.
+// As min(n,512) is whenever n is, and min(m+n,512) whenever m+n is.
 bool IsOneWhenever(const Dim& dim, const Dim& other) {
-  const Atom* symbol = other.symbol();
-  return symbol != nullptr && dim.Bind({{symbol->id, 1}}).constant() == 1;
+  if (const Atom* symbol = other.symbol()) {
+    return dim.Bind({{symbol->id, 1}}).constant() == 1;
+  }
+  const int64_t most = dim.range().max;
+  return most >= 1 && most != kUnbounded &&
+         std::is_eq(CompareForms(dim, Min(other, most)));
 }
 
 bool IsZeroOrOne(const Dim& dim) {

@@ -1,6 +1,7 @@
 #include "integrations/onnxruntime/builder.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "integrations/onnxruntime/errors.h"
 
@@ -9,11 +10,7 @@ namespace {
 
 constexpr size_t kMaxSymbolBytes = 24;
 
-std::string TypeText(DType dtype, const Sizes& shape) {
-  return NameOf(dtype) + "[" + Join(shape) + "]";
-}
-
-bool IsFixed(const Size& size) { return size.constant().has_value(); }
+bool IsNumber(const Size& size) { return size.number().has_value(); }
 
 }  // namespace
 
@@ -29,12 +26,10 @@ const Operand& Builder::FindWide(const std::string& name) {
   Operand& wide = entry->second;
   if (!is_new) return wide;
   if (x.unrounded) return wide = {kF32, x.shape, x.unrounded};
-  if (!x.constant) return wide = Cast(x, kF32);
-  const auto data = std::make_shared<std::vector<float>>(x.constant->count());
-  for (size_t i = 0; i < data->size(); ++i) {
-    (*data)[i] = static_cast<float>(x.constant->Number(i));
-  }
-  return wide = Literal({kF32, x.constant->shape, data->data(), data});
+  // The library keeps a constant narrow, and widens it where it is read.
+  wide = Cast(x, kF32);
+  wide.constant = x.constant;
+  return wide;
 }
 
 void Builder::Define(const std::string& name, Operand operand) {
@@ -56,18 +51,19 @@ Operand Builder::Import(const std::string& name) {
     return Literal(*constant);
   }
   const DeclaredType type = graph_->TypeOf(name);
-  Sizes shape;
+  PassedInput input = {name, type.dtype};
   for (size_t i = 0; i < type.sizes.size(); ++i) {
-    shape.push_back(type.sizes[i] >= 0 ? type.sizes[i]
-                                       : SymbolFor(type.names[i]));
+    input.dims.push_back(type.sizes[i] >= 0 ? std::to_string(type.sizes[i])
+                                            : SymbolFor(type.names[i]));
   }
-  const Value value = program_.Input(TypeText(type.dtype, shape));
-  prologue_.inputs.emplace_back(PassedInput{name, type.dtype, shape});
-  return {type.dtype, shape, value};
+  const Value value =
+      program_.Input(NameOf(type.dtype) + ShapeText(input.dims));
+  inputs_.push_back(std::move(input));
+  return OperandOf(value);
 }
 
 // The symbol looks like the name, so that users know it in messages.
-Size Builder::SymbolFor(const std::string& dim_name) {
+std::string Builder::SymbolFor(const std::string& dim_name) {
   if (named_symbols_.contains(dim_name)) return named_symbols_.at(dim_name);
   const auto is_letter = [](char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
@@ -77,19 +73,17 @@ Size Builder::SymbolFor(const std::string& dim_name) {
       dim_name != "None" && std::ranges::any_of(dim_name, is_letter);
   std::string text = named ? dim_name.substr(0, kMaxSymbolBytes) : "dim";
   std::ranges::replace_if(text, std::not_fn(is_letter), '_');
-  Size symbol = Size::OfDim(text + "_" + std::to_string(symbol_count_++));
-  if (named) named_symbols_.emplace(dim_name, symbol);
-  return symbol;
+  text += "_" + std::to_string(symbol_count_++);
+  if (named) named_symbols_.emplace(dim_name, text);
+  return text;
+}
+
+Operand Builder::OperandOf(Value value) const {
+  return {program_.DTypeOf(value), program_.ShapeOf(value), value};
 }
 
 Operand Builder::Call(const std::string& op, const std::vector<Arg>& args) {
-  const Value value = program_.Call(op, args);
-  sj_type type{};
-  const char* text = nullptr;
-  ThrowIfError(sj_program_get_type(program_.get(), static_cast<sj_value>(value),
-                                   &type, &text));
-  possible_outputs_.insert(value);
-  return {type.dtype, DimsOf(text), value};
+  return OperandOf(program_.Call(op, args));
 }
 
 Operand Builder::Literal(const Constant& constant) {
@@ -107,11 +101,12 @@ Operand Builder::Literal(const Constant& constant) {
   return operand;
 }
 
-Operand Builder::Computed(ComputedInput input) {
-  Operand operand = {kI64, input.shape,
-                     program_.Input(TypeText(kI64, input.shape))};
-  prologue_.inputs.emplace_back(std::move(input));
-  return operand;
+Operand Builder::Numbers(const Sizes& numbers, const Sizes& shape) {
+  const auto data = std::make_shared<std::vector<int64_t>>();
+  for (const Size& number : numbers) data->push_back(*number.number());
+  Constant constant = {.dtype = kI64, .data = data->data(), .owner = data};
+  for (const Size& dim : shape) constant.shape.push_back(*dim.number());
+  return Literal(constant);
 }
 
 Operand Builder::Materialize(Operand operand) {
@@ -120,20 +115,18 @@ Operand Builder::Materialize(Operand operand) {
     return Cast({kF32, operand.shape, operand.unrounded}, kF16);
   }
   const Sizes& elements = *operand.elements;
-  const auto fill = [elements](const Bindings& run, std::span<int64_t> out) {
-    std::ranges::transform(elements, out.begin(),
-                           [&](const Size& x) { return x.Evaluate(run); });
-  };
-  if (!std::ranges::all_of(elements, IsFixed)) {
-    return Cast(Computed({operand.shape, fill}), operand.dtype);
+  if (std::ranges::all_of(elements, IsNumber)) {
+    return Cast(Numbers(elements, operand.shape), operand.dtype);
   }
-  const auto data = std::make_shared<std::vector<int64_t>>(elements.size());
-  fill({}, *data);
-  Constant constant = {.dtype = kI64, .data = data->data(), .owner = data};
-  for (const Size& dim : operand.shape) {
-    constant.shape.push_back(*dim.constant());
+  std::vector<Arg> pieces;
+  Operand all;
+  for (const Size& element : elements) {
+    all = IsNumber(element) ? Numbers({element}, {1})
+                            : Reshape(Call("from_size", {element}), {1});
+    pieces.emplace_back(*all.value);
   }
-  return Cast(Literal(constant), operand.dtype);
+  if (pieces.size() > 1) all = Call("concat", {Arg::List(pieces), 0});
+  return Cast(Reshape(all, operand.shape), operand.dtype);
 }
 
 Operand Builder::Cast(const Operand& x, DType dtype) {
@@ -141,30 +134,28 @@ Operand Builder::Cast(const Operand& x, DType dtype) {
 }
 
 Operand Builder::Reshape(const Operand& x, const Sizes& shape) {
-  return x.shape == shape ? x : Call("reshape", {*x.value, Join(shape)});
-}
-
-Operand Builder::Unclamp(const Operand& x, const Operand& other) {
-  Sizes shape = x.shape;
-  for (int64_t i = 1; i <= std::min(x.rank(), other.rank()); ++i) {
-    Size& dim = shape[x.rank() - i];
-    const auto found = clamped_.find(dim.ToString());
-    if (found != clamped_.end() &&
-        found->second == other.shape[other.rank() - i]) {
-      dim = found->second;
-    }
-  }
-  return shape == x.shape ? x : Call("expand", {*x.value, Join(shape)});
+  return IsSameShape(x.shape, shape) ? x : Call("reshape", {*x.value, shape});
 }
 
 void Builder::Output(const std::string& name) {
-  Operand x = Materialize(Find(name));
-  // Each output must be the result of an operator of its own.
-  if (!possible_outputs_.contains(*x.value)) {
-    x = Call("cast", {*x.value, NameOf(x.dtype)});
-  }
-  possible_outputs_.erase(*x.value);
-  program_.Output(*x.value);
+  program_.Output(*Materialize(Find(name)).value);
+}
+
+const Sizes& Builder::ReadShape(const Operand& x) {
+  for (const Size& dim : x.shape) read_dims_.insert(dim.get().unknown);
+  return x.shape;
+}
+
+bool Builder::IsNonNegative(const Size& size) const {
+  return (!IsNumber(size) && read_dims_.contains(size.get().unknown)) ||
+         (size.PossibleOrders(0) & SJ_LESS) == 0;
+}
+
+std::string ShapeText(const std::vector<std::string>& dims) {
+  std::string text;
+  for (const std::string& dim : dims)
+    text.append(text.empty() ? "" : ",") += dim;
+  return "[" + text + "]";
 }
 
 }  // namespace shapejit::ort

@@ -4,20 +4,17 @@
 #define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_BUILDER_H_
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
-#include <span>
 #include <string>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "integrations/onnxruntime/graph.h"
 #include "integrations/onnxruntime/precision.h"
-#include "integrations/onnxruntime/size.h"
+#include "integrations/onnxruntime/sizes.h"
 #include "shapejit/shapejit.hpp"
 
 namespace shapejit::ort {
@@ -30,6 +27,7 @@ struct Operand {
   Sizes shape;
   // Shape arithmetic and an unrounded result get one from Builder::Materialize.
   std::optional<Value> value;
+  // Its elements, perhaps in a narrower dtype.
   std::optional<Constant> constant;
   // All the elements, if they are few and follow from the inputs' sizes.
   std::optional<Sizes> elements;
@@ -40,29 +38,11 @@ struct Operand {
 // The most elements that an Operand lists.
 inline constexpr int64_t kMaxKnownElements = 64;
 
-// An input of the program that ONNX Runtime passes.
+// An input of the program, as the model declares it.
 struct PassedInput {
   std::string name;
   DType dtype;
-  Sizes shape;  // Each is a constant or a symbol.
-};
-
-// An i64 input of the program, which the host computes before each run.
-struct ComputedInput {
-  Sizes shape;
-  std::function<void(const Bindings&, std::span<int64_t>)> fill;
-};
-
-// A condition under which the program does what ONNX says.
-struct RunCheck {
-  std::function<bool(const Bindings&)> holds;
-  std::string message;
-};
-
-// What a run must do before it calls the plan.
-struct Prologue {
-  std::vector<std::variant<PassedInput, ComputedInput>> inputs;
-  std::vector<RunCheck> checks;
+  std::vector<std::string> dims;  // Each is a number or the name of a symbol.
 };
 
 // Its methods throw Unsupported or shapejit::Error for what cannot be run.
@@ -89,46 +69,52 @@ class Builder {
 
   Operand Call(const std::string& op, const std::vector<Arg>& args);
   Operand Literal(const Constant& constant);
-  Operand Computed(ComputedInput input);
   // The same operand, with a value.
   Operand Materialize(Operand operand);
   // These two add nothing if there is nothing to change.
   Operand Cast(const Operand& x, DType dtype);
   Operand Reshape(const Operand& x, const Sizes& shape);
 
-  void Check(RunCheck check) { prologue_.checks.push_back(std::move(check)); }
   void Output(const std::string& name);
 
-  // Records that `dim` is the lesser of `wanted` and a constant of 2 or more.
-  // If those two broadcast with each other, they are equal.
-  void NoteClamped(const Size& dim, const Size& wanted) {
-    clamped_[dim.ToString()] = wanted;
+  // A condition under which the program does what ONNX says. Each run checks
+  // it.
+  void Require(const Size& left, int32_t orders, const Size& right,
+               const std::string& rule) {
+    program_.Require(left, orders, right, rule);
   }
-  // Gives each clamped dim of `x` the size that it must have to broadcast with
-  // `other`. Otherwise every later shape would hold broadcast(n,min(n,k)).
-  Operand Unclamp(const Operand& x, const Operand& other);
+  // The dims of `x`, as elements for shape arithmetic.
+  const Sizes& ReadShape(const Operand& x);
+  // False if that is not known. It is for a dim that has been read, even one
+  // such as n-m, since the plan refuses a run in which that is negative.
+  bool IsNonNegative(const Size& size) const;
 
   const Program& program() const { return program_; }
-  const Prologue& prologue() const { return prologue_; }
+  const std::vector<PassedInput>& inputs() const { return inputs_; }
 
  private:
   Operand Import(const std::string& name);
-  Size SymbolFor(const std::string& dim_name);
+  std::string SymbolFor(const std::string& dim_name);
+  Operand OperandOf(Value value) const;
+  // An i64 tensor of these elements.
+  Operand Numbers(const Sizes& numbers, const Sizes& shape);
 
   const Graph* graph_;
   std::set<std::string> borrowed_;
   std::set<std::string> only_moved_or_cast_;
   Program program_;
-  Prologue prologue_;
+  std::vector<PassedInput> inputs_;
   std::map<std::string, Operand> operands_;
   std::map<std::string, Operand> widened_;
-  std::map<std::string, Size> named_symbols_;
+  std::map<std::string, std::string> named_symbols_;
   int symbol_count_ = 0;
-  std::map<std::string, Size> clamped_;
-  std::set<Value> possible_outputs_;
+  std::set<int64_t> read_dims_;  // By sj_size.unknown.
   // The program borrows their data.
   std::vector<std::shared_ptr<const void>> literals_;
 };
+
+// As in "[batch,12]".
+std::string ShapeText(const std::vector<std::string>& dims);
 
 }  // namespace shapejit::ort
 

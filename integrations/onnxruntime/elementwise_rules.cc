@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -61,9 +62,13 @@ Results PowRule(const Site& site) {
   const Operand exponent = site.Tensor(1);
   if (base.dtype == exponent.dtype) return {site.Map("pow", {base, exponent})};
   Builder& builder = site.builder;
-  if (IsFloat(base.dtype) && exponent.constant && exponent.rank() == 0 &&
-      exponent.constant->Number(0) == 2) {
-    return {site.Map("mul", {base, base})};
+  if (IsFloat(base.dtype) && exponent.constant &&
+      exponent.constant->count() == 1 && exponent.rank() <= base.rank()) {
+    // Every float dtype holds a small whole number.
+    const double number = exponent.constant->Number(0);
+    if (std::abs(number) <= 256 && number == std::floor(number)) {
+      return {site.Call("pow", {*base.value, number})};
+    }
   }
   const DType wide =
       IsFloat(base.dtype) || IsFloat(exponent.dtype) ? kF64 : kI64;
@@ -83,32 +88,34 @@ double LargestFinite(DType dtype) {
   return dtype == kBF16 ? 0x1.fep127 : std::numeric_limits<float>::max();
 }
 
-// Raises x to a lower bound, or lowers it to an upper one. A bound that is NaN
-// is none, and one that is left out is the last finite number.
-Operand Bounded(const Site& site, const Operand& x, bool from_below) {
-  const size_t index = from_below ? 1 : 2;
-  const char* const op = from_below ? "maximum" : "minimum";
-  const double sign = from_below ? -1 : 1;
+// A bound that is NaN is none, and one that is left out is the last finite
+// number. `sign` is -1 for the lower one.
+std::optional<Arg> BoundOf(const Site& site, size_t index, double sign) {
+  const DType dtype = site.Input(0).dtype;
   if (!site.Has(index)) {
-    if (!IsFloat(x.dtype)) return x;
-    const DType declared =
-        site.builder.graph().IsF16(site.node.outputs[0]) ? kF16 : x.dtype;
-    return site.Call(op, {*x.value, sign * LargestFinite(declared)});
+    if (!IsFloat(dtype)) return {};
+    const bool is_f16 = site.builder.graph().IsF16(site.node.outputs[0]);
+    return Arg(sign * LargestFinite(is_f16 ? kF16 : dtype));
   }
-  Operand bound = site.Tensor(index);
+  const Operand bound = site.Tensor(index);
   Need(bound.rank() == 0, "a bound is not a scalar");
   if (bound.constant) {
-    if (std::isnan(bound.constant->Number(0))) return x;
-  } else if (IsFloat(x.dtype)) {
-    bound =
-        site.Call("where", {*site.Map("eq", {bound, bound}).value, *bound.value,
-                            sign * std::numeric_limits<double>::infinity()});
+    if (std::isnan(bound.constant->Number(0))) return {};
+    return ScalarArg(*bound.constant);
   }
-  return site.Map(op, {x, bound});
+  if (!IsFloat(dtype)) return Arg(*bound.value);
+  const Operand is_number = site.Map("eq", {bound, bound});
+  const double infinity = sign * std::numeric_limits<double>::infinity();
+  return Arg(
+      *site.Call("where", {*is_number.value, *bound.value, infinity}).value);
 }
 
 Results ClipRule(const Site& site) {
-  return {Bounded(site, Bounded(site, site.Tensor(0), true), false)};
+  const Operand x = site.Tensor(0);
+  std::vector<Arg> args = {*x.value};
+  if (const auto low = BoundOf(site, 1, -1)) args.emplace_back("min", *low);
+  if (const auto high = BoundOf(site, 2, 1)) args.emplace_back("max", *high);
+  return {args.size() == 1 ? x : site.Call("clamp", args)};
 }
 
 Results CastRule(const Site& site) {

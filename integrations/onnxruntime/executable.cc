@@ -2,82 +2,77 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <utility>
-#include <variant>
 
 #include "integrations/onnxruntime/errors.h"
 
 namespace shapejit::ort {
 namespace {
 
-std::string ShapeText(const std::vector<int64_t>& shape) {
-  return "[" + Join(Sizes(shape.begin(), shape.end())) + "]";
-}
-
-// Gives the input's symbols their values, and holds it to what was declared.
-void Bind(const PassedInput& input, const std::vector<int64_t>& shape,
-          Bindings& bindings) {
-  // ONNX Runtime checks the fixed sizes of the model's inputs, and no others.
-  std::string detail =
-      "; if that is out of date, clear the graph's value_info and give its "
-      "outputs' varying dims names in place of sizes";
-  bool fits = shape.size() == input.shape.size();
-  for (size_t i = 0; fits && i < shape.size(); ++i) {
-    const Size& dim = input.shape[i];
-    const int64_t size =
-        dim.constant()
-            ? *dim.constant()
-            : bindings.try_emplace(dim.ToString(), shape[i]).first->second;
-    fits = size == shape[i];
-    if (!fits && !dim.constant()) {
-      detail = ", and another dim of that name makes " + dim.ToString() + " " +
-               std::to_string(size);
+// The library knows inputs only by number. This throws in the model's words if
+// one of them is not as it was declared.
+void BlameInputs(const std::vector<PassedInput>& inputs,
+                 const std::vector<TensorView>& views) {
+  std::map<std::string, std::string> symbols;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::vector<std::string>& declared = inputs[i].dims;
+    std::vector<std::string> given;
+    for (const int64_t size : views[i].shape())
+      given.push_back(std::to_string(size));
+    // ONNX Runtime checks the fixed sizes of the model's inputs, and no others.
+    std::string detail =
+        "; if that is out of date, clear the graph's value_info and give its "
+        "outputs' varying dims names in place of sizes";
+    bool fits = given.size() == declared.size();
+    for (size_t d = 0; fits && d < given.size(); ++d) {
+      const std::string& dim = declared[d];
+      const bool is_fixed = dim.front() >= '0' && dim.front() <= '9';
+      const std::string& size =
+          is_fixed ? dim : symbols.try_emplace(dim, given[d]).first->second;
+      fits = size == given[d];
+      if (fits || is_fixed) continue;
+      detail = ", and another dim of that name makes ";
+      detail.append(dim).append(" ").append(size);
     }
+    if (fits) continue;
+    throw Error(SJ_ERROR_SHAPE, inputs[i].name + " has the shape " +
+                                    ShapeText(given) + ", but the model says " +
+                                    ShapeText(declared) + detail);
   }
-  if (fits) return;
-  throw Error(SJ_ERROR_SHAPE, input.name + " has the shape " +
-                                  ShapeText(shape) + ", but the model says [" +
-                                  Join(input.shape) + "]" + detail);
-}
-
-Tensor ComputeInput(const Device& device, const ComputedInput& input,
-                    const Bindings& bindings) {
-  std::vector<int64_t> shape;
-  shape.reserve(input.shape.size());
-  for (const Size& dim : input.shape) shape.push_back(dim.Evaluate(bindings));
-  Tensor tensor = device.Allocate(kI64, shape);
-  input.fill(bindings, {static_cast<int64_t*>(tensor.data()),
-                        tensor.bytes() / sizeof(int64_t)});
-  return tensor;
 }
 
 // The workspace's bytes and the outputs' types, from one pass over the sizes.
 std::pair<size_t, std::vector<sj_type>> NeedsOf(
-    const Plan& plan, const std::vector<TensorView>& inputs) {
+    const Plan& plan, const std::vector<PassedInput>& declared,
+    const std::vector<TensorView>& inputs) {
   std::vector<sj_tensor> tensors(inputs.size());
   std::ranges::transform(inputs, tensors.begin(), &TensorView::c_tensor);
   size_t bytes = 0;
   std::vector<sj_type> types(sj_plan_get_output_count(plan.get()));
-  ThrowIfError(sj_plan_get_sizes(plan.get(), tensors.data(), tensors.size(),
-                                 &bytes, types.data(), types.size()));
+  try {
+    ThrowIfError(sj_plan_get_sizes(plan.get(), tensors.data(), tensors.size(),
+                                   &bytes, types.data(), types.size()));
+  } catch (const Error&) {
+    BlameInputs(declared, inputs);
+    throw;
+  }
   return {bytes, std::move(types)};
 }
 
 }  // namespace
 
 Executable::Executable(Host& host, const Builder& builder,
-                       const std::vector<std::string>& passed)
+                       const std::vector<std::string>& passed, bool profiled)
     : OrtNodeComputeInfo{},
       host_(&host),
-      plan_(host.device(), builder.program()),
-      prologue_(builder.prologue()),
-      places_(prologue_.inputs.size()) {
-  for (size_t i = 0; i < places_.size(); ++i) {
-    if (const auto* input = std::get_if<PassedInput>(&prologue_.inputs[i])) {
-      places_[i] = std::ranges::find(passed, input->name) - passed.begin();
-      Need(places_[i] < passed.size(), input->name + " is not passed");
-    }
+      plan_(host.device(), builder.program(), {.relaxed = 1}),
+      profile_(profiled ? plan_.NewProfile() : Profile()),
+      inputs_(builder.inputs()) {
+  for (const PassedInput& input : inputs_) {
+    places_.push_back(std::ranges::find(passed, input.name) - passed.begin());
+    Need(places_.back() < passed.size(), input.name + " is not passed");
   }
   ort_version_supported = ORT_API_VERSION;
   CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*,
@@ -93,27 +88,14 @@ Executable::Executable(Host& host, const Builder& builder,
 
 void Executable::Run(OrtKernelContext* context) const {
   const Ort::KernelContext node(context);
-  Bindings bindings;
   std::vector<TensorView> inputs;
   inputs.reserve(places_.size());
-  // A computed input uses only the symbols of the inputs before it.
   for (size_t i = 0; i < places_.size(); ++i) {
-    if (const auto* input = std::get_if<PassedInput>(&prologue_.inputs[i])) {
-      const Ort::ConstValue value = node.GetInput(places_[i]);
-      const auto shape = value.GetTensorTypeAndShapeInfo().GetShape();
-      Bind(*input, shape, bindings);
-      inputs.emplace_back(value.GetTensorRawData(), input->dtype, shape);
-    } else {
-      inputs.push_back(
-          ComputeInput(host_->device(),
-                       std::get<ComputedInput>(prologue_.inputs[i]), bindings));
-    }
+    const Ort::ConstValue value = node.GetInput(places_[i]);
+    inputs.emplace_back(value.GetTensorRawData(), inputs_[i].dtype,
+                        value.GetTensorTypeAndShapeInfo().GetShape());
   }
-  for (const RunCheck& check : prologue_.checks) {
-    if (!check.holds(bindings)) throw Error(SJ_ERROR_SHAPE, check.message);
-  }
-
-  const auto [workspace_bytes, types] = NeedsOf(plan_, inputs);
+  const auto [workspace_bytes, types] = NeedsOf(plan_, inputs_, inputs);
   std::vector<TensorView> outputs;
   for (const sj_type& type : types) {
     Ort::UnownedValue value =
@@ -125,7 +107,15 @@ void Executable::Run(OrtKernelContext* context) const {
                          std::span(type.shape, type.ndim));
   }
   host_->Run(context, workspace_bytes, [&](const Tensor& workspace) {
-    plan_.RunInto(inputs, outputs, workspace.data(), workspace.bytes());
+    plan_.RunInto(inputs, outputs, workspace.data(), workspace.bytes(), {},
+                  profile_);
+    if (profile_.get() == nullptr) return;
+    // The runtime keeps them. Only a run has the threads to measure them with.
+    std::call_once(limits_measured_, [&] {
+      double bytes = 0;
+      double operations = 0;
+      ThrowIfError(sj_profile_get_limits(profile_.get(), &bytes, &operations));
+    });
   });
 }
 

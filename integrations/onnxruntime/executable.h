@@ -4,6 +4,7 @@
 #define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_EXECUTABLE_H_
 
 #include <cstddef>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -19,9 +20,11 @@ class Executable : public OrtNodeComputeInfo {
   // Compiles every kernel. `passed` names the inputs of the node that stands
   // for the partition. `host` must outlive this.
   Executable(Host& host, const Builder& builder,
-             const std::vector<std::string>& passed);
+             const std::vector<std::string>& passed, bool profiled);
 
   std::string Describe() const { return plan_.Describe(); }
+  // Of all its runs, if it is profiled.
+  const Profile& profile() const { return profile_; }
 
  private:
   // May be called by many threads at once.
@@ -29,8 +32,10 @@ class Executable : public OrtNodeComputeInfo {
 
   Host* host_;
   Plan plan_;
-  Prologue prologue_;
-  // For each of the plan's inputs that is passed, its place in the node's.
+  Profile profile_;
+  mutable std::once_flag limits_measured_;
+  std::vector<PassedInput> inputs_;
+  // For each of the plan's inputs, its place in the node's.
   std::vector<size_t> places_;
 };
 

@@ -31,19 +31,26 @@ OrtStatus* OfferCpu(OrtEpFactory* factory,
   return nullptr;
 }
 
-OrtEpFactory* NewFactory() {
-  return new OrtEpFactory{
+struct Factory : OrtEpFactory {
+  const OrtLogger* process_logger;
+};
+
+OrtEpFactory FactoryFunctions() {
+  return {
       .ort_version_supported = ORT_API_VERSION,
       .GetName = [](const OrtEpFactory*) noexcept { return kProviderName; },
       .GetVendor = [](const OrtEpFactory*) noexcept { return kProviderName; },
       .GetSupportedDevices = OfferCpu,
       .CreateEp =
-          [](OrtEpFactory*, const OrtHardwareDevice* const*,
+          [](OrtEpFactory* self, const OrtHardwareDevice* const*,
              const OrtKeyValuePairs* const*, size_t,
              const OrtSessionOptions* options, const OrtLogger* logger,
              OrtEp** provider) noexcept {
             return Guarded([&] {
-              *provider = std::make_unique<Provider>(options, logger).release();
+              *provider = std::make_unique<Provider>(
+                              options, logger,
+                              static_cast<Factory*>(self)->process_logger)
+                              .release();
             });
           },
       .ReleaseEp =
@@ -76,7 +83,7 @@ extern "C" {
 
 SJ_API OrtStatus* CreateEpFactories(const char* /*registered_name*/,
                                     const OrtApiBase* base,
-                                    const OrtLogger* /*logger*/,
+                                    const OrtLogger* logger,
                                     OrtEpFactory** factories,
                                     size_t max_factories, size_t* count) {
   const OrtApi* api = base->GetApi(ORT_API_VERSION);
@@ -88,13 +95,14 @@ SJ_API OrtStatus* CreateEpFactories(const char* /*registered_name*/,
   *count = 0;
   return shapejit::ort::Guarded([&] {
     if (max_factories == 0) return;
-    factories[0] = shapejit::ort::NewFactory();
+    factories[0] =
+        new shapejit::ort::Factory{shapejit::ort::FactoryFunctions(), logger};
     *count = 1;
   });
 }
 
 SJ_API OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) {
-  delete factory;
+  delete static_cast<shapejit::ort::Factory*>(factory);
   return nullptr;
 }
 

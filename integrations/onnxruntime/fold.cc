@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,12 +16,13 @@
 namespace shapejit::ort {
 namespace {
 
-// Sums of a size and a few constants up to this cannot overflow in a run.
+// Sums of a size and a few constants up to this cannot overflow in a run, which
+// for a size is an error.
 constexpr int64_t kMaxAddend = int64_t{1} << 48;
 
 int64_t Fixed(const Size& size) {
-  Need(size.constant().has_value(), "not a constant");
-  return *size.constant();
+  Need(size.number().has_value(), "not a constant");
+  return *size.number();
 }
 
 // A tensor with one dim, or with none if `scalar`.
@@ -56,53 +58,51 @@ Operand Zip(const Site& site, DType dtype, Function function) {
   return Known(dtype, std::move(elements), scalar);
 }
 
-bool IsLess(const Size& a, const Size& b) {
-  return (b - a - 1).is_non_negative() ||
-         (b.is_non_negative() && a.constant().value_or(0) < 0);
-}
-
-Size FoldEqual(const Sizes& x) {
-  Need(x[0] == x[1] || IsLess(x[0], x[1]) || IsLess(x[1], x[0]), "undecided");
-  return x[0] == x[1] ? 1 : 0;
-}
-
-// Here, rounding down and rounding towards zero agree.
-Size FoldQuotient(const Sizes& x) {
-  Need(x[0].is_non_negative() && Fixed(x[1]) > 0, "may be negative");
-  return FloorDiv(x[0], Fixed(x[1]));
+Size FoldEqual(const Site& site, const Size& a, const Size& b) {
+  // Exporters compare the dims of a shape with -1.
+  const auto is_below = [&](const Size& low, const Size& high) {
+    return low.number().value_or(0) < 0 && site.builder.IsNonNegative(high);
+  };
+  if (is_below(a, b) || is_below(b, a)) return 0;
+  const int32_t orders = a.PossibleOrders(b);
+  Need(orders == SJ_EQUAL || (orders & SJ_EQUAL) == 0, "undecided");
+  return orders == SJ_EQUAL ? 1 : 0;
 }
 
 bool IsHuge(const Size& size) {
-  const int64_t value = size.constant().value_or(0);
+  const int64_t value = size.number().value_or(0);
   return value < -kMaxAddend || value > kMaxAddend;
 }
 
-Size FoldArithmetic(const std::string& op, const Sizes& x) {
+Size FoldArithmetic(const Site& site, const Sizes& x) {
+  const std::string& op = site.node.op;
   Need(x.size() == (op == "Neg" || op == "Not" ? 1 : 2), "too many inputs");
   if (op == "Neg") return 0 - x[0];
   if (op == "Not") return 1 - x[0];
   // Exporters write the largest integer for "no limit".
-  if (op == "Min" && x[0] == INT64_MAX) return x[1];
-  if (op == "Min" && x[1] == INT64_MAX) return x[0];
-  Need((x[0].constant() && x[1].constant()) || std::ranges::none_of(x, IsHuge),
+  if (op == "Min" && IsSame(x[0], INT64_MAX)) return x[1];
+  if (op == "Min" && IsSame(x[1], INT64_MAX)) return x[0];
+  Need((x[0].number() && x[1].number()) || std::ranges::none_of(x, IsHuge),
        "may overflow");
   if (op == "Add") return x[0] + x[1];
   if (op == "Sub") return x[0] - x[1];
   if (op == "Mul" || op == "And") return x[0] * x[1];
-  if (op == "Div") return FoldQuotient(x);
-  if (op == "Mod") return x[0] - FoldQuotient(x) * x[1];
-  return op == "Max" ? Max(x[0], x[1]) : x[0] + x[1] - Max(x[0], x[1]);
+  if (op == "Max") return Max(x[0], x[1]);
+  if (op == "Min") return Min(x[0], x[1]);
+  // Here, rounding down and rounding towards zero agree.
+  Need(site.builder.IsNonNegative(x[0]) && Fixed(x[1]) > 0, "may be negative");
+  return op == "Div" ? FloorDiv(x[0], x[1]) : FloorMod(x[0], x[1]);
 }
 
 Operand FoldElementwise(const Site& site) {
   return Zip(site, site.Input(0).dtype,
-             [&](const Sizes& x) { return FoldArithmetic(site.node.op, x); });
+             [&](const Sizes& x) { return FoldArithmetic(site, x); });
 }
 
 Operand FoldCast(const Site& site) {
   const DType dtype = DTypeFromOnnx(site.node.Int("to", 0));
   return Zip(site, dtype, [&](const Sizes& x) {
-    return dtype == kBool ? 1 - FoldEqual({x[0], 0}) : x[0];
+    return dtype == kBool ? 1 - FoldEqual(site, x[0], 0) : x[0];
   });
 }
 
@@ -160,8 +160,9 @@ Operand FoldSqueeze(const Site& site) {
 
 Operand FoldReshape(const Site& site) {
   const Sizes& x = site.Elements(0);
-  const Sizes& shape = site.Elements(1);
-  Need(shape.empty() || shape == Sizes{-1} || shape == Sizes{std::ssize(x)},
+  const std::vector<int64_t> shape = site.Ints(1);
+  Need(shape.empty() ||
+           (shape.size() == 1 && (shape[0] == -1 || shape[0] == std::ssize(x))),
        "too many dims");
   return Known(site.Input(0).dtype, x, shape.empty());
 }
@@ -180,14 +181,9 @@ void CheckFits(const Site& site, const Operand& x) {
   if (x.dtype == kI64 || x.dtype == kBool) return;
   Need(x.dtype == kI32, "not a dtype for sizes");
   for (const Size& element : *x.elements) {
-    const auto fits = [element](const Bindings& run) {
-      return std::in_range<int32_t>(element.Evaluate(run));
-    };
-    if (element.constant()) {
-      Need(fits({}), "does not fit");
-    } else {
-      site.builder.Check({fits, element.ToString() + " does not fit int32"});
-    }
+    const std::string rule = element.ToString() + " must fit int32";
+    site.builder.Require(element, SJ_GREATER + SJ_EQUAL, INT32_MIN, rule);
+    site.builder.Require(element, SJ_LESS + SJ_EQUAL, INT32_MAX, rule);
   }
 }
 
@@ -201,7 +197,11 @@ std::optional<Operand> Fold(const Site& site) {
       {"Concat", FoldConcat},
       {"ConstantOfShape", FoldConstantOfShape},
       {"Div", FoldElementwise},
-      {"Equal", [](const Site& s) { return Zip(s, kBool, FoldEqual); }},
+      {"Equal",
+       [](const Site& s) {
+         return Zip(s, kBool,
+                    [&](const Sizes& x) { return FoldEqual(s, x[0], x[1]); });
+       }},
       {"Gather", FoldGather},
       {"Max", FoldElementwise},
       {"Min", FoldElementwise},
@@ -232,7 +232,7 @@ std::optional<Operand> Fold(const Site& site) {
     Operand result = found->second(site);
     CheckFits(site, result);
     return result;
-  } catch (const Unsupported&) {
+  } catch (const std::runtime_error&) {
     return std::nullopt;  // The node's rule computes it with kernels instead.
   }
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -16,22 +15,6 @@ namespace {
 // The largest scale that a Resize is claimed for.
 constexpr double kMaxResizeScale = 64;
 
-// start, start + step, ... in `shape`, of which one dim is not 1. It stays at
-// the limit of i64 once it reaches that, so comparisons with it remain right.
-Operand Sequence(const Site& site, const Sizes& shape, const Size& start,
-                 int64_t step) {
-  return site.builder.Computed(
-      {shape, [start, step](const Bindings& run, std::span<int64_t> out) {
-         int64_t next = start.Evaluate(run);
-         for (int64_t& element : out) {
-           element = next;
-           if (__builtin_add_overflow(element, step, &next)) {
-             next = step > 0 ? INT64_MAX : INT64_MIN;
-           }
-         }
-       }});
-}
-
 Size ScalarSize(const Site& site, size_t index) {
   Need(site.Elements(index).size() == 1, "an input is not a scalar");
   return site.Elements(index).front();
@@ -43,24 +26,24 @@ Results GatherRule(const Site& site) {
 }
 
 Results RangeRule(const Site& site) {
-  const Size start = ScalarSize(site, 0);
-  const int64_t step = ScalarSize(site, 2).constant().value_or(0);
-  Need(step != 0 && step != INT64_MIN, "the step is not a constant");
-  const Size distance = (ScalarSize(site, 1) - start) * (step > 0 ? 1 : -1);
-  const int64_t stride = std::abs(step);
-  const Size count = Max(FloorDiv(distance + (stride - 1), stride), 0);
-  return {site.builder.Cast(Sequence(site, {count}, start, step),
-                            site.Input(0).dtype)};
+  const int64_t step = ScalarSize(site, 2).number().value_or(0);
+  Need(step != 0, "the step is not a constant");
+  return {site.Call("arange", {ScalarSize(site, 0),
+                               ScalarSize(site, 1),
+                               step,
+                               {"dtype", NameOf(site.Input(0).dtype)}})};
 }
 
 Results TriluRule(const Site& site) {
   const Operand x = site.Tensor(0);
   const Size height = x.shape[NormalAxis(-2, x.rank())];
-  const Size diagonal = site.Has(1) ? ScalarSize(site, 1) : 0;
-  const Operand kept =
-      site.Map(site.node.Int("upper", 1) != 0 ? "le" : "ge",
-               {Sequence(site, {height, 1}, 0, 1),
-                Sequence(site, {x.shape.back()}, 0 - diagonal, 1)});
+  const Operand rows =
+      site.builder.Reshape(site.Call("arange", {height}), {height, 1});
+  const Operand diagonals =
+      site.Map("sub", {site.Call("arange", {x.shape.back()}), rows});
+  const Operand kept = site.Call(
+      site.node.Int("upper", 1) != 0 ? "ge" : "le",
+      {*diagonals.value, SizeOrLimit(site.Has(1) ? ScalarSize(site, 1) : 0)});
   static constexpr int64_t kZero = 0;  // In every dtype.
   const Operand zero = site.builder.Literal({.dtype = x.dtype, .data = &kZero});
   return {site.Map("where", {kept, x, zero})};
@@ -71,7 +54,8 @@ Results OneHotRule(const Site& site) {
   Need(depth.size() == 1 && depth[0] >= 1 && depth[0] <= INT32_MAX,
        "depth is not one positive number");
   const Operand values = site.Tensor(2);
-  Need(values.shape == Sizes{2}, "values does not have two elements");
+  Need(IsSameShape(values.shape, Sizes{2}),
+       "values does not have two elements");
   // `values` is [off, on], and one_hot reads the first element of each
   // argument.
   const Operand on = site.Call("slice", {*values.value, 0, 1});
@@ -106,7 +90,7 @@ std::vector<double> ResizeScales(const Site& site, const Operand& x) {
   std::vector<double> scales(sizes.size(), 0);
   for (size_t i = 0; i < std::min(sizes.size(), x.shape.size()); ++i) {
     for (int64_t scale = kMaxResizeScale; scale > 0; --scale) {
-      if (x.shape[i] * scale == sizes[i]) {
+      if (IsSame(x.shape[i] * scale, sizes[i])) {
         scales[i] = static_cast<double>(scale);
       }
     }

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "integrations/onnxruntime/errors.h"
@@ -21,14 +22,10 @@ std::set<int64_t> AxisSet(const std::vector<int64_t>& axes, int64_t rank) {
   return set;
 }
 
-Arg SizeArg(const Size& size) {
-  return size.constant() ? Arg(*size.constant()) : Arg(size.ToString());
-}
-
 Operand SliceOf(const Site& site, const Operand& x, int64_t axis,
                 const Size& start, const Size& end, int64_t step = 1) {
-  return site.Call("slice",
-                   {*x.value, axis, SizeArg(start), SizeArg(end), step});
+  return site.Call(
+      "slice", {*x.value, axis, SizeOrLimit(start), SizeOrLimit(end), step});
 }
 
 Results ShapeRule(const Site& site) {
@@ -38,9 +35,10 @@ Results ShapeRule(const Site& site) {
   };
   const int64_t start = bound(site.node.Int("start", 0));
   const int64_t end = std::max(start, bound(site.node.Int("end", x.rank())));
+  const auto dims = site.builder.ReadShape(x).begin();
   return {{.dtype = kI64,
            .shape = {end - start},
-           .elements = Sizes(x.shape.begin() + start, x.shape.begin() + end)}};
+           .elements = Sizes(dims + start, dims + end)}};
 }
 
 Results SizeRule(const Site& site) {
@@ -57,14 +55,11 @@ Results ReshapeRule(const Site& site) {
   for (int64_t i = 0; i < copyable; ++i) {
     const Size size = shape[i];
     const Size dim = x.shape[i];
-    if (size == 0) shape[i] = dim;
-    if (size.constant() || size == dim) continue;
-    site.builder.Check({[size, dim](const Bindings& run) {
-                          return size.Evaluate(run) != 0 ||
-                                 dim.Evaluate(run) == 0;
-                        },
-                        "Reshape: " + size.ToString() +
-                            " is 0, which stands for another size"});
+    if (IsSame(size, 0)) shape[i] = dim;
+    if (size.number() || IsSame(size, dim)) continue;
+    site.builder.Require(
+        size, SJ_GREATER + SJ_EQUAL, Min(dim, 1),
+        "Reshape: " + size.ToString() + " is 0, which stands for another size");
   }
   return {site.builder.Reshape(x, shape)};
 }
@@ -86,13 +81,12 @@ Results SqueezeRule(const Site& site) {
   Sizes shape;
   for (int64_t i = 0; i < x.rank(); ++i) {
     const Size dim = x.shape[i];
-    Need(!axes.empty() || dim.constant(), "the result's rank is not known");
-    if (axes.empty() ? dim != 1 : !dropped.contains(i)) {
+    Need(!axes.empty() || dim.number(), "the result's rank is not known");
+    if (axes.empty() ? !IsSame(dim, 1) : !dropped.contains(i)) {
       shape.push_back(dim);
-    } else if (dim != 1) {
-      site.builder.Check(
-          {[dim](const Bindings& run) { return dim.Evaluate(run) == 1; },
-           "Squeeze: " + dim.ToString() + " is not 1"});
+    } else {
+      site.builder.Require(dim, SJ_EQUAL, 1,
+                           "Squeeze: " + dim.ToString() + " is not 1");
     }
   }
   return {site.builder.Reshape(x, shape)};
@@ -115,31 +109,42 @@ Results TransposeRule(const Site& site) {
                     {*x.value, order ? ListArg(*order) : Arg(std::nullopt)})};
 }
 
+// Whether each may be the 1 that gives way to the other.
+bool EitherMayDecide(const Size& dim, const Size& size) {
+  return !size.number() && !IsSame(dim, 1) && !IsSame(dim, size);
+}
+
 // The input and the shape broadcast with each other, so either may have the 1.
 Results ExpandRule(const Site& site) {
   const Operand x = site.Tensor(0);
-  Sizes shape = site.Elements(1);
-  shape.insert(shape.begin(), std::max(x.rank() - std::ssize(shape), 0L), 1);
-  for (const Size& size : shape) {
-    Need(size.constant().value_or(0) >= 0, "a size is negative");
+  Sizes sizes = site.Elements(1);
+  sizes.insert(sizes.begin(), std::max(x.rank() - std::ssize(sizes), 0L), 1);
+  Sizes dims = x.shape;
+  dims.insert(dims.begin(), sizes.size() - dims.size(), 1);
+  // Only the text of dims can say "broadcast".
+  std::string shape;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    Need(sizes[i].number().value_or(0) >= 0, "a size is negative");
+    if (i > 0) shape += ',';
+    if (!EitherMayDecide(dims[i], sizes[i])) {
+      shape += (IsSame(sizes[i], 1) ? dims[i] : sizes[i]).ToString();
+    } else if (dims[i].number()) {
+      shape += dims[i].ToString();
+    } else {
+      shape +=
+          "broadcast(" + dims[i].ToString() + "," + sizes[i].ToString() + ")";
+    }
   }
-  for (int64_t i = 1; i <= x.rank(); ++i) {
-    const Size dim = x.shape[x.rank() - i];
-    Size& result = shape[shape.size() - i];
-    const Size size = result;
-    if (size == 1) result = dim;
-    if (size.constant() || size == dim || dim == 1) continue;
-    result = dim.constant()
-                 ? dim
-                 : Size::OfDim("broadcast(" + Join(Sizes{dim, size}) + ")");
-    site.builder.Check({[size, result](const Bindings& run) {
-                          const int64_t value = size.Evaluate(run);
-                          return value == 1 || value == result.Evaluate(run);
-                        },
-                        "Expand: " + dim.ToString() + " and " +
-                            size.ToString() + " do not broadcast"});
+  const Operand y = site.Call("expand", {*x.value, shape});
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (!EitherMayDecide(dims[i], sizes[i])) continue;
+    const Size is_not_one = Min(Max(sizes[i] - 1, 1 - sizes[i]), 1);
+    site.builder.Require(is_not_one * y.shape[i], SJ_EQUAL,
+                         is_not_one * sizes[i],
+                         "Expand: " + dims[i].ToString() + " and " +
+                             sizes[i].ToString() + " do not broadcast");
   }
-  return {shape == x.shape ? x : site.Call("expand", {*x.value, Join(shape)})};
+  return {y};
 }
 
 Results ConstantOfShapeRule(const Site& site) {
@@ -150,10 +155,9 @@ Results ConstantOfShapeRule(const Site& site) {
   value.shape = {};
   const Sizes& shape = site.Elements(0);
   for (const Size& size : shape) {
-    Need(size.constant().value_or(0) >= 0, "a size is negative");
+    Need(size.number().value_or(0) >= 0, "a size is negative");
   }
-  return {
-      site.Call("expand", {*site.builder.Literal(value).value, Join(shape)})};
+  return {site.Call("expand", {*site.builder.Literal(value).value, shape})};
 }
 
 Results SliceRule(const Site& site) {
@@ -178,16 +182,14 @@ Results SliceRule(const Site& site) {
     const Size dim = x.shape[axis];
     // Going backwards, ONNX clamps a start before the first element to that,
     // and ONNX Runtime reads the largest integers as "to the very beginning".
-    Need(steps[i] > 0 || starts[i] == -1 || starts[i].is_non_negative() ||
-             (starts[i] + dim).is_non_negative(),
+    Need(steps[i] > 0 || IsSame(starts[i], -1) ||
+             site.builder.IsNonNegative(starts[i]) ||
+             site.builder.IsNonNegative(starts[i] + dim),
          "a backward slice may start before the first element");
-    Need(steps[i] > 0 || (ends[i] != INT32_MAX && ends[i] != INT64_MAX),
+    Need(steps[i] > 0 ||
+             (!IsSame(ends[i], INT32_MAX) && !IsSame(ends[i], INT64_MAX)),
          "a backward slice ends at the largest integer");
     x = SliceOf(site, x, axis, starts[i], ends[i], steps[i]);
-    if (starts[i] == 0 && steps[i] == 1 && dim.constant() > 1 &&
-        !ends[i].constant() && ends[i].is_non_negative()) {
-      site.builder.NoteClamped(x.shape[axis], ends[i]);
-    }
   }
   return {x};
 }
@@ -213,17 +215,13 @@ Results SplitRule(const Site& site) {
   Results parts;
   Size start = 0;
   for (const Size& length : lengths) {
-    Need(length.is_non_negative(), "a length may be negative");
+    site.builder.Require(length, SJ_GREATER + SJ_EQUAL, 0,
+                         "Split: " + length.ToString() + " is negative");
     parts.push_back(SliceOf(site, x, axis, start, start + length));
     start = start + length;
   }
-  if (start != dim) {
-    site.builder.Check(
-        {[rest = dim - start](const Bindings& run) {
-           return rest.Evaluate(run) == 0;
-         },
-         "Split: the lengths do not add up to " + dim.ToString()});
-  }
+  site.builder.Require(start, SJ_EQUAL, dim,
+                       "Split: the lengths do not add up to " + dim.ToString());
   return parts;
 }
 

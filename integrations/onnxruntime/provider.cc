@@ -9,17 +9,20 @@
 #include "integrations/onnxruntime/errors.h"
 #include "integrations/onnxruntime/graph.h"
 #include "integrations/onnxruntime/partition.h"
-#include "integrations/onnxruntime/patterns.h"
 #include "integrations/onnxruntime/rules.h"
 
 namespace shapejit::ort {
 namespace {
 
+std::string Option(const OrtSessionOptions* options, const std::string& name,
+                   const std::string& fallback) {
+  return Ort::ConstSessionOptions(options).GetConfigEntryOrDefault(
+      ("ep.shapejit." + name).c_str(), fallback);
+}
+
 // ONNX Runtime does not tell a plug-in how many intra-op threads there are.
 int ThreadCountOption(const OrtSessionOptions* options) {
-  const std::string text =
-      Ort::ConstSessionOptions(options).GetConfigEntryOrDefault(
-          "ep.shapejit.num_threads", "0");
+  const std::string text = Option(options, "num_threads", "0");
   const char* const end = text.data() + text.size();
   int count = -1;
   if (std::from_chars(text.data(), end, count).ptr != end || count < 0) {
@@ -31,8 +34,13 @@ int ThreadCountOption(const OrtSessionOptions* options) {
 
 }  // namespace
 
-Provider::Provider(const OrtSessionOptions* options, const OrtLogger* logger)
+Provider::Provider(const OrtSessionOptions* options, const OrtLogger* logger,
+                   const OrtLogger* process_logger)
     : OrtEp{}, logger_(logger), host_(ThreadCountOption(options), logger_) {
+  if (const std::string path = Option(options, "profile_file", "");
+      !path.empty()) {
+    profile_file_.emplace(path, Ort::Logger(process_logger));
+  }
   ort_version_supported = ORT_API_VERSION;
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph,
@@ -98,14 +106,19 @@ std::unique_ptr<Executable> Provider::Prepare(Ort::ConstGraph source,
   const std::vector<std::string> outputs = NamesOf(fused.GetOutputs());
 
   Builder builder(graph, TablesToBorrow(graph, partition));
-  for (const Node& node : Recompose(graph, outputs)) Translate(node, builder);
+  for (const Node& node : graph.nodes()) Translate(node, builder);
   for (const std::string& name : outputs) builder.Output(name);
-  auto executable =
-      std::make_unique<Executable>(host_, builder, NamesOf(fused.GetInputs()));
-  Log(ORT_LOGGING_LEVEL_INFO, "runs " + std::to_string(partition.size()) +
-                                  " nodes as " + fused.GetName());
-  Log(ORT_LOGGING_LEVEL_VERBOSE,
-      "plans " + fused.GetName() + ":\n" + executable->Describe());
+  auto executable = std::make_unique<Executable>(
+      host_, builder, NamesOf(fused.GetInputs()), profile_file_.has_value());
+  const std::string title =
+      std::to_string(partition.size()) + " nodes as " + fused.GetName();
+  if (profile_file_)
+    profile_file_->Add("shapejit ran " + title, executable->profile());
+  Log(ORT_LOGGING_LEVEL_INFO, "runs " + title);
+  if (logger_.GetLoggingSeverityLevel() <= ORT_LOGGING_LEVEL_VERBOSE) {
+    Log(ORT_LOGGING_LEVEL_VERBOSE,
+        "plans " + fused.GetName() + ":\n" + executable->Describe());
+  }
   return executable;
 }
 

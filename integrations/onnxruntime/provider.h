@@ -4,11 +4,13 @@
 #define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_PROVIDER_H_
 
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 
 #include "integrations/onnxruntime/executable.h"
 #include "integrations/onnxruntime/host.h"
+#include "integrations/onnxruntime/profile_file.h"
 #include "onnxruntime_cxx_api.h"
 
 namespace shapejit::ort {
@@ -17,8 +19,10 @@ inline constexpr const char* kProviderName = "shapejit";
 
 class Provider : public OrtEp {
  public:
-  // `logger` must outlive this.
-  Provider(const OrtSessionOptions* options, const OrtLogger* logger);
+  // `logger` is the session's, and may be gone by the time that this is
+  // destroyed. `process_logger` must outlive this.
+  Provider(const OrtSessionOptions* options, const OrtLogger* logger,
+           const OrtLogger* process_logger);
 
  private:
   void Claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims);
@@ -28,6 +32,7 @@ class Provider : public OrtEp {
 
   Ort::Logger logger_;
   Host host_;
+  std::optional<ProfileFile> profile_file_;
   std::set<std::string> model_inputs_;
 };
 

@@ -64,7 +64,7 @@ auto ReductionBy(const std::string& op) {
     Need(op != "mean" || IsFloat(x.dtype), "the input is not a float");
     // ONNX gives a value to the largest of no elements, and shapejit does not.
     for (const int64_t axis : axes) {
-      Need(op != "max" || x.shape[NormalAxis(axis, x.rank())].constant() > 0,
+      Need(op != "max" || x.shape[NormalAxis(axis, x.rank())].number() > 0,
            "a reduced dim may be empty");
     }
     const Operand result = site.Call(
@@ -97,7 +97,7 @@ Operand Normalize(const Site& site, Norm norm, const Operand& x, int64_t axis,
   const bool centred = norm == Norm::kLayer;
   const Sizes row(x.shape.begin() + axis, x.shape.end());
   const auto fits = [&](size_t index) {
-    return !site.Has(index) || (site.Input(index).shape == row &&
+    return !site.Has(index) || (IsSameShape(site.Input(index).shape, row) &&
                                 site.Input(index).dtype == x.dtype);
   };
   const bool fused =

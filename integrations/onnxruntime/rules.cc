@@ -37,11 +37,6 @@ const Rule& RuleFor(const Node& node) {
   return rule;
 }
 
-Arg ScalarArg(const Constant& x) {
-  if (IsFloat(x.dtype)) return x.Number(0);
-  return x.Integer(0);
-}
-
 }  // namespace
 
 void Translate(const Node& node, Builder& builder) {
@@ -97,9 +92,9 @@ const Sizes& Site::Elements(size_t index) const {
 std::vector<int64_t> Site::Ints(size_t index) const {
   std::vector<int64_t> ints;
   for (const Size& element : Elements(index)) {
-    Need(element.constant().has_value(),
+    Need(element.number().has_value(),
          node.inputs[index] + " is not a constant");
-    ints.push_back(*element.constant());
+    ints.push_back(*element.number());
   }
   return ints;
 }
@@ -127,7 +122,7 @@ Operand Site::Map(const std::string& op, const std::vector<Operand>& operands,
                   const std::vector<Arg>& options) const {
   std::vector<Arg> args;
   bool has_scalar = false;
-  for (Operand x : operands) {
+  for (const Operand& x : operands) {
     // Another operand must give the result the rank and dtype that x would.
     const auto stands_in = [&](const Operand& other) {
       return other.value != x.value && other.dtype == x.dtype &&
@@ -137,10 +132,9 @@ Operand Site::Map(const std::string& op, const std::vector<Operand>& operands,
         std::ranges::any_of(operands, stands_in)) {
       has_scalar = true;
       args.push_back(ScalarArg(*x.constant));
-      continue;
+    } else {
+      args.emplace_back(*x.value);
     }
-    for (const Operand& other : operands) x = builder.Unclamp(x, other);
-    args.emplace_back(*x.value);
   }
   args.insert(args.end(), options.begin(), options.end());
   return Call(op, args);
@@ -150,6 +144,11 @@ int64_t NormalAxis(int64_t axis, int64_t rank) {
   Need(-rank <= axis && axis < rank,
        "axis " + std::to_string(axis) + " is out of range");
   return axis < 0 ? axis + rank : axis;
+}
+
+Arg ScalarArg(const Constant& x) {
+  if (IsFloat(x.dtype)) return x.Number(0);
+  return x.Integer(0);
 }
 
 Arg ListArg(const std::vector<int64_t>& items) {

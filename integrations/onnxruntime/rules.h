@@ -12,7 +12,7 @@
 
 #include "integrations/onnxruntime/builder.h"
 #include "integrations/onnxruntime/graph.h"
-#include "integrations/onnxruntime/size.h"
+#include "integrations/onnxruntime/sizes.h"
 
 namespace shapejit::ort {
 
@@ -63,6 +63,8 @@ class Site {
 
 // Counts a negative axis from the end.
 int64_t NormalAxis(int64_t axis, int64_t rank);
+// The first element.
+Arg ScalarArg(const Constant& x);
 Arg ListArg(const std::vector<int64_t>& items);
 
 using Results = std::vector<Operand>;

@@ -24,12 +24,20 @@ def library_path() -> str:
     return str(path)
 
 
-def session(model: str | bytes | os.PathLike[str], options: Any = None) -> Any:
+def session(
+    model: str | bytes | os.PathLike[str],
+    options: Any = None,
+    *,
+    profile_file: str | os.PathLike[str] | None = None,
+) -> Any:
     """Makes an onnxruntime.InferenceSession that runs what it can on shapejit.
 
     `model` is a path or a serialised model. `options` is a new
     onnxruntime.SessionOptions, to which the provider is added. Every kernel is
     compiled before this returns.
+
+    With `profile_file`, each step of each run is timed, and a table of the times
+    is added to that file when the session is destroyed.
     """
     path = library_path()
     import onnxruntime  # type: ignore[import-untyped]
@@ -42,7 +50,9 @@ def session(model: str | bytes | os.PathLike[str], options: Any = None) -> Any:
             onnxruntime.register_execution_provider_library(_PROVIDER, path)
     if options is None:
         options = onnxruntime.SessionOptions()
-    threads = str(options.intra_op_num_threads)
-    options.add_provider_for_devices(devices(), {"num_threads": threads})
+    settings = {"num_threads": str(options.intra_op_num_threads)}
+    if profile_file is not None:
+        settings["profile_file"] = os.fspath(profile_file)
+    options.add_provider_for_devices(devices(), settings)
     # Otherwise an error would make it start again, without shapejit.
     return onnxruntime.InferenceSession(model, options, enable_fallback=False)

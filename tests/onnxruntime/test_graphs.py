@@ -1,6 +1,7 @@
 """Small graphs with sizes that vary, held against the CPU provider."""
 
 import numpy as np
+import onnx
 import onnxruntime as ort
 import pytest
 from sessions import (
@@ -70,6 +71,11 @@ SHAPE_ARITHMETIC = {
         a = Squeeze(n)  b = Squeeze(m)  step = Squeeze(minus)
         r = Range(a, b, step)  y = Cast<to=1>(r)""",
     "triangle": "k = Sub(n, m)  d = Squeeze(k)  y = Trilu<upper=0>(x, d)",
+    "shape of a difference": """
+        k = Mul(n, m)  rest = Sub(k, m)  flat = ConstantOfShape(rest)  s = Shape(flat)
+        kept = Equal(s, minus)  t = Where(kept, one, s)  h = Div(t, two)
+        y = ConstantOfShape(h)""",
+    "as a tensor": "s = Concat<axis=0>(n, two, m)  y = Cast<to=1>(s)",
     "split": """
         k = Sub(m, one)  h = Max(k, zero)  s = Concat<axis=0>(one, h)
         a, b = Split<axis=1>(x, s)  y = Concat<axis=1>(b, a)""",
@@ -202,6 +208,38 @@ def test_expand_broadcasts_both_ways():
         session.run(None, {"x": floats(3), "z": floats(2)})
 
 
+def test_a_table_that_is_cut_to_a_length_takes_that_length(capfd):
+    model = parse("""(float[n] past, float[m] x) => (float[] y)
+        <float[4] table = {1, 2, 3, 4}, int64[1] zero = {0}> {
+        all = Concat<axis=0>(past, x)  length = Shape(all)
+        cut = Slice(table, zero, length)  y = Add(cut, all) }""")
+    feeds = [{"past": floats(n), "x": floats(m)} for n, m in [(0, 1), (3, 1)]]
+    session = compare(model, *feeds, log_level=VERBOSE)
+    assert "broadcast(" not in capfd.readouterr().err
+    with pytest.raises(Exception, match=r"\(4\).*\(5\) must be equal"):
+        session.run(None, {"past": floats(3), "x": floats(2)})
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("y = Squeeze(x, zero)", r"INVALID_ARGUMENT.*f32\[3\]"),
+        ("y, z = Split(x, ones)", "Split: the lengths do not add up.* 2 and 3"),
+        (
+            "n = Shape(x)  k = Mul(n, big)  y = Cast<to=6>(k)",
+            "must fit int32.* 3000000000",
+        ),
+    ],
+)
+def test_a_run_checks_what_onnx_requires(body, message):
+    model = parse(f"""(float[n] x) => (float[] result)
+        <int64[1] zero = {{0}}, int64[2] ones = {{1, 1}}, int64[1] big = {{{10**9}}}>
+        {{ {body}  result = Cast<to=1>(y) }}""")
+    session = with_plugin(model, optimise=False, fallback=False)
+    with pytest.raises(Exception, match=message):
+        session.run(None, {"x": floats(3)})
+
+
 def test_a_constant_of_one_element_keeps_its_rank_and_dtype():
     model = parse("""(bool[n] c, double[n] x) => (double[] y, double[] z, double[] w)
         <double[1, 1] deep = {3}, double a = {0.1}, double b = {0.2}>
@@ -251,6 +289,39 @@ def test_gelu_is_recognised_only_where_it_is_one(root, is_gelu, capfd):
         }}""")
     compare(model, *MATRICES, log_level=VERBOSE)
     assert ("gelu" in capfd.readouterr().err) == is_gelu
+
+
+@pytest.mark.parametrize("dtype", [1, 10], ids=["f32", "f16"])
+@pytest.mark.parametrize(
+    ("body", "op"),
+    [
+        ("a = Sigmoid(x)  y = Mul(x, a)", "silu"),
+        (
+            """a = Pow(x, three)  b = Mul(a, c)  d = Add(x, b)  e = Mul(d, s)
+               f = Tanh(e)  g = Add(f, one)  h = Mul(x, half)  y = Mul(h, g)""",
+            "gelu",
+        ),
+        (
+            """a = Mul(x, x)  b = ReduceMean(a, last)  d = Add(b, half)  e = Sqrt(d)
+               f = Div(one, e)  y = Mul(x, f)""",
+            "rms_norm",
+        ),
+    ],
+)
+def test_what_exporters_spell_out_is_one_operator(body, op, dtype, capfd):
+    model = parse(f"""(float[n, m] input) => (float[] output)
+        <int64 three = {{3}}, int64[1] last = {{-1}}> {{
+        x = Cast<to={dtype}>(input)  {body}  output = Cast<to=1>(y) }}""")
+    numbers = {"c": 0.044715, "s": np.sqrt(2 / np.pi), "one": [1], "half": 0.5}
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(
+            np.array(number, onnx.helper.tensor_dtype_to_np_dtype(dtype)), name
+        )
+        for name, number in numbers.items()
+    )
+    compare(model, {"input": floats(3, 4)}, log_level=VERBOSE)
+    # With its constants rounded to f16, it is another function than GELU.
+    assert (f"{op}(" in capfd.readouterr().err) == (dtype == 1 or op != "gelu")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,9 @@
 // matrices, such as Q, K and V, or gate and up. Each of them becomes a slice of
 // it. The order of a sum depends on the product's width, so only a relaxed plan
 // does this.
+//
+// That saves launches, which count only beside small products. It costs a copy
+// of the weights when the plan is prepared, so large ones are left apart.
 
 #include <algorithm>
 #include <map>
@@ -17,6 +20,8 @@
 
 namespace sj {
 namespace {
+
+constexpr int64_t kMaxMergedWeightBytes = int64_t{1} << 20;
 
 // A product that could be merged, with the constant row that is added to it.
 struct Branch {
@@ -42,7 +47,8 @@ std::optional<Branch> BranchAt(const Program& program, const Uses& uses,
                    .transposed = untransposed.has_value(),
                    .result = node.result()};
   if (program.type(right).rank() != 2 || uses.SoleReader(right) == nullptr ||
-      !IsUnsharedConstant(program, uses, branch.weights)) {
+      !IsUnsharedConstant(program, uses, branch.weights) ||
+      program.type(right).Bytes().offset() > kMaxMergedWeightBytes) {
     return std::nullopt;
   }
   if (const Node* reader = uses.SoleReader(node.result())) {

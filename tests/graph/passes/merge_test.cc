@@ -47,6 +47,12 @@ TEST_F(MergeTest, LeavesWeightsThatOthersRead) {
             "matmul matmul matmul transpose matmul");
 }
 
+TEST_F(MergeTest, LeavesLargeWeights) {
+  const ValueId gate = Apply("matmul", {x_, Weights("f32[64,4097]")});
+  const ValueId up = Apply("matmul", {x_, Weights("f32[64,4097]")});
+  EXPECT_EQ(Merged(Apply("mul", {gate, up})), "matmul matmul mul");
+}
+
 TEST_F(MergeTest, LeavesProductsThatAreOutputs) {
   const ValueId q = Apply("matmul", {x_, Weights("f32[64,32]")});
   const ValueId k = Apply("matmul", {x_, Weights("f32[64,32]")});

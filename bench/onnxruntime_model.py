@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+PROVIDERS = ("CPUExecutionProvider", "shapejit")
 BATCHES = (1, 8, 32)
 LENGTHS = (7, 16, 61, 128, 256)
 TURN_SECONDS = 0.1
@@ -85,10 +86,21 @@ def new_worker() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def compare(model: str, threads: int, rounds: int) -> None:
+def start_afresh(provider: str, model: str, threads: int) -> tuple[float, float]:
+    """The seconds and peak megabytes that a new process needs for a session."""
     with new_worker() as worker:
-        cold = worker.submit(start, "shapejit", model, threads).result()
-        cold_peak = worker.submit(peak_megabytes).result()
+        seconds = worker.submit(start, provider, model, threads).result()
+        return seconds, worker.submit(peak_megabytes).result()
+
+
+def compare(
+    model: str, threads: int, rounds: int, batches: list[int], lengths: list[int]
+) -> None:
+    cold, cold_peak = start_afresh("shapejit", model, threads)
+    warm = [[start_afresh(p, model, threads) for p in PROVIDERS] for _ in range(rounds)]
+    best_starts = [min(each) for each in zip(*warm, strict=True)]
+    starts = [seconds for seconds, _ in best_starts]
+    peaks = [peak for _, peak in best_starts]
     with new_worker() as theirs, new_worker() as ours:
 
         def on_both(function: Any, *arguments: Any) -> list[Any]:
@@ -99,19 +111,16 @@ def compare(model: str, threads: int, rounds: int) -> None:
             print(f"{label:28}{figures[0]:10.2f}{figures[1]:10.2f}{ratio:8.2f}")
             return ratio
 
-        starts = [
-            theirs.submit(start, "CPUExecutionProvider", model, threads).result(),
-            ours.submit(start, "shapejit", model, threads).result(),
-        ]
+        for worker, provider in zip((theirs, ours), PROVIDERS, strict=True):
+            worker.submit(start, provider, model, threads).result()
         print(f"ONNX Runtime {onnxruntime.__version__}, {threads} threads.")
         print(f"{'':28}{'CPU':>10}{'shapejit':>10}{'ratio':>8}")
-        peaks = on_both(peak_megabytes)
         show("Start-up, cold cache (s)", [starts[0], cold])
         show("  its peak memory (MiB)", [peaks[0], cold_peak])
         show("Start-up, warm cache (s)", starts)
         show("  its peak memory (MiB)", peaks)
         ratios, errors = [], []
-        for batch, length in itertools.product(BATCHES, LENGTHS):
+        for batch, length in itertools.product(batches, lengths):
             feed = tokens(batch, length)
             expected, actual = on_both(result, feed)
             np.testing.assert_allclose(actual, expected, rtol=0, atol=TOLERANCE)
@@ -131,11 +140,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--batches", type=int, nargs="+", default=BATCHES)
+    parser.add_argument("--lengths", type=int, nargs="+", default=LENGTHS)
     arguments = parser.parse_args()
     model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     with tempfile.TemporaryDirectory() as empty_cache:
         os.environ["SHAPEJIT_CACHE_DIR"] = empty_cache
-        compare(model, arguments.threads, arguments.rounds)
+        compare(model, **vars(arguments))
 
 
 if __name__ == "__main__":

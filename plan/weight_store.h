@@ -28,8 +28,8 @@ struct Weight {
 // change what is there. Thread-safe.
 class WeightStore {
  public:
-  // A weight with this content on the device, or null. `hash` is the
-  // content's QuickHash.
+  // A weight with this content on the device, or null. `hash` is equal for
+  // equal contents.
   absl::StatusOr<std::shared_ptr<const Weight>> Find(absl::string_view content,
                                                      uint64_t hash,
                                                      const Device& device);

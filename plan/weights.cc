@@ -1,5 +1,6 @@
 #include "plan/weights.h"
 
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <string>
@@ -15,6 +16,21 @@ namespace {
 
 absl::string_view AsText(const std::byte* data, size_t bytes) {
   return {reinterpret_cast<const char*>(data), bytes};
+}
+
+// To hash all of a weight takes as long as to pack it. Those that have one hash
+// are compared in full anyway, so a sample of a large one will do.
+uint64_t SampledHash(absl::string_view content) {
+  constexpr size_t kSamples = 256;
+  constexpr size_t kSampleBytes = 256;
+  if (content.size() <= kSamples * kSampleBytes) return QuickHash(content);
+  const size_t pitch = (content.size() - kSampleBytes) / (kSamples - 1);
+  std::array<uint64_t, kSamples> hashes;
+  for (size_t i = 0; i < kSamples; ++i) {
+    hashes[i] = QuickHash(content.substr(i * pitch, kSampleBytes));
+  }
+  return QuickHash(
+      {reinterpret_cast<const char*>(hashes.data()), sizeof(hashes)});
 }
 
 // A contiguous tensor of known sizes.
@@ -162,18 +178,22 @@ class WeightHolder {
   // Fetches the constant, and the others that the same run of its recipe gives.
   absl::Status Compute(int constant) {
     const auto& derived = std::get<Constant::Derived>(OriginOf(constant));
+    std::vector<int>& results = results_of_run_[derived.sources.get()];
+    if (results.empty()) results = {constant};
+    const auto output_of = [&](int result) {
+      return std::get<Constant::Derived>(OriginOf(result)).output;
+    };
     std::vector<Buffer> outputs(derived.recipe->outputs().size());
     const auto allocate = [&](int index,
                               const TensorView& view) -> absl::StatusOr<void*> {
+      const auto result = std::ranges::find(results, index, output_of);
+      if (OnHost() && result != results.end()) return MakeRoom(*result);
       SJ_ASSIGN_OR_RETURN(outputs[index], device().Allocate(view.Bytes()));
       return outputs[index].data();
     };
     SJ_RETURN_IF_ERROR(RunRecipe(derived, allocate));
-    std::vector<int>& results = results_of_run_[derived.sources.get()];
-    if (results.empty()) results = {constant};
     for (const int result : results) {
-      Buffer& output =
-          outputs[std::get<Constant::Derived>(OriginOf(result)).output];
+      Buffer& output = outputs[output_of(result)];
       if (output.data() == nullptr) continue;
       SJ_RETURN_IF_ERROR(
           Transfer(MakeRoom(result), output.data(), output.size()));
@@ -250,7 +270,7 @@ class WeightHolder {
                                                       const std::byte* data) {
     const absl::string_view content =
         AsText(data, BytesOfConstant(constants_[index]));
-    const uint64_t hash = QuickHash(content);
+    const uint64_t hash = SampledHash(content);
     SJ_ASSIGN_OR_RETURN(std::shared_ptr<const Weight> weight,
                         store_.Find(content, hash, device()));
     if (weight != nullptr) return weight;

@@ -9,6 +9,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -104,8 +105,8 @@ class Builder {
   std::set<std::string> only_moved_or_cast_;
   Program program_;
   std::vector<PassedInput> inputs_;
-  std::map<std::string, Operand> operands_;
-  std::map<std::string, Operand> widened_;
+  std::unordered_map<std::string, Operand> operands_;
+  std::unordered_map<std::string, Operand> widened_;
   std::map<std::string, std::string> named_symbols_;
   int symbol_count_ = 0;
   std::set<int64_t> read_dims_;  // By sj_size.unknown.

@@ -10,6 +10,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <variant>
 #include <vector>
 
@@ -101,7 +102,7 @@ class Graph {
   std::set<std::string> model_inputs_;
   std::vector<std::string> outputs_;
   std::vector<Node> nodes_;
-  std::map<std::string, Ort::ConstValueInfo> values_;
+  std::unordered_map<std::string, Ort::ConstValueInfo> values_;
 };
 
 // The names of values, with "" for one that is left out.

@@ -18,6 +18,8 @@ class Host {
   // Work is cut for `num_threads`, or for the library's default if that is 0.
   // The library's warnings go to `logger`, which must outlive this.
   Host(int num_threads, Ort::Logger& logger);
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
 
   const Device& device() const { return device_; }
 
@@ -29,6 +31,7 @@ class Host {
  private:
   Tensor TakeWorkspace(size_t bytes);
 
+  int packing_threads_;
   Device device_;
   std::mutex mutex_;
   // As many as there have been runs at once.

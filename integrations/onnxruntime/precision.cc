@@ -22,19 +22,19 @@ bool PassesOnF16(const Graph& graph, const Node& node) {
 
 std::set<std::string> ValuesOnlyMovedOrCast(const Graph& graph) {
   std::set<std::string> values;
-  std::set<std::string> computed_with;
   for (const Node& node : graph.nodes()) {
     if (IsCast(node)) {
       values.insert(node.inputs.front());
-    } else if (!OnlyMoves(node)) {
-      computed_with.insert(node.inputs.begin(), node.inputs.end());
-    } else if (graph.IsF16(node.outputs.front())) {
+    } else if (OnlyMoves(node) && graph.IsF16(node.outputs.front())) {
       values.insert(node.inputs.begin(), node.inputs.end());
     }
   }
-  std::erase_if(values, [&](const std::string& name) {
-    return computed_with.contains(name) || !graph.IsF16(name);
-  });
+  for (const Node& node : graph.nodes()) {
+    if (IsCast(node) || OnlyMoves(node)) continue;
+    for (const std::string& name : node.inputs) values.erase(name);
+  }
+  std::erase_if(values,
+                [&](const std::string& name) { return !graph.IsF16(name); });
   return values;
 }
 

@@ -16,7 +16,8 @@ import ctypes
 import re
 import sys
 import numpy as np
-from sessions import parse, with_plugin
+from sessions import make_options, parse, with_plugin
+from shapejit.onnxruntime import session
 
 def resident_bytes():
     ctypes.CDLL(None).malloc_trim(0)
@@ -27,7 +28,11 @@ first = with_plugin(parse("(float x) => (float y) { y = Neg(x) }"))
 sessions = []
 for path in sys.argv[1:]:
     before = resident_bytes()
-    sessions.append(with_plugin(path))
+    options = make_options()
+    options.add_session_config_entry(
+        "optimization.disable_specified_optimizers", "ConstantFolding"
+    )
+    sessions.append(session(path, options))
     (x,) = sessions[-1].get_inputs()
     sessions[-1].run(None, {"x": np.ones(x.shape, np.float32)})
     print(resident_bytes() - before)
@@ -42,12 +47,17 @@ GRAPHS = {
     ),
     "f16 in several uses": (
         "FLOAT16",
-        """h = Cast<to=10>(x)  a = MatMul(h, v)  b = MatMul(a, v)  c = Gemm<transB=1>(b, v)
-           d = MatMul(c, w)  e = MatMul(d, w)  y = Cast<to=1>(e)""",
+        """h = Cast<to=10>(x)  a = MatMul(h, v)  b = MatMul(a, v)
+           c = Gemm<transB=1>(b, v)  d = MatMul(c, w)  e = MatMul(d, w)
+           y = Cast<to=1>(e)""",
     ),
     "bf16": (
         "BFLOAT16",
         "h = Cast<to=16>(x)  a = MatMul(h, v)  b = MatMul(a, w)  y = Cast<to=1>(b)",
+    ),
+    "bf16 that is cast": (
+        "BFLOAT16",
+        "p = Cast<to=1>(v)  q = Cast<to=1>(w)  a = MatMul(x, p)  y = MatMul(a, q)",
     ),
     "in several partitions": (
         "FLOAT",

@@ -3,7 +3,6 @@
 #include "templates/cpu/tiles.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -21,16 +20,6 @@ constexpr int64_t kLine = 64;  // The bytes of a cache line.
 
 int64_t BytesBeforeLine(const std::byte* data) {
   return static_cast<int64_t>(-reinterpret_cast<uintptr_t>(data) % kLine);
-}
-
-// As PrefetchAhead in templates/cpu/prefetch.h.
-void PrefetchLater(const std::byte* data, int64_t bytes) {
-  constexpr uintptr_t kAhead = 2048;
-  const uintptr_t first = reinterpret_cast<uintptr_t>(data) + kAhead;
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < bytes; i += kLine) {
-    __builtin_prefetch(reinterpret_cast<const void*>(first + i));
-  }
 }
 
 // Writes one aligned cache line without reading it first, until EndStreaming.
@@ -170,9 +159,8 @@ class TileFeeder {
         visitor_(visitor),
         operands_(args.nest.operands.size()),
         outputs_(args.nest.outputs),
-        stores_(visitor.writes != TileVisitor::Writes::kNothing),
-        rewrites_inputs_(args.in_place &&
-                         visitor.writes == TileVisitor::Writes::kAndRewrites) {
+        stores_(visitor.stores) {
+    tile_.in_place = args.in_place;
     for (int i = outputs_; i < operands_; ++i) held_[i].source = nullptr;
   }
 
@@ -197,10 +185,10 @@ class TileFeeder {
       tile_.operands[i] = {dense ? to.data : Buffer(i), 0, -1};
       all_dense = all_dense && dense;
     }
-    Feed({1, total});
+    Feed({1, total}, all_dense);
     for (int i = 0; !all_dense && i < outputs_; ++i) {
       const TilePart to = cursor[i];
-      if (IsBuffered(i)) CopyPart(to, to.In(Buffer(i), size), size);
+      if (!to.IsDense(size)) CopyPart(to, to.In(Buffer(i), size), size);
     }
   }
 
@@ -229,7 +217,7 @@ class TileFeeder {
           tile_.operands[i] = {Hold(i, part, {height, reach}), reach, 0};
         }
       }
-      Feed({height, columns});
+      Feed({height, columns}, /*direct=*/true);
     }
   }
 
@@ -248,9 +236,6 @@ class TileFeeder {
   std::byte* Buffer(int operand) {
     return buffers_ + operand * (args_.tiling.buffer_bytes + kLine);
   }
-  bool IsBuffered(int operand) {
-    return tile_.operands[operand].data == Buffer(operand);
-  }
 
   // What is broadcast, such as a bias, is the same in tile after tile.
   std::byte* Hold(int operand, const TilePart& from, Extents size) {
@@ -263,70 +248,17 @@ class TileFeeder {
     return Buffer(operand);
   }
 
-  void Feed(Extents size) {
-    if (stores_ && (args_.prefetch || rewrites_inputs_)) {
-      return FeedBlocks(size);
-    }
+  // `direct` says that no output goes through a buffer.
+  void Feed(Extents size, bool direct) {
+    // A shorter row has too few whole cache lines.
+    const bool streams =
+        args_.stream && direct &&
+        size.columns * args_.nest.operands[0].element_bytes >= 8 * kLine;
     tile_.size = size;
-    tile_.in_place = args_.in_place;
+    tile_.traffic = streams          ? Traffic::kStreamed
+                    : args_.prefetch ? Traffic::kPrefetched
+                                     : Traffic::kCached;
     visitor_.visit(tile_, visitor_.context);
-  }
-
-  // Between blocks, it asks for later inputs and moves results to their places.
-  [[gnu::noinline]] void FeedBlocks(Extents size) {
-    int64_t widest = 1;
-    for (const MapOperand& operand : args_.nest.operands) {
-      widest = std::max(widest, operand.element_bytes);
-    }
-    const int64_t most =
-        (args_.prefetch ? kMapBlockBytes : args_.tiling.buffer_bytes) >>
-        std::countr_zero<uint64_t>(widest);
-    const bool stream = args_.stream && size.columns >= most;
-    for (int64_t row = 0; row < size.rows; ++row) {
-      // After a short first block, the first output is streamed in whole lines.
-      int64_t count = stream ? BytesBeforeLine(Address(0, row, 0)) /
-                                   args_.nest.operands[0].element_bytes
-                             : 0;
-      if (count == 0) count = most;
-      for (int64_t i = 0; i < size.columns; i += count, count = most) {
-        count = std::min(count, size.columns - i);
-        FeedBlock(row, i, count, stream);
-      }
-    }
-  }
-
-  std::byte* Address(int operand, int64_t row, int64_t column) const {
-    const auto& [data, pitch, mask] = tile_.operands[operand];
-    return static_cast<std::byte*>(data) +
-           (row * pitch + (column & mask)) *
-               args_.nest.operands[operand].element_bytes;
-  }
-
-  void FeedBlock(int64_t row, int64_t column, int64_t count, bool stream) {
-    const bool detour = stream || rewrites_inputs_;
-    const auto bytes = [&](int operand) {
-      return count * args_.nest.operands[operand].element_bytes;
-    };
-    Tile block;
-    block.size = {1, count};
-    block.in_place = args_.in_place && !detour;
-    for (int i = 0; i < operands_; ++i) {
-      std::byte* data = Address(i, row, column);
-      if (!IsBuffered(i)) {
-        if (i < outputs_ && detour) data = Buffer(i);
-        if (i >= outputs_ && args_.prefetch) PrefetchLater(data, bytes(i));
-      }
-      block.operands[i] = {data, 0, tile_.operands[i].mask};
-    }
-    visitor_.visit(block, visitor_.context);
-    for (int i = 0; detour && i < outputs_; ++i) {
-      if (IsBuffered(i)) continue;
-      if (stream) {
-        StreamBytes(Address(i, row, column), Buffer(i), 1, bytes(i));
-      } else {
-        std::memcpy(Address(i, row, column), Buffer(i), bytes(i));
-      }
-    }
   }
 
   alignas(
@@ -336,7 +268,6 @@ class TileFeeder {
   const int operands_;
   const int outputs_;
   const bool stores_;
-  const bool rewrites_inputs_;
   Tile tile_;
   Held held_[kMaxChainTensors];
 };
@@ -385,9 +316,7 @@ void sj_visit_tiles(const MapArgs& args, Task task,
                     const TileVisitor& visitor) {
   // A small call on whole tensors is the one that would notice any more work.
   const MapNest& nest = args.nest;
-  bool is_ready =
-      nest.rank == 1 && args.tiling.count == 1 && !args.prefetch &&
-      !(args.in_place && visitor.writes == TileVisitor::Writes::kAndRewrites);
+  bool is_ready = nest.rank == 1 && args.tiling.count == 1 && !args.prefetch;
   Tile tile;
   for (int i = 0; is_ready && i < nest.operands.size(); ++i) {
     is_ready = nest.stride(0, i) == 1;
@@ -396,6 +325,7 @@ void sj_visit_tiles(const MapArgs& args, Task task,
   if (!is_ready) return FeedTiles(args, task, visitor);
   tile.size = {1, nest.count};
   tile.in_place = args.in_place;
+  tile.traffic = Traffic::kCached;
   visitor.visit(tile, visitor.context);
 }
 

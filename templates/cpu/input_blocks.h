@@ -11,6 +11,9 @@
 
 namespace sj::kernel {
 
+// Short enough that one block's loads overlap the last one's arithmetic.
+constexpr int64_t kMapBlockBytes = 1024;
+
 template <typename C, typename Visit, int... kInput>
 SJ_INLINE void VisitInputBlocks(const Tile& tile, Visit& visit,
                                 Indices<kInput...> /*inputs*/) {
@@ -37,7 +40,7 @@ SJ_INLINE void ForEachInputBlock(const MapArgs& args, Task task, Visit visit) {
   };
   sj_visit_tiles(args, task,
                  {visit_tile, &visit, kMapBlockBytes / kMapWidest<C>,
-                  TileVisitor::Writes::kNothing});
+                  /*stores=*/false});
 }
 
 }  // namespace sj::kernel

@@ -6,10 +6,37 @@
 #include "templates/common/map_args.h"
 #include "templates/common/numeric.h"
 #include "templates/cpu/memory.h"
+#include "templates/cpu/prefetch.h"
 #include "templates/cpu/task.h"
 #include "templates/cpu/tiles.h"
 
 namespace sj::kernel {
+
+// An output's elements from one step, which stay in registers.
+template <typename T, int kCount>
+struct StepResults {
+  SJ_INLINE void Store(T* to) const {
+    __builtin_memcpy(to, elements, sizeof(elements));
+  }
+
+  // Past the caches, if `to` is aligned for that.
+  SJ_INLINE void Stream(T* to) const {
+    constexpr int kBytes = Min<int>(sizeof(elements), kVectorBytes);
+    using Vector = uint32_t __attribute__((vector_size(kBytes)));
+    if (reinterpret_cast<uint64_t>(to) % kBytes != 0) return Store(to);
+    // These keep the optimiser from merging the stores with plain ones.
+    asm volatile("");
+#pragma unroll
+    for (int i = 0; i < sizeof(elements) / kBytes; ++i) {
+      Vector vector;
+      __builtin_memcpy(&vector, elements + i * kBytes / sizeof(T), kBytes);
+      __builtin_nontemporal_store(vector, reinterpret_cast<Vector*>(to) + i);
+    }
+    asm volatile("");
+  }
+
+  T elements[kCount];
+};
 
 template <typename C, typename Inputs = typename C::Inputs,
           typename Kept = typename C::Kept>
@@ -24,9 +51,6 @@ class Mapper<C, List<Inputs...>, List<Kept...>> {
   // Left to itself, the vectoriser takes half vectors of f16.
   static constexpr int kLanes = kVectorBytes / kMapWidest<C>;
   static constexpr int kStep = 2 * kLanes;
-  static constexpr bool kHasTry = requires(int missed, Kept&... kept) {
-    Function::Try(missed, ToOperand<C>(Inputs())..., kept...);
-  };
 
   static void Visit(const Tile& tile, void* /*context*/) {
     for (int64_t row = 0; row < tile.size.rows; ++row) {
@@ -36,8 +60,13 @@ class Mapper<C, List<Inputs...>, List<Kept...>> {
   }
 
  private:
-  // Computes kStep elements, unless it returns false.
-  static SJ_INLINE bool Step(Output* out, Kept*... kept, const Inputs*... in) {
+  static constexpr bool kHasTry = requires(int missed, Kept&... kept) {
+    Function::Try(missed, ToOperand<C>(Inputs())..., kept...);
+  };
+
+  // False if the function's Try has missed an element.
+  static SJ_INLINE bool Compute(Output* out, Kept*... kept,
+                                const Inputs*... in) {
     int missed = 0;
 #pragma clang loop vectorize(assume_safety) vectorize_width(kLanes) \
     interleave_count(2)
@@ -53,20 +82,43 @@ class Mapper<C, List<Inputs...>, List<Kept...>> {
     return missed == 0;
   }
 
-  static SJ_INLINE void Row(int64_t count, bool in_place, Output* out,
-                            Kept*... kept, TileRow<const Inputs>... in) {
+  // Writes kStep elements, or else nothing and returns false.
+  static SJ_INLINE bool Step(Traffic traffic, Output* out, Kept*... kept,
+                             const Inputs*... in,
+                             StepResults<Kept, kStep>... kept_results) {
+    StepResults<Output, kStep> results;
+    if (!Compute(results.elements, kept_results.elements..., in...))
+      return false;
+    if (traffic != Traffic::kCached) [[unlikely]] {
+      (PrefetchAhead(in, kStep), ...);
+      if (traffic == Traffic::kStreamed) {
+        results.Stream(out);
+        (kept_results.Stream(kept), ...);
+        return true;
+      }
+    }
+    results.Store(out);
+    (kept_results.Store(kept), ...);
+    return true;
+  }
+
+  static SJ_INLINE void Row(int64_t count, bool in_place, Traffic traffic,
+                            Output* out, Kept*... kept,
+                            TileRow<const Inputs>... in) {
     const int64_t last = count - kStep;
     // Steps may go over some elements again, unless it works in place. The last
     // one then leaves no tail, and after the first no store straddles two cache
     // lines.
     const bool overlaps = !in_place && last >= 0;
     const int64_t skew =
-        overlaps ? reinterpret_cast<uint64_t>(out) / sizeof(Output) % kLanes
-                 : 0;
+        overlaps ? reinterpret_cast<uint64_t>(out) / sizeof(Output) % kStep : 0;
     for (int64_t i = 0; i < count;) {
       if (overlaps) i = Min(i, last);
       const int64_t stop = i == 0 && skew != 0 ? Min<int64_t>(last, 0) : last;
-      while (i <= stop && Step(out + i, kept + i..., in.From(i)...)) i += kStep;
+      while (i <= stop && Step(traffic, out + i, kept + i..., in.From(i)...,
+                               StepResults<Kept, kStep>()...)) {
+        i += kStep;
+      }
       if (overlaps && i > stop) {
         if (stop < last) i -= skew;
         continue;
@@ -84,7 +136,8 @@ class Mapper<C, List<Inputs...>, List<Kept...>> {
                                  Indices<kInput...> /*inputs*/,
                                  Indices<kKept...> /*kept*/) {
     const TileOperand* const operands = tile.operands;
-    Row(tile.size.columns, tile.in_place, operands[0].Row<Output>(row).data,
+    Row(tile.size.columns, tile.in_place, tile.traffic,
+        operands[0].Row<Output>(row).data,
         operands[1 + kKept].Row<Kept>(row).data...,
         operands[kMapOutputs<C> + kInput].template Row<const Inputs>(row)...);
   }
@@ -95,10 +148,9 @@ void Map(const MapArgs& args, Task task) {
   if constexpr (C::kIsCopy) {
     sj_copy_tiles(args, task);
   } else {
-    using enum TileVisitor::Writes;
-    sj_visit_tiles(args, task,
-                   {Mapper<C>::Visit, nullptr, Mapper<C>::kStep,
-                    Mapper<C>::kHasTry ? kAndRewrites : kOnce});
+    sj_visit_tiles(
+        args, task,
+        {Mapper<C>::Visit, nullptr, Mapper<C>::kStep, /*stores=*/true});
   }
 }
 

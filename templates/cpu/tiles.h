@@ -17,9 +17,6 @@
 
 namespace sj::kernel {
 
-// Short enough that one block's loads overlap the last one's arithmetic.
-constexpr int64_t kMapBlockBytes = 1024;
-
 // One operand's part of a row.
 template <typename T>
 struct TileRow {
@@ -43,26 +40,27 @@ struct TileOperand {
   int64_t mask;
 };
 
+enum class Traffic : uint8_t {
+  kCached,
+  kPrefetched,  // The inputs come from memory.
+  kStreamed,    // So they do, and the outputs go past the caches.
+};
+
 struct Tile {
   Extents size;
   // Whether an output is the very elements of an input, so that none of them
   // may be computed twice.
   bool in_place;
+  Traffic traffic;
   TileOperand operands[kMaxChainTensors];
 };
 
 struct TileVisitor {
-  enum class Writes : uint8_t {
-    kNothing,
-    kOnce,
-    kAndRewrites,  // So it never gets a tile that is in place.
-  };
-
   void (*visit)(const Tile& tile, void* context);
   void* context;
-  // The most elements that it reads from one place. They fit a block.
+  // The most elements that it reads from one place. They take at most 1 KiB.
   int32_t reach;
-  Writes writes;
+  bool stores;
 };
 
 // Each does this task's share of the nest.

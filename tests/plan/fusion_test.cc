@@ -165,12 +165,13 @@ TEST_F(FusionTest, SlicesOfSlicesAreRefusedBeforeTheyTakeForEver) {
 }
 
 TEST_F(FusionTest, ADescriptionHasKernelsGuardsAndWorkspace) {
-  const ValueId sum = Apply("add", {Input("f32[n]"), Input("f32[4]")});
+  const ValueId x = Input("f32[n]");
+  const ValueId sum = Apply("add", {x, Apply("exp", {Input("f32[4]")})});
   EXPECT_THAT(
-      Describe(ScheduleOf(Apply("slice", {Apply("exp", {sum})},
-                                {{"dim", int64_t{0}}, {"step", int64_t{2}}}))),
+      Describe(ScheduleOf(
+          Apply("slice", {sum}, {{"dim", int64_t{0}}, {"step", int64_t{2}}}))),
       testing::AllOf(
-          HasSubstr("0: add(input f32[n], other f32[4]) -> exp\n    kernel "
+          HasSubstr("0: exp(input f32[4]) -> add\n    kernel "
                     "cpu/map.h"),
           HasSubstr("guards:\n  add: input dim 0 (n) and other dim 0 (4)"),
           HasSubstr("takes turns in it\n  f32[4]\n")));

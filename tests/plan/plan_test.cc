@@ -216,7 +216,8 @@ TEST_F(PlanTest, WorksInPlaceButMakesNoCopy) {
 TEST_F(PlanTest, AnOutputMustNotOverwriteWhatIsStillNeeded) {
   const ValueId first = Chain(1);
   Must(program_.AddOutput(first));
-  const Plan plan = Prepare(Apply("fmod", {program_.inputs()[0], first}));
+  const Plan plan = Prepare(Apply("fmod", {program_.inputs()[0], first}),
+                            {.passes = kRequiredPasses});
   const TensorView a = View(base_);
   Floats out(3);
   SJ_EXPECT_ERROR(RunPlan(plan, {a}, {a, View(out)}), kValueError,

@@ -1,7 +1,9 @@
 // Chains with many tensors, through views and with several results give the
 // bits of the eager calls, at sizes that span blocks and tiles.
 
+#include <algorithm>
 #include <deque>
+#include <numeric>
 #include <string>
 #include <utility>
 #include <vector>
@@ -223,6 +225,24 @@ TEST(Chains, StoreSeveralResults) {
         return std::vector{sum, less, rest, narrow};
       },
       /*steps=*/1, kMixedLayouts);
+}
+
+// Past 32 MiB in all, results are written past the caches.
+TEST(Chains, StreamSeveralLargeResults) {
+  if (!TestDeviceName().starts_with("cpu")) GTEST_SKIP();
+  Program program;
+  const Value sum = program.Call("add", {program.Input("i64[n]"), 1});
+  program.Output(sum);
+  program.Output(program.Call("cast", {sum, {"dtype", "i32"}}));
+  std::vector<int64_t> numbers(1'700'003);
+  std::iota(numbers.begin(), numbers.end(), -1);
+  const Device& device = TestDevice();
+  const std::vector<Tensor> results =
+      Plan(device, program)
+          .Run({TensorView(numbers.data(), {std::ssize(numbers)})});
+  std::iota(numbers.begin(), numbers.end(), 0);
+  EXPECT_TRUE(device.Read<int64_t>(results[0]) == numbers);
+  EXPECT_TRUE(std::ranges::equal(device.Read<int32_t>(results[1]), numbers));
 }
 
 }  // namespace

@@ -43,6 +43,8 @@ std::vector<Kind> Kinds() {
       {"transpose", 1},
       {"transpose", 1, {{"dims", list({0, 2, 1})}}},
       {"reshape", 1, {{"shape", list({-1, 8})}}},
+      {"reshape", 1, {{"shape", list({-1, 2, 4})}}},
+      {"reshape", 1, {{"shape", list({-1})}}},
       {"slice", 1, {{"dim", -1}, {"step", -1}}},
       {"slice", 1, {{"dim", 0}, {"start", 1}}},
       {"expand", 1, {{"shape", list({2, -1, -1})}}},

@@ -44,15 +44,16 @@ class Scheduler {
   absl::StatusOr<Schedule> Run(std::vector<LoweredGroup> steps) && {
     schedule_.stages.emplace_back();
     SJ_RETURN_IF_ERROR(AddInputs(steps));
-    // In the order of the nodes, so that the first rule to break is reported.
     for (const Node& node : source_.nodes()) {
       if (const std::optional<Dim>& measured = node.inferred().measured) {
         stage_of_[measured->symbol()->id] = schedule_.stages.size();
         schedule_.stages.emplace_back();
       }
-      AddGuards(node.inferred().guards);
     }
+    // The first rule to break is reported. The caller's own say best what is
+    // wrong, and the rest follow in the order of the nodes.
     AddGuards(source_.requirements());
+    for (const Node& node : source_.nodes()) AddGuards(node.inferred().guards);
     for (const Node& node : program_.nodes()) AddGuards(node.inferred().guards);
     AddOutputs();
     for (int step = 0; step < std::ssize(steps); ++step) {

@@ -202,6 +202,16 @@ int64_t sj_plan_get_state_input(const sj_plan* plan, size_t output) {
   return plan->plan.schedule().outputs[output].state.value_or(-1);
 }
 
+sj_error* sj_plan_read_constant(const sj_plan* plan, size_t index, void* data,
+                                size_t bytes) {
+  return sj::Guarded([&] {
+    SJ_REQUIRE_POINTER(plan);
+    if (bytes > 0) SJ_REQUIRE_POINTER(data);
+    return plan->plan.ReadConstant(index,
+                                   {static_cast<std::byte*>(data), bytes});
+  });
+}
+
 int32_t sj_plan_has_data_dependent_size(const sj_plan* plan) {
   return plan != nullptr && plan->plan.has_measured_size() ? 1 : 0;
 }

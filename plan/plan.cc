@@ -56,15 +56,26 @@ absl::StatusOr<Plan> Plan::PrepareWith(PassSet passes, const Program& program,
       HoldWeights(blueprint.program, executor.schedule().weights, sources,
                   device,
                   options.store != nullptr ? *options.store : own_store));
-  return Plan(std::move(executor), passes, std::move(weights));
+  return Plan(std::move(executor), passes, std::move(weights),
+              blueprint.program);
 }
 
-Plan::Plan(Executor executor, PassSet passes, std::vector<HeldWeight> weights)
+Plan::Plan(Executor executor, PassSet passes, std::vector<HeldWeight> weights,
+           const Program& program)
     : executor_(std::move(executor)),
       passes_(passes),
-      weights_(std::move(weights)) {
+      weights_(std::move(weights)),
+      constants_(FindConstants(program, weights_)) {
   for (const HeldWeight& held : weights_)
     weight_data_.push_back(held.weight->data);
+}
+
+absl::Status Plan::ReadConstant(size_t index, absl::Span<std::byte> to) const {
+  if (index >= constants_.size()) {
+    return Error(kIndexError, "the program has no constant ", index);
+  }
+  return Annotate(absl::StrCat("constant ", index, " cannot be read"),
+                  sj::ReadConstant(constants_[index], weights_, to));
 }
 
 }  // namespace sj

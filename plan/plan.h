@@ -11,6 +11,7 @@
 #include "graph/passes/passes.h"
 #include "graph/program.h"
 #include "jit/jit.h"
+#include "plan/constant_places.h"
 #include "plan/executor.h"
 #include "plan/weight_store.h"
 #include "plan/weights.h"
@@ -57,8 +58,12 @@ class Plan {
   const Schedule& schedule() const { return executor_.schedule(); }
   Device& device() const { return executor_.device(); }
 
+  // Copies a constant that was given out of the weights, to host memory.
+  absl::Status ReadConstant(size_t index, absl::Span<std::byte> to) const;
+
  private:
-  Plan(Executor executor, PassSet passes, std::vector<HeldWeight> weights);
+  Plan(Executor executor, PassSet passes, std::vector<HeldWeight> weights,
+       const Program& program);
 
   static absl::StatusOr<Plan> PrepareWith(PassSet passes,
                                           const Program& program,
@@ -69,6 +74,7 @@ class Plan {
   PassSet passes_;
   std::vector<HeldWeight> weights_;
   std::vector<std::byte*> weight_data_;
+  std::vector<ConstantPlace> constants_;
 };
 
 }  // namespace sj

@@ -136,7 +136,8 @@ class WeightHolder {
   absl::StatusOr<const std::byte*> Fetch(int constant) {
     const auto* given = std::get_if<Constant::Given>(&OriginOf(constant));
     if (sources_.donor != nullptr && donated_.contains(constant)) {
-      SJ_RETURN_IF_ERROR(TakeFromDonor(constant));
+      SJ_RETURN_IF_ERROR(ReadWeight(*donated_.at(constant), TypeOf(constant),
+                                    MakeRoom(constant)));
     } else if (given == nullptr) {
       if (!fetched_.contains(constant)) SJ_RETURN_IF_ERROR(Compute(constant));
     } else if (sources_.donor != nullptr) {
@@ -153,26 +154,6 @@ class WeightHolder {
     return (fetched_[constant] = std::make_unique_for_overwrite<std::byte[]>(
                 BytesOfConstant(constant)))
         .get();
-  }
-
-  absl::Status TakeFromDonor(int constant) {
-    const HeldWeight& held = *donated_.at(constant);
-    std::string room;
-    SJ_ASSIGN_OR_RETURN(const absl::string_view bytes,
-                        ReadOnHost(*held.weight, room));
-    SizedTensor matrix(TypeOf(constant), MakeRoom(constant));
-    if (held.format == nullptr) {
-      bytes.copy(reinterpret_cast<char*>(matrix.view.data), bytes.size());
-      return absl::OkStatus();
-    }
-    const std::array<int64_t, 2> turned = {1, matrix.sizes[1]};
-    if (held.transposed) {
-      std::swap(matrix.sizes[0], matrix.sizes[1]);
-      matrix.view.strides = turned.data();
-    }
-    held.format->unpack(reinterpret_cast<const std::byte*>(bytes.data()),
-                        matrix.view);
-    return absl::OkStatus();
   }
 
   // Fetches the constant, and the others that the same run of its recipe gives.
@@ -305,6 +286,26 @@ absl::StatusOr<std::vector<HeldWeight>> HoldWeights(
   // The waits are on a stream of its own, or they would take others' faults.
   SJ_ASSIGN_OR_RETURN(const auto stream, device.CreateStream());
   return WeightHolder(program, constants, sources, *stream, store).Run();
+}
+
+absl::Status ReadWeight(const HeldWeight& held, const TensorType& type,
+                        std::byte* to) {
+  std::string room;
+  SJ_ASSIGN_OR_RETURN(const absl::string_view bytes,
+                      ReadOnHost(*held.weight, room));
+  if (held.format == nullptr) {
+    bytes.copy(reinterpret_cast<char*>(to), bytes.size());
+    return absl::OkStatus();
+  }
+  SizedTensor matrix(type, to);
+  const std::array<int64_t, 2> turned = {1, matrix.sizes[1]};
+  if (held.transposed) {
+    std::swap(matrix.sizes[0], matrix.sizes[1]);
+    matrix.view.strides = turned.data();
+  }
+  held.format->unpack(reinterpret_cast<const std::byte*>(bytes.data()),
+                      matrix.view);
+  return absl::OkStatus();
 }
 
 }  // namespace sj

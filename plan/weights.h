@@ -40,6 +40,10 @@ absl::StatusOr<std::vector<HeldWeight>> HoldWeights(
     const Program& program, absl::Span<const int> constants,
     const WeightSources& sources, Device& device, WeightStore& store);
 
+// Writes its elements, which have this type, to host memory.
+absl::Status ReadWeight(const HeldWeight& held, const TensorType& type,
+                        std::byte* to);
+
 }  // namespace sj
 
 #endif  // SHAPEJIT_PLAN_WEIGHTS_H_

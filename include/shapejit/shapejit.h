@@ -455,6 +455,12 @@ SJ_API size_t sj_plan_get_output_count(const sj_plan* plan);
 /* The input whose memory an output is, or -1 if it has memory of its own. */
 SJ_API int64_t sj_plan_get_state_input(const sj_plan* plan, size_t output);
 
+/* Copies a constant, by its number, out of the plan's weights and into host
+ * memory of its size, as it was given. It fails if the plan holds only what was
+ * computed from the constant. One that no result depends on reads as zeros. */
+SJ_CHECKED sj_error* sj_plan_read_constant(const sj_plan* plan, size_t index,
+                                           void* data, size_t bytes);
+
 /* Whether a size in the program depends on data. A run of such a plan waits for
  * the device to find it, and allocates what depends on it. */
 SJ_API int32_t sj_plan_has_data_dependent_size(const sj_plan* plan);

@@ -1,0 +1,99 @@
+#include "plan/constant_places.h"
+
+#include <algorithm>
+#include <memory>
+#include <variant>
+
+namespace sj {
+namespace {
+
+using PlaceKind = ConstantPlace::Kind;
+
+// Marks the sources of a weight, and places those that it only joins.
+void PlaceSources(const Program& program, const Constant::Derived& derived,
+                  int weight, std::vector<ConstantPlace>& places) {
+  const auto place_of = [&](int source) -> ConstantPlace& {
+    const Constant& constant = program.constants()[source];
+    return places[std::get<Constant::Given>(constant.origin).owner];
+  };
+  for (const int source : *derived.sources) {
+    ConstantPlace& place = place_of(source);
+    if (place.kind == PlaceKind::kUnused) place.kind = PlaceKind::kConsumed;
+  }
+  const Program& recipe = *derived.recipe;
+  const Node* node = recipe.producer(recipe.outputs()[derived.output].value);
+  if (node == nullptr || node->op().name != "concat") return;
+  const TensorType& whole = recipe.type(node->result());
+  const int64_t dim = node->call().Int("dim");
+  size_t rows = 1;
+  for (int d = 0; d < (dim < 0 ? dim + whole.rank() : dim); ++d) {
+    rows *= whole.shape[d].offset();
+  }
+  if (rows == 0) return;
+  const absl::Span<const ValueId> inputs = recipe.inputs();
+  size_t start = 0;
+  for (const ValueId part : node->inputs) {
+    const TensorType& type = recipe.type(part);
+    const auto input = std::ranges::find(inputs, part);
+    if (input != inputs.end() && type.dtype == whole.dtype) {
+      ConstantPlace& place =
+          place_of((*derived.sources)[input - inputs.begin()]);
+      place = {PlaceKind::kHeld, place.bytes, weight, whole, rows, start};
+    }
+    start += type.Count().offset() / rows * SizeOf(whole.dtype);
+  }
+}
+
+}  // namespace
+
+std::vector<ConstantPlace> FindConstants(const Program& program,
+                                         absl::Span<const HeldWeight> weights) {
+  std::vector<ConstantPlace> places;
+  // Passes add their own constants after those that were given.
+  for (const Constant& constant : program.constants()) {
+    const auto* given = std::get_if<Constant::Given>(&constant.origin);
+    if (given == nullptr || given->owner != std::ssize(places)) break;
+    places.emplace_back().bytes = program.type(constant.value).Bytes().offset();
+  }
+  for (int weight = 0; weight < std::ssize(weights); ++weight) {
+    const Constant& constant = program.constants()[weights[weight].constant];
+    if (const auto* given = std::get_if<Constant::Given>(&constant.origin)) {
+      ConstantPlace& place = places[given->owner];
+      place = {PlaceKind::kHeld, place.bytes, weight,
+               program.type(constant.value)};
+    } else {
+      PlaceSources(program, std::get<Constant::Derived>(constant.origin),
+                   weight, places);
+    }
+  }
+  return places;
+}
+
+absl::Status ReadConstant(const ConstantPlace& place,
+                          absl::Span<const HeldWeight> weights,
+                          absl::Span<std::byte> to) {
+  if (to.size() != place.bytes) {
+    return Error(kValueError, "it has ", place.bytes, " bytes, not ",
+                 to.size());
+  }
+  if (place.kind == PlaceKind::kUnused || to.empty()) {
+    std::ranges::fill(to, std::byte{0});
+    return absl::OkStatus();
+  }
+  if (place.kind == PlaceKind::kConsumed) {
+    return Error(kValueError, "the plan holds only what was computed from it");
+  }
+  const HeldWeight& held = weights[place.weight];
+  const size_t whole_bytes = place.whole.Bytes().offset();
+  if (whole_bytes == to.size()) return ReadWeight(held, place.whole, to.data());
+  const auto whole = std::make_unique_for_overwrite<std::byte[]>(whole_bytes);
+  SJ_RETURN_IF_ERROR(ReadWeight(held, place.whole, whole.get()));
+  const size_t row_bytes = to.size() / place.rows;
+  for (size_t row = 0; row < place.rows; ++row) {
+    std::copy_n(&whole[row * (whole_bytes / place.rows) + place.start],
+                row_bytes, &to[row * row_bytes]);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace sj

@@ -1,4 +1,4 @@
-"""Times eager calls on tiny arrays, beside PyTorch's own.
+"""Times eager and jitted calls on tiny arrays, beside PyTorch's own.
 
 PYTHONPATH=build/release/python build/venv/bin/python bench/python_calls.py
 """
@@ -26,6 +26,7 @@ STATEMENTS = [
         "torch.scatter_reduce(x, 0, ids, y, 'sum')",
         "sj.scatter_reduce(x, 0, ids, y, 'sum')",
     ),
+    ("torch.relu(x + y)", "fused(x, y)"),
 ]
 
 
@@ -42,6 +43,7 @@ def main():
         "z": torch.empty(8),
         "ids": torch.arange(8),
     }
+    names = {"sj": sj, "fused": sj.jit(lambda x, y: (x + y).relu(), *["f32[n]"] * 2)}
     arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
     print(f"Nanoseconds for 8 elements, with PyTorch {torch.__version__}.")
     print(f"{'':40}{'PyTorch':>10}{'on tensors':>12}{'on NumPy':>10}")
@@ -49,8 +51,8 @@ def main():
         times = best_nanoseconds(
             [
                 timeit.Timer(theirs, globals={"torch": torch, **tensors}),
-                timeit.Timer(ours, globals={"sj": sj, **tensors}),
-                timeit.Timer(ours, globals={"sj": sj, **arrays}),
+                timeit.Timer(ours, globals={**names, **tensors}),
+                timeit.Timer(ours, globals={**names, **arrays}),
             ]
         )
         print("{:40}{:10.0f}{:12.0f}{:10.0f}".format(ours, *times))

@@ -10,7 +10,7 @@ nanobind_add_module(shapejit_python NOMINSIZE NB_SUPPRESS_WARNINGS
   NB_DOMAIN shapejit
   core/arguments.cc core/array.cc core/device.cc core/errors.cc core/function.cc
   core/module.cc core/operator.cc core/program.cc core/result.cc core/run.cc
-  core/screen.cc core/stand_in.cc core/torch_allocator.cc core/warnings.cc)
+  core/screen.cc core/snapshot.cc core/torch_allocator.cc core/warnings.cc)
 target_compile_options(nanobind-static PRIVATE -w)
 target_compile_options(shapejit_python PRIVATE -fno-plt)
 shapejit_export_folder(shapejit_python PRIVATE python)

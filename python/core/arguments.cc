@@ -3,6 +3,7 @@
 #include <cstring>
 #include <optional>
 
+#include "python/core/program.h"
 #include "python/core/tuple.h"
 
 namespace sj::python {
@@ -58,8 +59,10 @@ sj_arg Arguments::Convert(nb::handle object, Role role) {
   if (const sj_tensor* tensor = run_.AddInput(object, role.parameter)) {
     return {.kind = SJ_ARG_TENSOR, .as = {.tensor = tensor}};
   }
-  if (nb::isinstance<Value>(object)) {
-    return ConvertValue(nb::cast<const Value&>(object), role);
+  if (nb::isinstance<Handle>(object)) return nb::cast<Handle>(object).arg;
+  if (nb::isinstance<Symbolic>(object)) {
+    has_symbolic_ = true;
+    return {.kind = SJ_ARG_NONE};
   }
   const nb::object number = Scalars().attr("to_number")(object);
   if (number.is_none()) {
@@ -78,14 +81,6 @@ sj_arg Arguments::ConvertList(const nb::tuple& items, Role role) {
     converted[i] = Convert(items[i], role);
   }
   return {.kind = SJ_ARG_LIST, .as = {.list = {converted, items.size()}}};
-}
-
-sj_arg Arguments::ConvertValue(const Value& value, Role role) {
-  if (program_ != nullptr && program_ != value.program) {
-    role.Refuse(SJ_ERROR_VALUE, "is a value of another trace");
-  }
-  program_ = value.program;
-  return {.kind = SJ_ARG_VALUE, .as = {.value = value.id}};
 }
 
 }  // namespace sj::python

@@ -3,12 +3,10 @@
 #ifndef SHAPEJIT_PYTHON_CORE_ARGUMENTS_H_
 #define SHAPEJIT_PYTHON_CORE_ARGUMENTS_H_
 
-#include <memory>
 #include <memory_resource>
 #include <span>
 #include <vector>
 
-#include "python/core/program.h"
 #include "python/core/run.h"
 
 namespace sj::python {
@@ -26,18 +24,17 @@ class Arguments {
   void AddDType(nb::handle object, Role role);
 
   std::span<const sj_arg> get() const { return args_; }
-  // Null unless an argument is a traced value.
-  Program* program() const { return program_.get(); }
+  // Whether one is a stand-in or an unknown size. They cannot be used then.
+  bool has_symbolic() const { return has_symbolic_; }
 
  private:
   sj_arg Convert(nb::handle object, Role role);
   sj_arg ConvertList(const nb::tuple& items, Role role);
-  sj_arg ConvertValue(const Value& value, Role role);
 
   Run& run_;
   std::pmr::vector<sj_arg> args_;
   std::pmr::vector<nb::object> kept_;
-  std::shared_ptr<Program> program_;
+  bool has_symbolic_ = false;
 };
 
 }  // namespace sj::python

@@ -117,6 +117,16 @@ nb::handle NameOf(sj_dtype dtype) {
   return name;
 }
 
+std::array<int64_t, SJ_MAX_RANK> StridesOf(const sj_tensor& tensor) {
+  std::array<int64_t, SJ_MAX_RANK> strides = {};
+  uint64_t count = 1;
+  for (int d = tensor.ndim - 1; d >= 0; --d) {
+    strides[d] = tensor.strides != nullptr ? tensor.strides[d] : count;
+    count *= std::max<int64_t>(tensor.shape[d], 1);
+  }
+  return strides;
+}
+
 Array::Array(nb::handle object, const Framework& framework, Role role)
     : object_(nb::borrow(object)) {
   if (framework.exchange != nullptr) {

@@ -38,6 +38,9 @@ const Framework& DefaultFramework(bool on_gpu);
 // As in "f32". `dtype` is one of the library's.
 nb::handle NameOf(sj_dtype dtype);
 
+// Those of a contiguous tensor, if it has none.
+std::array<int64_t, SJ_MAX_RANK> StridesOf(const sj_tensor& tensor);
+
 // Keeps an array alive, and its shape as it was, while the GIL is released.
 class Array {
  public:

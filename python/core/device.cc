@@ -31,6 +31,7 @@ void Restart(sj_runtime_options options) {
   runtime.handle.reset(created);
   runtime.options = options;
   runtime.cpu = nullptr;
+  for (const auto& [name, device] : runtime.devices) device->MarkReplaced();
   // Bad data that a GPU has yet to report would otherwise be forgotten.
   for (const auto& [name, device] : std::exchange(runtime.devices, {})) {
     device->Synchronize();

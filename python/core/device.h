@@ -24,6 +24,9 @@ class Device {
   sj_location location() const { return location_; }
   bool is_gpu() const { return location_.type != SJ_HOST; }
   bool is_simulated() const { return name_.starts_with("sim"); }
+  // Whether later calls get a device of a new runtime.
+  bool is_replaced() const { return is_replaced_; }
+  void MarkReplaced() { is_replaced_ = true; }
 
   // Stands for a framework's stream, for as long as the device lives.
   sj_stream* Wrap(void* native);
@@ -34,6 +37,7 @@ class Device {
   std::string name_;
   Owned<sj_device, sj_device_destroy> handle_;
   sj_location location_;
+  bool is_replaced_ = false;
   std::map<void*, OwnedStream> streams_;
 };
 

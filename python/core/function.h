@@ -5,28 +5,40 @@
 
 #include <map>
 #include <memory>
+#include <memory_resource>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "python/core/device.h"
 #include "python/core/program.h"
+#include "python/core/run.h"
 
 namespace sj::python {
 
+// The base of Jitted in _jit.py, with all that an ordinary call does.
 class Function {
  public:
-  // `results` is what the traced function returned: a value, or a list or a
-  // tuple of them. Prepares for contiguous arrays on `device`, or if that is
-  // None on the CPU.
+  // `program` has its outputs, and changes no more. `is_size` has a bool for
+  // each input. Prepares for contiguous arrays on `device`, or if that is None
+  // on the CPU.
   Function(const char* name, std::shared_ptr<Program> program,
-           nb::handle results, nb::handle device);
+           const nb::list& is_size, bool returns_tuple, bool relaxed,
+           nb::handle device);
 
-  nb::object Call(const nb::args& inputs, nb::handle out, nb::handle device);
+  // Returns no object, and runs nothing, if an input is symbolic. A run is
+  // added to `profile`, which is of the plan for these arguments.
+  nb::object Call(const nb::tuple& inputs, nb::handle out, nb::handle device,
+                  sj_profile* profile = nullptr);
+  // The table, the two limits and the steps of a profile of `runs` calls.
+  nb::tuple Profile(const nb::tuple& inputs, int64_t runs, nb::handle device);
   // Of the plan for contiguous arrays on the function's own device.
   nb::str Describe();
-
   // The scratch memory that a call on `inputs` takes.
   size_t WorkspaceBytes(const nb::args& inputs);
+
+  // Adds one of the function's constants to another program.
+  Handle CopyConstant(size_t index, Program& to);
 
  private:
   struct Prepared {
@@ -34,16 +46,37 @@ class Function {
     std::shared_ptr<sj_plan> plan;
   };
 
-  std::shared_ptr<sj_plan> UsualPlan();
+  struct Input {
+    std::string name;
+    bool is_size;
+  };
+
+  // Returns false if an input is symbolic.
+  bool AddInputs(const nb::tuple& inputs, Run& run,
+                 std::pmr::vector<sj_tensor>& tensors) const;
+  // Adds the inputs, for a call that must be a real one.
+  std::shared_ptr<sj_plan> PlanFor(const nb::tuple& inputs, nb::handle device,
+                                   Run& run,
+                                   std::pmr::vector<sj_tensor>& tensors);
   std::shared_ptr<sj_plan> PlanFor(const std::shared_ptr<Device>& device,
                                    bool strided);
+  std::shared_ptr<sj_plan> UsualPlan();
+  std::shared_ptr<sj_plan> Prepare(const std::shared_ptr<Device>& device,
+                                   bool strided);
+  // Drops the plans of earlier runtimes too.
+  void Keep(Prepared prepared, bool strided);
 
   std::string name_;
   std::shared_ptr<Program> program_;
   nb::object device_;  // A string, or None.
   bool returns_tuple_;
+  bool relaxed_;
+  std::vector<Input> inputs_;
   size_t result_count_ = 0;
-  // By the device's name, and whether arrays may be strided.
+  // Each result that is an input's memory, and that input.
+  std::vector<std::pair<size_t, size_t>> states_;
+  // By the device's name, and whether arrays may be strided. Never empty, since
+  // only plans hold the weights.
   std::map<std::pair<std::string, bool>, Prepared> plans_;
 };
 

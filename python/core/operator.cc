@@ -13,11 +13,22 @@
 namespace sj::python {
 namespace {
 
+// The context variable that holds the trace under way.
+PyObject* current_trace = nullptr;
+
+bool IsTracing() {
+  PyObject* trace = nullptr;
+  if (PyContextVar_Get(current_trace, Py_None, &trace) != 0) {
+    throw nb::python_error();
+  }
+  return !nb::steal(trace).is_none();
+}
+
 struct Parameter {
   std::string name;
   bool is_required = false;
   bool is_dtype = false;
-  bool is_dims = false;
+  bool takes_sizes = false;
   bool takes_tensors = false;
 };
 
@@ -36,12 +47,14 @@ class Operator {
   // Gives each parameter its argument, or leaves it null.
   void Bind(PyObject* const* args, size_t count, PyObject* keywords,
             std::span<PyObject*> bound) const;
+  nb::object AddToTrace(std::span<PyObject* const> bound) const;
   [[noreturn]] void RefuseCall(const std::string& complaint) const;
 
   std::string name_;
   std::string doc_;
   size_t result_count_;
   size_t positional_count_ = 0;
+  bool takes_tensors_ = false;
   std::vector<Parameter> parameters_;  // The last two are out and device.
 };
 
@@ -52,12 +65,14 @@ Operator::Operator(const nb::dict& schema, const char* doc)
   for (const nb::handle item : schema["params"]) {
     const auto param = nb::cast<nb::dict>(item);
     const std::string kind = nb::cast<const char*>(param["kind"]);
-    parameters_.push_back({.name = nb::cast<const char*>(param["name"]),
-                           .is_required = !param.contains("default"),
-                           .is_dtype = kind == "dtype",
-                           .is_dims = kind == "dims",
-                           .takes_tensors = kind.starts_with("tensor")});
+    parameters_.push_back(
+        {.name = nb::cast<const char*>(param["name"]),
+         .is_required = !param.contains("default"),
+         .is_dtype = kind == "dtype",
+         .takes_sizes = kind == "dims" || param.contains("size"),
+         .takes_tensors = kind.starts_with("tensor")});
     if (!nb::cast<bool>(param["keyword_only"])) ++positional_count_;
+    takes_tensors_ |= parameters_.back().takes_tensors;
   }
   parameters_.push_back({.name = "out"});
   parameters_.push_back({.name = "device"});
@@ -81,22 +96,23 @@ nb::object Operator::Call(PyObject* const* args, size_t count,
       arguments.AddDType(bound[i], role);
     } else {
       arguments.Add(bound[i], role, i < count && parameter.takes_tensors);
-      names_dims |= parameter.is_dims && nb::isinstance<nb::str>(bound[i]);
+      names_dims |= parameter.takes_sizes && nb::isinstance<nb::str>(bound[i]);
     }
   }
   const nb::handle out = bound[own] != nullptr ? bound[own] : Py_None;
   const nb::handle where = bound.back() != nullptr ? bound.back() : Py_None;
 
-  const std::span<const sj_arg> list = arguments.get();
-  Program* program = arguments.program();
   // Even of an array, a part that a named dim bounds is known only in a run.
-  if (program == nullptr && names_dims) program = Program::Traced();
-  if (program != nullptr) {
+  // What is made from sizes is a stand-in, whether or not they are known.
+  if (arguments.has_symbolic() ||
+      ((names_dims || (!takes_tensors_ && out.is_none() && where.is_none())) &&
+       IsTracing())) [[unlikely]] {
     if (!out.is_none() || !where.is_none()) {
       Raise(SJ_ERROR_TYPE, name_ + ": a traced call takes no out or device");
     }
-    return program->AddCall(name_.c_str(), list, result_count_);
+    return AddToTrace(std::span(bound).first(own));
   }
+  const std::span<const sj_arg> list = arguments.get();
   run.SetOutputs(out);
   sj_device* const device = run.ChooseDevice(where)->get();
   return run.Execute(
@@ -128,6 +144,17 @@ void Operator::Bind(PyObject* const* args, size_t count, PyObject* keywords,
     }
     bound[index] = args[count++];
   }
+}
+
+[[gnu::noinline]] nb::object Operator::AddToTrace(
+    std::span<PyObject* const> bound) const {
+  const nb::dict arguments;
+  for (size_t i = 0; i < bound.size(); ++i) {
+    if (bound[i] == nullptr) continue;
+    arguments[parameters_[i].name.c_str()] = nb::handle(bound[i]);
+  }
+  return nb::module_::import_("shapejit._trace")
+      .attr("call")(name_.c_str(), arguments);
 }
 
 void Operator::RefuseCall(const std::string& complaint) const {
@@ -162,6 +189,12 @@ const Operator*& OperatorIn(PyObject* holder) {
 }
 
 }  // namespace
+
+void AddCurrentTrace(nb::module_& module) {
+  current_trace = PyContextVar_New("shapejit.trace", Py_None);
+  if (current_trace == nullptr) throw nb::python_error();
+  module.attr("current_trace") = nb::handle(current_trace);
+}
 
 nb::object MakeOperator(const nb::dict& schema, const char* doc) {
   const nb::object holder = nb::steal(PyModule_Create(&holder_definition));

@@ -10,9 +10,12 @@ namespace sj::python {
 // `schema` is what sj_describe_operator gives, parsed. `doc` starts with the
 // signature, in the form that the inspect module reads.
 //
-// The function runs the operator or, if it is given traced values, adds it to
-// their program.
+// The function runs the operator or, if it is given stand-ins, passes it on to
+// _trace.py.
 nb::object MakeOperator(const nb::dict& schema, const char* doc);
+
+// Adds the context variable that _trace.py sets while it traces a function.
+void AddCurrentTrace(nb::module_& module);
 
 }  // namespace sj::python
 

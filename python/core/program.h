@@ -1,69 +1,66 @@
-// A program that is being traced, and its values.
+// A program that is being built. _trace.py is its only user.
 
 #ifndef SHAPEJIT_PYTHON_CORE_PROGRAM_H_
 #define SHAPEJIT_PYTHON_CORE_PROGRAM_H_
 
 #include <cstddef>
-#include <deque>
-#include <memory>
-#include <span>
-#include <string>
+#include <cstdint>
 #include <vector>
 
 #include "python/core/errors.h"
 #include "python/core/owned.h"
+#include "python/core/snapshot.h"
 
 namespace sj::python {
 
-class Program;
+// The base of Python's stand-ins and unknown sizes.
+struct Symbolic {};
 
-// Stands for an array while a function is traced.
-struct Value {
-  std::shared_ptr<Program> program;
-  sj_value id;
-  sj_type type;
-  std::string text;  // As in "f32[n,3]".
+// One of a program's values, or one of its unknown sizes.
+struct Handle {
+  sj_arg arg;
 };
 
-class Program : public std::enable_shared_from_this<Program> {
+// A size is passed and returned as an int if it is known, or else as a Handle.
+class Program {
  public:
   Program();
 
   sj_program* get() const { return handle_.get(); }
+  Snapshot& constant(size_t index) { return constants_.at(index); }
 
-  // The program that this thread is tracing, or null.
-  static Program* Traced();
-  // Calls function(*inputs), with this as the program that is being traced.
-  nb::object Trace(const nb::callable& function, const nb::list& inputs);
+  Handle AddInput(const char* type);
+  nb::object AddSizeInput(const char* symbol);
+  Handle AddConstant(Snapshot snapshot);
+  // These take the array with its dims in the order of `dims`.
+  Handle AddArray(nb::handle array, const nb::tuple& dims);
+  bool HoldsArray(size_t index, nb::handle array, const nb::tuple& dims);
+  // `arguments` is by the parameters' names.
+  nb::list AddCall(const char* op, const nb::dict& arguments,
+                   size_t result_count);
+  // `state` is an input, or null.
+  void AddOutput(const Handle& value, const Handle* state);
 
-  Value AddInput(const char* type);
-  // Returns the one result, or a tuple of them. Arrays become constants.
-  nb::object AddCall(const char* op, std::span<const sj_arg> args,
-                     size_t result_count);
-  void AddOutput(const Value& value);
-  // From here on it is constant, and so may be read without the GIL.
-  void Seal() { sealed_ = true; }
-
+  // Its dtype's name, its rank and its text.
+  nb::tuple DescribeValue(const Handle& value);
+  nb::object GetDim(const Handle& value, int32_t dim);
+  // Its bounds and its text.
+  nb::tuple DescribeSize(nb::handle size);
+  nb::object CombineSizes(int32_t operation, nb::handle left, nb::handle right);
+  int32_t CompareSizes(nb::handle left, nb::handle right) const;
+  void Require(nb::handle left, int32_t orders, nb::handle right,
+               const char* rule);
   nb::list Guards() const;
-  // Its bounds and its text, as sj_program_get_size gives them.
-  nb::tuple DescribeSize(sj_size size);
 
  private:
-  using Lists = std::deque<std::vector<sj_arg>>;
-
-  // The arguments with a value for each array, kept in `lists`.
-  std::span<const sj_arg> WithConstants(const char* op,
-                                        std::span<const sj_arg> args,
-                                        Lists& lists);
-  sj_value AddConstant(const char* op, sj_tensor tensor);
-  sj_program* Unsealed();
-  Value ToValue(sj_value id);
-
   Owned<sj_program, sj_program_destroy> handle_;
-  // Copies, since a plan may be prepared long after an array has changed.
-  std::deque<std::vector<std::byte>> constants_;
-  bool sealed_ = false;
+  std::vector<Snapshot> constants_;
 };
+
+// The address, dtype, shape and strides of an array in host memory, or None if
+// `object` is no array. The names are for errors.
+nb::object LayoutOf(nb::handle object, const char* function,
+                    const char* parameter);
 
 }  // namespace sj::python
 

@@ -42,16 +42,6 @@ dlpack::OwnedManaged WithStrides(dlpack::OwnedManaged contiguous,
   return dlpack::OwnedManaged(&view->managed);
 }
 
-std::array<int64_t, SJ_MAX_RANK> StridesOf(const sj_tensor& tensor) {
-  std::array<int64_t, SJ_MAX_RANK> strides = {};
-  uint64_t count = 1;
-  for (int d = tensor.ndim - 1; d >= 0; --d) {
-    strides[d] = tensor.strides != nullptr ? tensor.strides[d] : count;
-    count *= std::max<int64_t>(tensor.shape[d], 1);
-  }
-  return strides;
-}
-
 void* FirstElement(const sj_tensor& tensor) {
   return static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
 }

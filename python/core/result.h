@@ -15,6 +15,7 @@ class Result {
  public:
   // For an array that the caller gave as `out`.
   void Set(nb::handle array) { object_ = nb::borrow(array); }
+  bool Is(nb::handle array) const { return object_.is(array); }
 
   static bool CanAllocateWithoutGil(const Framework& framework,
                                     const sj_tensor& wanted) {

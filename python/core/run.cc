@@ -72,9 +72,18 @@ void Run::SetOutputs(nb::handle out) {
   for (size_t i = 0; i < items.size(); ++i) SetOutput(i, items[i]);
 }
 
-void Run::SetOutput(size_t index, nb::handle object) {
+void Run::SetState(size_t index, nb::handle input, const char* parameter) {
+  if (outputs_[index].ndim != SJ_ALLOCATE && !results_[index].Is(input)) {
+    Role{function_, "out"}.Refuse(
+        SJ_ERROR_VALUE, "must have None for result " + std::to_string(index) +
+                            ", which is the memory of " + parameter);
+  }
+  SetOutput(index, input, parameter);
+}
+
+void Run::SetOutput(size_t index, nb::handle object, const char* parameter) {
   if (object.is_none()) return;
-  const Role role = {function_, "out"};
+  const Role role = {function_, parameter};
   // For a call in place, a second view would only take time.
   const auto input = std::ranges::find_if(
       arrays_, [&](const Array& viewed) { return viewed.IsOf(object); });

@@ -34,12 +34,15 @@ class Run {
   // `out` is None, an array, or a tuple that has an array or None for each
   // result.
   void SetOutputs(nb::handle out);
+  // Makes a result the memory of an input.
+  void SetState(size_t index, nb::handle input, const char* parameter);
 
   // If `name` is None, the device is where the first array is.
   const std::shared_ptr<Device>& ChooseDevice(nb::handle name);
 
   bool AllContiguous() const;
   void ProvideWorkspace(size_t bytes);
+  void SetProfile(sj_profile* profile) { options_.profile = profile; }
 
   // Calls launch(outputs, options) without the GIL. Returns the one result, or
   // a tuple of them.
@@ -59,7 +62,8 @@ class Run {
   const Array* View(nb::handle object, const char* parameter);
   const Array& Screened(nb::handle object, const Framework& framework,
                         Role role);
-  void SetOutput(size_t index, nb::handle object);
+  void SetOutput(size_t index, nb::handle object,
+                 const char* parameter = "out");
   void ChooseStream();
 
   // Called without the GIL.

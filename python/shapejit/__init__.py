@@ -18,19 +18,32 @@ from ._core import (
     stats,
     synchronize,
 )
+from ._inference import Inference, TensorType, infer
+from ._jit import Jitted, jit
 from ._operators import *  # noqa: F403
-from ._tracing import Inference, TensorType, infer, jit
+from ._profile import Profile, ProfileStep
+from ._sizes import Size, max_size, min_size
+from ._stand_in import StandIn
+from ._trace import constant
 
 __all__ = [
     "CacheMissError",
     "DeviceError",
     "Inference",
+    "Jitted",
+    "Profile",
+    "ProfileStep",
     "ShapeError",
     "ShapejitWarning",
+    "Size",
+    "StandIn",
     "TensorType",
     "__version__",
+    "constant",
     "infer",
     "jit",
+    "max_size",
+    "min_size",
     "set_deterministic",
     "set_num_threads",
     "stats",

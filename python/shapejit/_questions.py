@@ -1,95 +1,16 @@
-"""A stand-in's sizes and dtype. Each answers what the types prove, or raises.
+"""A stand-in's shape and dtype. Each answers what the types prove, or raises.
 
 Whatever they answered would hold for every run of the traced function.
 """
 
-import math
 import sys
-from collections.abc import Iterable
 from typing import Any, NoReturn
 
-from ._core import EQUAL, GREATER, LESS, Dim
-from ._scalars import LONG_NAMES, dtype_name, is_numpy_scalar, numpy_dtype, to_number
-
-_NO_BOUND = 2**63 - 1
-_ADVICE = "a traced function must do the same for every size that its types allow"
+from ._scalars import LONG_NAMES, dtype_name, is_numpy_scalar, numpy_dtype
+from ._sizes import Size
 
 
-class UnknownSize:
-    """A size that only a run knows."""
-
-    # NumPy's scalars leave comparisons to this class.
-    __array_ufunc__ = None
-
-    def __init__(self, dim: Dim, text: str) -> None:
-        self._dim = dim
-        # As -1, it would pass for a number in a text of dims.
-        self._text = "?" if text == "-1" else text
-
-    def __repr__(self) -> str:
-        return self._text
-
-    def __eq__(self, other: object) -> Any:
-        return self._answer("==", EQUAL, other)
-
-    def __ne__(self, other: object) -> Any:
-        equal = self._answer("!=", EQUAL, other)
-        return equal if equal is NotImplemented else not equal
-
-    def __lt__(self, other: object) -> Any:
-        return self._answer("<", LESS, other)
-
-    def __le__(self, other: object) -> Any:
-        return self._answer("<=", LESS | EQUAL, other)
-
-    def __gt__(self, other: object) -> Any:
-        return self._answer(">", GREATER, other)
-
-    def __ge__(self, other: object) -> Any:
-        return self._answer(">=", GREATER | EQUAL, other)
-
-    def __bool__(self) -> bool:
-        return bool(self != 0)
-
-    def __index__(self) -> NoReturn:
-        raise TypeError(f"the size {self} is no number until a run; {_ADVICE}")
-
-    def __hash__(self) -> NoReturn:
-        raise TypeError(
-            f"the size {self} is no number until a run, so no set or dict can look "
-            "it up; compare it with ==, or look for it in a tuple"
-        )
-
-    def _answer(self, symbol: str, wanted: int, other: object) -> Any:
-        possible = self._orders(other)
-        if possible is None:
-            return NotImplemented
-        if possible & wanted and possible & ~wanted:
-            raise TypeError(
-                f"the types do not decide whether {self} {symbol} {other}; {_ADVICE}"
-            )
-        return bool(possible & wanted)
-
-    def _orders(self, other: object) -> int | None:
-        """Those in which it may stand to `other`; None if that is no number."""
-        if isinstance(other, UnknownSize):
-            return self._dim.orders(other._dim)
-        number = to_number(other)
-        if number is None:
-            if any(hasattr(other, name) for name in ("__float__", "__complex__")):
-                raise TypeError(
-                    f"the size {self} is compared only with a size, an int or a "
-                    f"float, not {type(other).__name__}"
-                )
-            return None
-        if not 0 <= number <= _NO_BOUND:
-            return GREATER if number < 0 else LESS if number > 0 else 0  # Or NaN.
-        below = math.floor(number)
-        orders = self._dim.orders(below)
-        return orders & ~EQUAL | LESS if orders & EQUAL and below < number else orders
-
-
-class Shape(tuple[int | UnknownSize, ...]):
+class Shape(tuple[int | Size, ...]):
     """A tuple that one difference makes unequal, whatever else is unknown."""
 
     __hash__ = tuple.__hash__
@@ -107,17 +28,9 @@ class Shape(tuple[int | UnknownSize, ...]):
 
 def _are_unequal(left: object, right: object) -> bool:
     try:
-        return left != right
+        return bool(left != right)
     except TypeError:
         return False
-
-
-def shape_of(dims: Iterable[Dim]) -> Shape:
-    def size_of(dim: Dim) -> int | UnknownSize:
-        least, most, text = dim.describe()
-        return least if least == most else UnknownSize(dim, text)
-
-    return Shape(map(size_of, dims))
 
 
 class TracedDType:
@@ -140,6 +53,10 @@ class TracedDType:
             f"a stand-in's dtype has no {name}; compare it with ==, or ask str() or "
             "np.dtype() of it"
         )
+
+    @property
+    def is_floating_point(self) -> bool:
+        return "f" in self._name
 
     @property
     def dtype(self) -> Any:

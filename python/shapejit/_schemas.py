@@ -12,6 +12,12 @@ SCHEMAS: dict[str, Schema] = {
     schema["name"]: schema for schema in map(json.loads, _core.describe_operators())
 }
 
+# Each operator's parameters, by name.
+PARAMETERS: dict[str, dict[str, dict[str, Any]]] = {
+    name: {param["name"]: param for param in schema["params"]}
+    for name, schema in SCHEMAS.items()
+}
+
 _COMMON_DOC = """
 From Python:
 

@@ -39,11 +39,6 @@ def test_one_trace_serves_every_size(device, run):
     assert repr(seen) == "[(f32, (n, 2), 'f32[n,2]')]"
 
 
-def test_an_unknown_size_is_no_number():
-    with pytest.raises(TypeError, match="other"):
-        sj.jit(lambda x: sj.fmod(x, x.shape[0]), "f32[n]")
-
-
 def test_autograd_notices_a_write_to_out():
     weights, saved = torch.ones(2, requires_grad=True), torch.tensor([5.0, 7.0])
     loss = (weights * saved).sum()
@@ -129,11 +124,10 @@ def test_guards_are_checked_by_each_run(device, run):
 @pytest.mark.parametrize(
     ("function", "error", "message"),
     [
-        (lambda x: None, TypeError, "must return the results of operators"),
+        (lambda x: None, TypeError, "must return a stand-in"),
         (lambda x: (), ValueError, "output"),
         (lambda x: sj.fmod(x, 2, out=x), TypeError, "no out or device"),
         (lambda x: x if x else x, TypeError, "no elements yet"),  # noqa: RUF034
-        (lambda x: sj.fmod(x, x == 1), TypeError, "no elements yet"),
         (lambda x: sj.jit(lambda y: sj.fmod(x, y), "f32[n]"), ValueError, "another"),
         (lambda x: sj.jit(lambda y: sj.fmod(x, 2), "f32[n]"), ValueError, "another"),
         (lambda x: sj.jit(lambda y: y, 3), TypeError, "a type is a string"),

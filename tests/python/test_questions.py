@@ -11,13 +11,13 @@ import pytest
 import torch
 
 import shapejit as sj
-from shapejit import _core
+from shapejit._trace import Trace
 
 COMPARISONS = [getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")]
 
 
 def stand_ins(*types):
-    return [*map(_core.Program().add_input, types)]
+    return [*map(Trace().add_input, types)]
 
 
 def ask(question, *types):
@@ -101,8 +101,9 @@ def test_questions_that_the_types_decide(question, answer):
         ("{(3,): 0}.get(a.shape)", "no set or dict"),
         ("a.shape[0] == Fraction(3)", "not Fraction"),
         ("a.shape[0] == 3 + 0j", "not complex"),
-        ("torch.tensor(3.0) == a.shape[0]", "not Tensor"),
-        ("np.array([3, 4]) == a.shape[0]", "not ndarray"),
+        ("bool(torch.tensor(3.0) == a.shape[0])", "no elements yet"),
+        ("bool(np.array([3]) == a.shape[0])", "no elements yet"),
+        ("list(a)", "no number until a run"),
         ("np.prod(a.shape) == 0", "whether n == 0"),
         *(
             (f"{function}(a.shape[0])", "no number until a run")
@@ -113,13 +114,13 @@ def test_questions_that_the_types_decide(question, answer):
         *(
             (f"{function}(a)", "no elements yet")
             for function in (
-                *("bool", "int", "float", "complex", "operator.index", "list"),
+                *("bool", "int", "float", "complex", "operator.index"),
                 *("np.array", "np.size", "np.any", "np.zeros_like"),
             )
         ),
         *(
             (question, "no elements yet")
-            for question in ("a < 1", "0 >= a", "1 in a", "np.ones(2) == a", "a in [b]")
+            for question in ("not a < 1", "1 in a", "a in [b]", "a.item()")
         ),
         ("np.array_equal(a, a)", "no elements yet"),
         ("a.dtype in {np.float32}", "no set or dict"),

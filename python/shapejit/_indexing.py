@@ -154,9 +154,7 @@ def get_item(x: StandIn, key: Any) -> StandIn:
 def with_item(x: StandIn, key: Any, value: Any) -> StandIn:
     """What `x` holds after x[key] = value."""
     items = _parse(x, key)
-    if isinstance(value, Size) or not (isinstance(value, Symbolic) or is_array(value)):
-        value = x._trace.scalar(value, like=x)
-    value = x._trace.stand_in_for(value).to(x.dtype)
+    value = x._trace.convert(value, like=x)
     if len(items) == 1 and _is_array_item(items[0]) and items[0].dtype == "bool":
         return _with_masked(x, items[0], value)
     if any(item is None or _is_array_item(item) for item in items):

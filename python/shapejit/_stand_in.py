@@ -290,8 +290,11 @@ class StandIn(Symbolic):
     clip = clamp
 
     def masked_fill(self, mask: Any, value: Any) -> StandIn:
+        # Promoting to the value's dtype could round the elements that stay.
+        if type(value) not in (int, float) or not self.dtype.is_floating_point:
+            value = self._trace.convert(value, like=self)
         result: StandIn = ops.where(mask, value, self)
-        return result.to(self.dtype)
+        return result
 
     # ---- Questions about its elements ----
 

@@ -196,6 +196,12 @@ class Trace:
             return one <= int(number)
         return one * number
 
+    def convert(self, value: Any, like: StandIn) -> StandIn:
+        """What an assignment of `value` to `like` would store."""
+        if not _is_tensor(value):
+            value = self.scalar(value, like)
+        return self.stand_in_for(value).to(like.dtype)
+
     def call(self, op: str, arguments: dict[str, Any]) -> Any:
         """An operator's result, or a tuple of them."""
         kinds = {name: PARAMETERS[op][name]["kind"] for name in arguments}

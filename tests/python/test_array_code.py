@@ -79,6 +79,12 @@ def test_pytorchs_methods():
     check(expressions, torch.tensor(CUBE), "f32[n,3,4]")
 
 
+def test_a_fill_leaves_the_other_elements_exact():
+    large = torch.tensor([2**40 + 1, -1])
+    f = sj.jit(lambda x: x.masked_fill(x < 0, 2.5), "i64[n]")
+    assert torch.equal(f(large), large.masked_fill(large < 0, 2.5))
+
+
 def test_indexing():
     expressions = [
         "x[1, ..., None, ::-2]",

@@ -32,21 +32,22 @@ TOLERANCE = 1e-4
 session: Any = None  # One in each worker.
 
 
-def start(provider: str, model: str, threads: int) -> float:
-    """Makes this worker's session, and returns the seconds that it took."""
+def start(provider: str, model: str, threads: int) -> tuple[float, float]:
+    """Makes this worker's session. Gives the seconds in all, and for imports."""
     global session
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    begin = time.perf_counter()
+    begin = imported = time.perf_counter()
     if provider == "shapejit":
         import shapejit.onnxruntime  # Here, so that the other worker does not pay.
 
+        imported = time.perf_counter()
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         session = shapejit.onnxruntime.session(model, options)
     else:
         session = onnxruntime.InferenceSession(model, options, [provider])
-    return time.perf_counter() - begin
+    return time.perf_counter() - begin, imported - begin
 
 
 def tokens(batch: int, length: int) -> dict[str, Any]:
@@ -86,21 +87,20 @@ def new_worker() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def start_afresh(provider: str, model: str, threads: int) -> tuple[float, float]:
-    """The seconds and peak megabytes that a new process needs for a session."""
+def start_afresh(provider: str, model: str, threads: int) -> tuple[float, ...]:
+    """What `start` gives in a new process, and that process's peak megabytes."""
     with new_worker() as worker:
         seconds = worker.submit(start, provider, model, threads).result()
-        return seconds, worker.submit(peak_megabytes).result()
+        return (*seconds, worker.submit(peak_megabytes).result())
 
 
 def compare(
     model: str, threads: int, rounds: int, batches: list[int], lengths: list[int]
 ) -> None:
-    cold, cold_peak = start_afresh("shapejit", model, threads)
+    cold, _, cold_peak = start_afresh("shapejit", model, threads)
     warm = [[start_afresh(p, model, threads) for p in PROVIDERS] for _ in range(rounds)]
     best_starts = [min(each) for each in zip(*warm, strict=True)]
-    starts = [seconds for seconds, _ in best_starts]
-    peaks = [peak for _, peak in best_starts]
+    starts, imports, peaks = map(list, zip(*best_starts, strict=True))
     with new_worker() as theirs, new_worker() as ours:
 
         def on_both(function: Any, *arguments: Any) -> list[Any]:
@@ -118,6 +118,7 @@ def compare(
         show("Start-up, cold cache (s)", [starts[0], cold])
         show("  its peak memory (MiB)", [peaks[0], cold_peak])
         show("Start-up, warm cache (s)", starts)
+        show("  without importing shapejit", [starts[0], starts[1] - imports[1]])
         show("  its peak memory (MiB)", peaks)
         ratios, errors = [], []
         for batch, length in itertools.product(batches, lengths):

@@ -75,6 +75,12 @@ SHAPE_ARITHMETIC = {
         k = Mul(n, m)  rest = Sub(k, m)  flat = ConstantOfShape(rest)  s = Shape(flat)
         kept = Equal(s, minus)  t = Where(kept, one, s)  h = Div(t, two)
         y = ConstantOfShape(h)""",
+    "expand a cut table": """
+        table = Constant<value_floats=[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]>()
+        cut = Slice(table, zero, m)  y = Expand(cut, shape)""",
+    "expand to no dims": """
+        none = Slice(shape, zero, zero)  total = ReduceSum<keepdims=0>(x)
+        y = Expand(total, none)""",
     "as a tensor": "s = Concat<axis=0>(n, two, m)  y = Cast<to=1>(s)",
     "split": """
         k = Sub(m, one)  h = Max(k, zero)  s = Concat<axis=0>(one, h)
@@ -90,6 +96,14 @@ def test_shape_arithmetic(body):
         {{ shape = Shape(x)  n = Gather(shape, zero)  m = Slice(shape, one, two)
            {body} }}""")
     compare(model, *MATRICES)
+
+
+def test_a_dim_that_varies_splits_into_a_number_of_parts():
+    model = parse("""(float[n] x) => (float[] a, float[] b, float[] c)
+        { a, b, c = Split<num_outputs=3>(x) }""")
+    session = compare(model, *({"x": floats(n)} for n in (3, 5, 7)))
+    with pytest.raises(Exception, match=r"Split: .* is negative"):
+        session.run(None, {"x": floats(1)})
 
 
 def test_shapes_can_be_outputs_and_reach_nodes_that_are_left():

@@ -9,39 +9,10 @@
 
 #include "templates/cpu/copy_matrix.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 namespace sj::kernel {
 namespace {
 
 constexpr int64_t kLine = 64;  // The bytes of a cache line.
-
-int64_t BytesBeforeLine(const std::byte* data) {
-  return static_cast<int64_t>(-reinterpret_cast<uintptr_t>(data) % kLine);
-}
-
-// Writes one aligned cache line without reading it first, until EndStreaming.
-void WritePastCaches(std::byte* to, const std::byte* from) {
-#ifdef __SSE2__
-#pragma GCC unroll 4
-  for (size_t i = 0; i < kLine; i += sizeof(__m128i)) {
-    _mm_stream_si128(
-        reinterpret_cast<__m128i*>(to + i),
-        _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i)));
-  }
-#else
-  // Arm's processors notice a run of whole lines themselves.
-  std::memcpy(to, from, kLine);
-#endif
-}
-
-void EndStreaming() {
-#ifdef __SSE2__
-  _mm_sfence();
-#endif
-}
 
 // A matrix of elements of any size.
 struct TilePart {
@@ -71,16 +42,15 @@ void CopyPart(const TilePart& to, const TilePart& from, Extents size) {
                   static_cast<int>(to.element_bytes)});
 }
 
-// Streams the whole lines of `to`, and stores the ends as usual. With a `step`
-// of 0, `from` is one line of equal elements.
-void StreamBytes(std::byte* to, const std::byte* from, int64_t step,
-                 int64_t bytes) {
-  int64_t i = std::min(bytes, BytesBeforeLine(to));
-  if (i > 0) std::memcpy(to, from, i);
-  for (; i + kLine <= bytes; i += kLine) {
-    WritePastCaches(to + i, from + i * step);
-  }
-  if (i < bytes) std::memcpy(to + i, from + i * step, bytes - i);
+// Streams the whole lines of `to`, and stores the ends as usual.
+void StreamBytes(StreamLines stream, std::byte* to, const std::byte* from,
+                 int64_t step, int64_t bytes) {
+  const int64_t head =
+      std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) % kLine);
+  const int64_t end = head + (bytes - head) / kLine * kLine;
+  std::memcpy(to, from, head);
+  stream(to + head, from + head * step, step, end - head);
+  std::memcpy(to + end, from + end * step, bytes - end);
 }
 
 std::byte* FirstElement(const MapOperand& operand) {
@@ -149,7 +119,6 @@ void ForEachTile(const MapArgs& args, Task task, Visit visit) {
   for (int64_t left = share.size(); left > 0; --left, cursor.Advance()) {
     visit(cursor);
   }
-  if (args.stream) EndStreaming();
 }
 
 class TileFeeder {
@@ -261,8 +230,9 @@ class TileFeeder {
     visitor_.visit(tile_, visitor_.context);
   }
 
-  alignas(
-      kLine) std::byte buffers_[kMapBuffersBytes + kMaxChainTensors * kLine];
+  static constexpr int64_t kRoom = kMapBuffersBytes + kMaxChainTensors * kLine;
+
+  alignas(kLine) std::byte buffers_[kRoom];
   const MapArgs& args_;
   const TileVisitor& visitor_;
   const int operands_;
@@ -281,9 +251,10 @@ class TileFeeder {
   });
 }
 
+// Here and below, `stream` is null for plain stores.
 void CopyPlainRows(const TilePart& to, const TilePart& from, Extents size,
-                   bool stream) {
-  if (!stream) return CopyPart(to, from, size);
+                   StreamLines stream) {
+  if (stream == nullptr) return CopyPart(to, from, size);
   alignas(kLine) std::byte line[kLine];
   const Extents line_size = {1, kLine / to.element_bytes};
   for (int64_t i = 0; i < size.rows; ++i) {
@@ -291,23 +262,24 @@ void CopyPlainRows(const TilePart& to, const TilePart& from, Extents size,
       CopyPart(from.In(line, line_size),
                {from.At(i, 0), 0, 0, from.element_bytes}, line_size);
     }
-    StreamBytes(to.At(i, 0), from.stride == 0 ? line : from.At(i, 0),
+    StreamBytes(stream, to.At(i, 0), from.stride == 0 ? line : from.At(i, 0),
                 from.stride, size.columns * to.element_bytes);
   }
 }
 
 void CopySmallTile(const TilePart& to, const TilePart& from, Extents size,
-                   bool stream) {
+                   StreamLines stream) {
   // Rows that are a large power of two apart share a few sets of the cache.
   // Through a buffer, each line is written whole before it can be pushed out.
   const bool dense = to.IsDense(size);
   const bool crosses = from.stride != 1 && size.rows > 8 &&
                        to.row_stride * to.element_bytes % 512 == 0;
-  if (dense ? !stream : !crosses) return CopyPart(to, from, size);
+  if (dense ? stream == nullptr : !crosses) return CopyPart(to, from, size);
   alignas(kLine) std::byte buffer[kMapBufferBytes];
   CopyPart(to.In(buffer, size), from, size);
   if (!dense) return CopyPart(to, to.In(buffer, size), size);
-  StreamBytes(to.data, buffer, 1, size.rows * size.columns * to.element_bytes);
+  StreamBytes(stream, to.data, buffer, 1,
+              size.rows * size.columns * to.element_bytes);
 }
 
 }  // namespace
@@ -329,10 +301,10 @@ void sj_visit_tiles(const MapArgs& args, Task task,
   visitor.visit(tile, visitor.context);
 }
 
-void sj_copy_tiles(const MapArgs& args, Task task) {
+void sj_copy_tiles(const MapArgs& args, Task task, StreamLines stream) {
   const auto copy = args.tiling.plain_rows ? CopyPlainRows : CopySmallTile;
   ForEachTile(args, task, [&](const TileCursor& cursor) {
-    copy(cursor[0], cursor[1], cursor.size(), args.stream);
+    copy(cursor[0], cursor[1], cursor.size(), args.stream ? stream : nullptr);
   });
 }
 

@@ -27,7 +27,7 @@ struct StepResults {
     // These keep the optimiser from merging the stores with plain ones.
     asm volatile("");
 #pragma unroll
-    for (int i = 0; i < sizeof(elements) / kBytes; ++i) {
+    for (uint64_t i = 0; i < sizeof(elements) / kBytes; ++i) {
       Vector vector;
       __builtin_memcpy(&vector, elements + i * kBytes / sizeof(T), kBytes);
       __builtin_nontemporal_store(vector, reinterpret_cast<Vector*>(to) + i);
@@ -102,6 +102,19 @@ class Mapper<C, List<Inputs...>, List<Kept...>> {
     return true;
   }
 
+  // Takes steps from `i` on, where the inputs stand, until one would start past
+  // `stop` or fails. Returns where that one starts.
+  static SJ_INLINE int64_t Steps(int64_t i, int64_t stop, Traffic traffic,
+                                 Output* out, Kept*... kept,
+                                 TileRow<const Inputs>... in) {
+    while (i <= stop && Step(traffic, out + i, kept + i..., in.data...,
+                             StepResults<Kept, kStep>()...)) {
+      i += kStep;
+      ((in.data = in.From(kStep)), ...);
+    }
+    return i;
+  }
+
   static SJ_INLINE void Row(int64_t count, bool in_place, Traffic traffic,
                             Output* out, Kept*... kept,
                             TileRow<const Inputs>... in) {
@@ -115,10 +128,7 @@ class Mapper<C, List<Inputs...>, List<Kept...>> {
     for (int64_t i = 0; i < count;) {
       if (overlaps) i = Min(i, last);
       const int64_t stop = i == 0 && skew != 0 ? Min<int64_t>(last, 0) : last;
-      while (i <= stop && Step(traffic, out + i, kept + i..., in.From(i)...,
-                               StepResults<Kept, kStep>()...)) {
-        i += kStep;
-      }
+      i = Steps(i, stop, traffic, out, kept..., {in.From(i), in.mask}...);
       if (overlaps && i > stop) {
         if (stop < last) i -= skew;
         continue;
@@ -146,12 +156,19 @@ class Mapper<C, List<Inputs...>, List<Kept...>> {
 template <typename C>
 void Map(const MapArgs& args, Task task) {
   if constexpr (C::kIsCopy) {
-    sj_copy_tiles(args, task);
+    sj_copy_tiles(args, task,
+                  [](void* to, const void* from, int64_t step, int64_t bytes) {
+                    for (int64_t i = 0; i < bytes; i += kLineBytes) {
+                      StreamLine(static_cast<char*>(to) + i,
+                                 static_cast<const char*>(from) + i * step);
+                    }
+                  });
   } else {
     sj_visit_tiles(
         args, task,
         {Mapper<C>::Visit, nullptr, Mapper<C>::kStep, /*stores=*/true});
   }
+  if (args.stream) FinishStreaming();
 }
 
 }  // namespace sj::kernel

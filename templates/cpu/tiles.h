@@ -63,11 +63,17 @@ struct TileVisitor {
   bool stores;
 };
 
-// Each does this task's share of the nest.
+// Writes whole, aligned cache lines past the caches, in the processor's widest
+// vectors. With a `step` of 0, `from` is one line, and otherwise `step` is 1.
+using StreamLines = void (*)(void* to, const void* from, int64_t step,
+                             int64_t bytes);
+
+// Each does this task's share of the nest, but for FinishStreaming.
 extern "C" void sj_visit_tiles(const MapArgs& args, Task task,
                                const TileVisitor& visitor);
 // From the one input to the one output, whose elements have the same size.
-extern "C" void sj_copy_tiles(const MapArgs& args, Task task);
+extern "C" void sj_copy_tiles(const MapArgs& args, Task task,
+                              StreamLines stream);
 
 // The bytes of an element where it is widest, counting registers.
 template <typename C>

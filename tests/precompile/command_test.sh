@@ -22,12 +22,13 @@ expect() {
   fi
 }
 
+# Two kernels: the function, and the check of its divisor.
 cat > good.json << 'END'
-{"version": 1, "kernels": [{"op": "fmod", "inputs": ["i32[n]", 4]}]}
+{"version": 1, "kernels": [{"op": "fmod", "inputs": ["i32[n]", "i32[n]"]}]}
 END
 cat > mixed.json << 'END'
 {"version": 1, "kernels": [{"op": "fmod", "inputs": ["i32[n]", "x"]},
-                           {"op": "fmod", "inputs": ["i32[n]", 4]},
+                           {"op": "fmod", "inputs": ["i32[n]", "i32[n]"]},
                            {"op": "none", "inputs": []}]}
 END
 call=(run fmod 'i32:[5,6,7]' 3)

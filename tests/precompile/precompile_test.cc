@@ -75,7 +75,8 @@ TEST(KernelsFor, CoverCallsOfAnySizeForEveryOperator) {
 TEST(Precompile, StoresEachKernelOnceAndCountsThem) {
   const TempFolder cache;
   Jit jit({.cache_folder = cache.path()});
-  const char* entry = R"({"op": "logical_not", "inputs": ["bool[n]"]})";
+  const char* entry =
+      R"({"op": "one_hot", "inputs": ["i64[n]"], "attrs": {"num_classes": 3}})";
   const Manifest manifest =
       Must(Manifest::Parse(ManifestOf(absl::StrCat(entry, ",", entry))));
   std::vector<std::string> shown;
@@ -85,7 +86,7 @@ TEST(Precompile, StoresEachKernelOnceAndCountsThem) {
   EXPECT_THAT(Precompile(manifest, {HostTarget()}, jit,
                          {.threads = 4, .progress = show}),
               IsEmpty());
-  // What knows that there is one contiguous dim, and the general form.
+  // What knows the number of classes, and the general form.
   EXPECT_THAT(shown, ElementsAre("1/2", "2/2"));
   EXPECT_EQ(jit.stats().compiles, 2);
 }

@@ -98,7 +98,7 @@ struct MatmulArgs {
   // that the left factor has the type Right, and the right one the type Left.
   bool transposed;
   // For a thin product: whether each sum is a long dot product that shares no
-  // factor with another, going by the shapes. It is then a block by itself.
+  // factor with another, going by the shapes.
   bool lone_sums;
   // Whether it is to ask for a factor early, which only slows one in the cache.
   bool prefetches;

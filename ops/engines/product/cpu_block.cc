@@ -273,8 +273,8 @@ class BlockWorker {
       job.adds = first != positions.begin;
       job.panels =
           buffer_ + args_.block_rows * args_.block_columns * total_bytes_;
-      if (args_.packed) {
-        job.stretch_bytes = run_.format->PanelBytes(length);
+      if (args_.packed) job.stretch_bytes = run_.format->PanelBytes(length);
+      if (args_.packed && args_.block_rows <= kMatmulMaxPackedBlockRows) {
         job.next_right =
             is_last
                 ? PanelAt(run_, block_.columns.end % args_.columns)

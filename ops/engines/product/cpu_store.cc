@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstring>
 
 #include "ops/engines/product/cpu_block.h"
 #include "templates/cpu/copy_matrix.h"
@@ -37,7 +38,7 @@ class RectangleStore {
   }
 
   void Run() const {
-    if (!run_.finish) return Copy(results_[0], sums_, size_);
+    if (!run_.finish) return CopySums();
     const int64_t buffered =
         std::count_if(results_.begin(), results_.begin() + count_,
                       [this](const Grid& each) { return !IsReadable(each); });
@@ -94,6 +95,18 @@ class RectangleStore {
                             {from.data, from.row, from.column},
                             size,
                             to.bytes});
+  }
+
+  // For sums that are the output's elements as they are.
+  void CopySums() const {
+    const Grid& output = results_[0];
+    if (!IsReadable(output)) return Copy(output, sums_, size_);
+    const int64_t runs = joins_rows_ ? 1 : size_.rows;
+    const int64_t bytes =
+        (joins_rows_ ? size_.rows : 1) * size_.columns * output.bytes;
+    for (int64_t i = 0; i < runs; ++i) {
+      std::memcpy(output.From(i, 0).data, sums_.From(i, 0).data, bytes);
+    }
   }
 
   // Whether the kernel can use it where it lies.

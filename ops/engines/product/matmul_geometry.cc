@@ -91,9 +91,10 @@ void CutBlocked(MatmulTasks tasks, MatmulArgs& args) {
   }
   int64_t most_rows = kMatmulMaxBlockRows;
   int64_t most_columns = kernel::kMatmulMaxBlockColumns;
-  if (args.packed) {
+  if (args.packed &&
+      !(tasks.decodes && args.rows > kMatmulMaxPackedBlockRows)) {
     // Nothing prefetches a task's first panels, which matters if rows are few.
-    most_rows = kMatmulMaxPrepackedBlockRows;
+    most_rows = kMatmulMaxPackedBlockRows;
     most_columns =
         args.rows <= most_rows ? kMatmulColumnGranule : kMatmulSmallSide;
   }
@@ -274,9 +275,11 @@ ProductMethod CutMatmul(int64_t rows, MatmulTasks tasks, MatmulArgs& args) {
     CutShallow(tasks, args);
   } else if (rows == 1 && args.columns == 1 && args.depth >= kLoneDepth) {
     args.lone_sums = true;
-
     args.parts = ThinParts(args);
     args.block_rows = args.block_columns = 1;
+    // Items take turns at each stretch, which would break up longer runs.
+    if (args.depth <= kThinMostDepth)
+      JoinItems(kernel::kThinSums, tasks.count, args);
   } else {
     CutThin(tasks, args);
   }

@@ -19,10 +19,10 @@ enum class ProductMethod : uint8_t { kBlocked, kThin, kShallow };
 inline constexpr int kProductMethods = 3;
 
 // A block of the blocked method has many rows, over which to spread the cost of
-// packing. Without that cost it has few, which stay in the second-level cache
-// for the next block.
+// packing or decoding. Without that cost it has few, which stay in the
+// second-level cache for the next block.
 inline constexpr int64_t kMatmulMaxBlockRows = 528;
-inline constexpr int64_t kMatmulMaxPrepackedBlockRows = 72;
+inline constexpr int64_t kMatmulMaxPackedBlockRows = 72;
 // Below this, a block would spend more on packing than on multiplying.
 inline constexpr int64_t kMatmulSmallSide = kernel::kMatmulGpuSide;
 
@@ -77,6 +77,7 @@ struct MatmulTasks {
   int64_t count;
   int64_t total_bytes;  // The size of one sum.
   bool deterministic;   // Whether the count must not change the parts.
+  bool decodes;         // Whether a blocked one widens a packed factor first.
 };
 
 // `rows` counts all that share one right factor, going by the shapes: the bits

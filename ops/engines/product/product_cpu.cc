@@ -167,15 +167,16 @@ void CpuProduct::AddScratch(Lowering& lowering) {
 
   const WeightFormat* const format = product_.format;
   const bool packed = format != nullptr;
+  const bool in_place =
+      packed && !NeedsDecoding(product_, ProductMethod::kBlocked);
   const Dim block_rows =
-      Min(rows, packed ? kMatmulMaxPrepackedBlockRows : kMatmulMaxBlockRows);
+      Min(rows, in_place ? kMatmulMaxPackedBlockRows : kMatmulMaxBlockRows);
   const Dim block_columns = Min(WholeGranules(columns), kMatmulMaxBlockColumns);
   // Whole blocks of a format are decoded.
   const Dim stretch =
-      packed && !NeedsDecoding(product_, ProductMethod::kBlocked)
-          ? 0
-          : Min(length + (packed ? format->block_positions - 1 : 0),
-                kernel::kMatmulStretchBytes / SizeOf(total));
+      in_place ? 0
+               : Min(length + (packed ? format->block_positions - 1 : 0),
+                     kernel::kMatmulStretchBytes / SizeOf(total));
   const ThinBuffer<Dim> thin = {
       .sums = WholeGranules(Min(count, kernel::kThinSums)),
       .positions = Min(product_.left.type.shape.back(), kThinMostDepth)};
@@ -214,7 +215,9 @@ absl::Status CpuProduct::operator()(Launch& launch) const {
                              launch[product_.right].Bytes()) > kCacheBytes;
   const ProductMethod method =
       CutMatmul(SharingRows(launch),
-                {workers, SizeOf(product_.total), deterministic_}, args);
+                {workers, SizeOf(product_.total), deterministic_,
+                 NeedsDecoding(product_, ProductMethod::kBlocked)},
+                args);
   const std::optional<KernelSet::Id>& multiply =
       multiply_[static_cast<int>(method)];
   if (!multiply && args.length > 0) {

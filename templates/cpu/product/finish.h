@@ -55,7 +55,7 @@ SJ_INLINE void FinishRows(const FinishJob& job, Indices<kInput...> /*inputs*/) {
 }
 
 template <typename C>
-SJ_INLINE void FinishSums(const FinishJob& job, Task /*task*/) {
+SJ_OUTLINE void FinishSums(const FinishJob& job, Task /*task*/) {
   FinishRows<C>(job, EpilogueInputs<C>());
 }
 

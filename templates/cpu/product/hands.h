@@ -18,37 +18,42 @@ template <typename Total>
 constexpr int kHands = Max(kVectorLanes<Total>, 4);
 static_assert(kHands<float> <= kThinLeastDepth);
 
-// Folds the hands of four sums, each in the lanes of a vector.
-template <typename Total, int kCount>
-SJ_INLINE Lanes<Total, 4> FoldFour(const Lanes<Total, kCount> (&hands)[4]) {
-  if constexpr (kCount > 4) {
-    Lanes<Total, kCount / 2> halves[4];
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      Lanes<Total, kCount / 2> two[2];
-      __builtin_memcpy(two, &hands[i], sizeof(two));
-      halves[i] = two[0] + two[1];
-    }
-    return FoldFour<Total, kCount / 2>(halves);
+// Adds the upper half of the lanes to the lower until four are left.
+template <typename Vector>
+SJ_INLINE auto FoldToFour(Vector hands) {
+  if constexpr (sizeof(Vector) > 4 * sizeof(hands[0])) {
+    return FoldToFour(hands.lo + hands.hi);
   } else {
-    const auto fold_two = [](auto a, auto b) {
-      return __builtin_shufflevector(a, b, 0, 4, 1, 5) +
-             __builtin_shufflevector(a, b, 2, 6, 3, 7);
-    };
-    const auto low = fold_two(hands[0], hands[1]);
-    const auto high = fold_two(hands[2], hands[3]);
-    return __builtin_shufflevector(low, high, 0, 1, 4, 5) +
-           __builtin_shufflevector(low, high, 2, 3, 6, 7);
+    return hands;
   }
 }
 
+template <typename Vector>
+SJ_INLINE auto FoldToTwoEach(Vector first, Vector second) {
+  const auto a = FoldToFour(first);
+  const auto b = FoldToFour(second);
+  return __builtin_shufflevector(a, b, 0, 4, 1, 5) +
+         __builtin_shufflevector(a, b, 2, 6, 3, 7);
+}
+
+// Folds the hands of four sums, each in the lanes of a vector.
+template <typename Vector>
+SJ_INLINE auto FoldFour(const Vector* hands) {
+  const auto low = FoldToTwoEach(hands[0], hands[1]);
+  const auto high = FoldToTwoEach(hands[2], hands[3]);
+  return __builtin_shufflevector(low, high, 0, 1, 4, 5) +
+         __builtin_shufflevector(low, high, 2, 3, 6, 7);
+}
+
 // True in the first `count` lanes.
+template <typename Total, int... kLane>
+SJ_INLINE auto FirstLanes(int64_t count, Indices<kLane...> /*lanes*/) {
+  return Lanes<Total, sizeof...(kLane)>{kLane...} < static_cast<Total>(count);
+}
+
 template <typename Total>
 SJ_INLINE auto FirstHands(int64_t count) {
-  Lanes<Total, kHands<Total>> numbers;
-#pragma unroll
-  for (int l = 0; l < kHands<Total>; ++l) numbers[l] = l;
-  return numbers < static_cast<Total>(count);
+  return FirstLanes<Total>(count, IndicesBelow<kHands<Total>>());
 }
 
 // With no other sums to make meanwhile, this one has four times the hands, and
@@ -58,21 +63,70 @@ SJ_OUTLINE Total LoneDot(const T* a, const T* b, int64_t length) {
   constexpr int kLanes = kHands<Total>;
   using Vector = Lanes<Total, kLanes>;
   Vector hands[4] = {};
-  const auto deal = [&](Vector& sums, int64_t k) {
-    sums = MultiplyAdd(LoadLanes<Total, kLanes>(a + k),
-                       LoadLanes<Total, kLanes>(b + k), sums);
+  const auto deal = [&](int hand, int64_t k) __attribute__((always_inline)) {
+    hands[hand] = MultiplyAdd(LoadLanes<Total, kLanes>(a + k),
+                              LoadLanes<Total, kLanes>(b + k), hands[hand]);
   };
   int64_t k = 0;
   for (; k + 4 * kLanes <= length; k += 4 * kLanes) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) deal(hands[i], k + i * kLanes);
+    deal(0, k);
+    deal(1, k + kLanes);
+    deal(2, k + 2 * kLanes);
+    deal(3, k + 3 * kLanes);
   }
-  for (; k + kLanes <= length; k += kLanes) deal(hands[0], k);
+  for (; k + kLanes <= length; k += kLanes) deal(0, k);
   const Vector before = hands[1];
-  deal(hands[1], length - kLanes);
+  deal(1, length - kLanes);
   hands[1] = FirstHands<Total>(kLanes - (length - k)) ? before : hands[1];
-  const auto four = FoldFour<Total, kLanes>(hands);
+  const auto four = FoldFour(hands);
   return (four[0] + four[2]) + (four[1] + four[3]);
+}
+
+// Stores the first `count` lanes, or all four.
+template <typename Total, typename Four>
+SJ_INLINE void StoreUpToFour(Total* to, Four four, int64_t count) {
+  if (count >= 4) return StoreLanes(to, four);
+  to[count - 1] = four[2];
+  to[count > 1 ? 1 : 0] = four[1];
+  to[0] = four[0];
+}
+
+template <bool kPaired, typename Total, typename T, typename U, int... kVector,
+          int... kLine>
+SJ_INLINE void DotFourLines(Lines<const U> vectors, Lines<const T> lines,
+                            int64_t first, int64_t count, int64_t length,
+                            int64_t lead, Lines<Total> sums,
+                            Indices<kVector...> /*vectors*/,
+                            Indices<kLine...> /*lines*/) {
+  constexpr int kLanes = kHands<Total>;
+  using Vector = Lanes<Total, kLanes>;
+  const int64_t remainder = length % kLanes;
+  const T* const line[] = {lines[Min(first + kLine, count - 1)]...};
+  const U* const partner[] = {vectors[Min(first + kLine, count - 1)]...};
+  Vector hands[sizeof...(kVector)][4] = {};
+  const auto deal = [&](int j, int64_t k) __attribute__((always_inline)) {
+    __builtin_prefetch(line[j] + lead * lines.pitch + k);
+    if constexpr (kPaired)
+      __builtin_prefetch(partner[j] + lead * vectors.pitch + k);
+    const Vector x = LoadLanes<Total, kLanes>(line[j] + k);
+    ((hands[kVector][j] =
+          MultiplyAdd(LoadLanes<Total, kLanes>(
+                          (kPaired ? partner[j] : vectors[kVector]) + k),
+                      x, hands[kVector][j])),
+     ...);
+  };
+  if (remainder != 0) {
+    const auto kept = FirstHands<Total>(remainder);
+    const auto start = [&](int j) __attribute__((always_inline)) {
+      deal(j, 0);
+      ((hands[kVector][j] = kept ? hands[kVector][j] : Vector{}), ...);
+    };
+    (start(kLine), ...);
+  }
+  for (int64_t k = remainder; k < length; k += kLanes) (deal(kLine, k), ...);
+  (StoreUpToFour(sums[kVector] + first, FoldFour(hands[kVector]),
+                 count - first),
+   ...);
 }
 
 // Makes sums[v][j] the dot product of vectors[v] and lines[j] or, if kPaired,
@@ -82,52 +136,9 @@ template <int kVectors, bool kPaired = false, typename Total, typename T,
 SJ_OUTLINE void DotLines(Lines<const U> vectors, Lines<const T> lines,
                          int64_t count, int64_t length, int64_t lead,
                          Lines<Total> sums) {
-  constexpr int kLanes = kHands<Total>;
-  using Vector = Lanes<Total, kLanes>;
-  const int64_t remainder = length % kLanes;
-  const auto in_remainder = FirstHands<Total>(remainder);
-
   for (int64_t first = 0; first < count; first += 4) {
-    const T* line[4];
-    const U* partner[4];
-#pragma unroll
-    for (int j = 0; j < 4; ++j) {
-      line[j] = lines[Min(first + j, count - 1)];
-      partner[j] = vectors[Min(first + j, count - 1)];
-    }
-    Vector hands[kVectors][4] = {};
-    const auto deal = [&](int64_t k) __attribute__((always_inline)) {
-#pragma unroll
-      for (int j = 0; j < 4; ++j) {
-        __builtin_prefetch(line[j] + lead * lines.pitch + k);
-        if (kPaired) __builtin_prefetch(partner[j] + lead * vectors.pitch + k);
-        const Vector x = LoadLanes<Total, kLanes>(line[j] + k);
-#pragma unroll
-        for (int v = 0; v < kVectors; ++v) {
-          const U* other = kPaired ? partner[j] : vectors[v];
-          hands[v][j] =
-              MultiplyAdd(LoadLanes<Total, kLanes>(other + k), x, hands[v][j]);
-        }
-      }
-    };
-    if (remainder != 0) {
-      deal(0);
-#pragma unroll
-      for (int i = 0; i < kVectors * 4; ++i) {
-        hands[i / 4][i % 4] = in_remainder ? hands[i / 4][i % 4] : Vector{};
-      }
-    }
-    for (int64_t k = remainder; k < length; k += kLanes) deal(k);
-#pragma unroll
-    for (int v = 0; v < kVectors; ++v) {
-      const auto four = FoldFour<Total, kLanes>(hands[v]);
-      if (first + 4 <= count) {
-        StoreLanes(sums[v] + first, four);
-        continue;
-      }
-#pragma unroll
-      for (int j = 2; j >= 0; --j) sums[v][Min(first + j, count - 1)] = four[j];
-    }
+    DotFourLines<kPaired>(vectors, lines, first, count, length, lead, sums,
+                          IndicesBelow<kVectors>(), IndicesBelow<4>());
   }
 }
 
@@ -221,24 +232,22 @@ SJ_INLINE void AddHandRows(HandRows<Total, T> hand, int64_t vector_count) {
   }
 }
 
+// One vector of the fold of every kStride-th hand.
+template <int kStride, typename Total>
+SJ_INLINE Lanes<Total> FoldEvery(const Total* hands, int64_t hand_size) {
+  if constexpr (kStride == kHands<Total>) {
+    return LoadLanes<Total>(hands);
+  } else {
+    return FoldEvery<2 * kStride>(hands, hand_size) +
+           FoldEvery<2 * kStride>(hands + kStride * hand_size, hand_size);
+  }
+}
+
 // Leaves the folded sums in the first hand.
 template <typename Total>
 SJ_OUTLINE void FoldHands(Total* hands, int64_t hand_size) {
-  constexpr int kCount = kHands<Total>;
   for (int64_t i = 0; i < hand_size; i += kVectorLanes<Total>) {
-    Lanes<Total> folded[kCount];
-#pragma unroll
-    for (int h = 0; h < kCount; ++h) {
-      folded[h] = LoadLanes<Total>(hands + h * hand_size + i);
-    }
-#pragma unroll
-    for (int half = kCount / 2; half > 0; half /= 2) {
-#pragma unroll
-      for (int h = 0; h < kCount / 2; ++h) {
-        if (h < half) folded[h] += folded[h + half];
-      }
-    }
-    StoreLanes(hands + i, folded[0]);
+    StoreLanes(hands + i, FoldEvery<1>(hands + i, hand_size));
   }
 }
 

@@ -62,9 +62,9 @@ struct MatrixMatrixJob : ProductJob {
   int64_t first_run;  // How many of the positions are in the first term.
   bool adds;          // If false, the sums are overwritten.
   void* panels;       // Room for the stretch of the right factor, as totals.
-  // If it is packed, the part of each panel that is read, and where the job
-  // that is likely to come next starts.
-  int64_t stretch_bytes;
+  int64_t stretch_bytes;  // If it is packed, what is read of each panel.
+  // Where the next job is likely to start in a packed factor, if that is to be
+  // prefetched. Null where the rows are so many that the left one is instead.
   const void* next_right;
   // If not null, the output itself, which may stand in for `sums`.
   void* output;

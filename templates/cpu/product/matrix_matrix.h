@@ -40,9 +40,12 @@ class StretchMultiplier {
     product.result_count = is_last || sums_in_place ? job_.result_count : 0;
     if (!kSame<Format, void> || args_.packed) {
       UsePacked(product);
-      PrefetchPacked(product);
     } else if constexpr (kSame<Format, void>) {
       Pack(product);
+    }
+    if (job_.next_right != nullptr) {
+      PrefetchPacked(product);
+    } else {
       PrefetchLeft(source, product);
     }
     const int panels_exponent = PanelsExponent(product);
@@ -194,12 +197,12 @@ class StretchMultiplier {
 };
 
 template <typename C, typename Factor = MatmulFactor<C>>
-SJ_INLINE void MatrixMatrix(const MatrixMatrixJob& job, Task /*task*/) {
+SJ_OUTLINE void MatrixMatrix(const MatrixMatrixJob& job, Task /*task*/) {
   StretchMultiplier<C, Factor, void>(job).Run();
 }
 
 template <typename C, typename Factor = MatmulFactor<C>>
-SJ_INLINE void PackedMatrixMatrix(const MatrixMatrixJob& job, Task /*task*/) {
+SJ_OUTLINE void PackedMatrixMatrix(const MatrixMatrixJob& job, Task /*task*/) {
   StretchMultiplier<C, Factor, typename C::Format>(job).Run();
 }
 

@@ -69,7 +69,9 @@ class VectorMultiplier {
       const auto b =
           Fetch(right, {right_.batch[0], right_.row}, j, count, job_.lines);
       if (args_.lone_sums) {
-        *Sums() = LoneDot<Total>(a.data, b.data, job_.length);
+        for (int64_t i = 0; i < count; ++i) {
+          Sums()[j + i] = LoneDot<Total>(a[i], b[i], job_.length);
+        }
       } else {
         DotLines<1, /*kPaired=*/true, Total>(a, b, count, job_.length, Lead(),
                                              {Sums() + j, 0});
@@ -107,7 +109,7 @@ class VectorMultiplier {
 };
 
 template <typename C>
-SJ_INLINE void MatrixVector(const MatrixVectorJob& job, Task /*task*/) {
+SJ_OUTLINE void MatrixVector(const MatrixVectorJob& job, Task /*task*/) {
   VectorMultiplier<C>(job).Run();
 }
 

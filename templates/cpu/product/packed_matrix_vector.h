@@ -137,7 +137,7 @@ SJ_OUTLINE void WeighPanel(Lines<const Total> vectors, int64_t vector_count,
 }
 
 template <typename C>
-SJ_INLINE void PackedMatrixVector(const MatrixVectorJob& job, Task /*task*/) {
+SJ_OUTLINE void PackedMatrixVector(const MatrixVectorJob& job, Task /*task*/) {
   using Total = MatmulTotal<C>;
   using Block = typename C::Format;
   using Factor = AnyFactor<typename C::Product, typename C::Left>;

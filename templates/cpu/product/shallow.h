@@ -174,7 +174,7 @@ class ShallowMultiplier {
 };
 
 template <typename C>
-SJ_INLINE void MatrixShallow(const ProductJob& job, Task /*task*/) {
+SJ_OUTLINE void MatrixShallow(const ProductJob& job, Task /*task*/) {
   static_assert(kVectorBytes <= kShallowOverrun);
   ShallowMultiplier<C> multiplier;
   multiplier.Run(job);

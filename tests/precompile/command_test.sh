@@ -31,7 +31,7 @@ cat > mixed.json << 'END'
                            {"op": "fmod", "inputs": ["i32[n]", "i32[n]"]},
                            {"op": "none", "inputs": []}]}
 END
-call=(run fmod 'i32:[5,6,7]' 3)
+call=(run fmod 'i32:[5,6,7]' 'i32:[3,3,3]')
 
 # Each bad entry is reported, and the good one between them is still compiled.
 SHAPEJIT_COMPILE=never expect 1 'compiling is off' "${call[@]}"
@@ -95,7 +95,7 @@ cmp c.bundle elsewhere/d.bundle
 cp "$shapejit" elsewhere/shapejit
 shapejit=elsewhere/shapejit SHAPEJIT_CACHE_DIR=$folder/none \
   SHAPEJIT_BUNDLES=c.bundle \
-  expect 0 'i32:?2,0,1?*compiles=0 disk_hits=0*bundle_hits=1' \
+  expect 0 'i32:?2,0,1?*compiles=0 disk_hits=0*bundle_hits=2' \
   "${call[@]}" --stats
 
 # Only a terminal gets a progress bar.

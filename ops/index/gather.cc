@@ -121,11 +121,7 @@ class Gather {
         indices_(call.Tensor("indices")),
         output_(lowering.output()),
         axis_(WrapAxis(call.Int("axis"), input_.type.rank())),
-        kernels_(lowering.AddKernels(
-            KernelSpec(lowering.Template("gather.h"),
-                       {"Gather", "CheckIndices"})
-                .SetType("Element", IntegerOfSameSize(input_.type.dtype))
-                .SetType("Index", indices_.type.dtype))) {
+        kernels_(lowering.AddKernels(Spec(lowering))) {
     if (lowering.target().is_gpu()) {
       failed_ = lowering.AddScratch({.dtype = DType::kI32});
     }
@@ -148,6 +144,21 @@ class Gather {
 
  private:
   enum : uint8_t { kGather, kCheck };
+
+  KernelSpec Spec(const Lowering& lowering) const {
+    KernelSpec spec(lowering.Template("gather.h"), {"Gather", "CheckIndices"});
+    spec.SetType("Element", IntegerOfSameSize(input_.type.dtype))
+        .SetType("Index", indices_.type.dtype);
+    if (lowering.target().is_gpu()) return spec;
+    // As for the rows of an embedding, which then need no other method's code.
+    const Dim slice =
+        Product(absl::MakeConstSpan(input_.type.shape).subspan(axis_ + 1));
+    const bool copies_runs = lowering.specialize() && !input_.strided &&
+                             !output_.strided && Lt(1, slice).IsProved();
+    constexpr auto kRuns =
+        static_cast<int64_t>(kernel::GatherMethod::kContiguousRuns);
+    return spec.SetFact("Method", copies_runs ? Fact::Exactly(kRuns) : Fact());
+  }
 
   absl::Status RunOnCpu(Launch& launch) const {
     const TensorView& output = launch[output_];

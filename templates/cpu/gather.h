@@ -1,5 +1,6 @@
 // A tile turns its indices into offsets once, and then only copies.
-// common/gather_args.h has the Config.
+// common/gather_args.h has the Config, to which a CPU adds Method, a Fact about
+// the GatherMethod.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_GATHER_H_
 #define SHAPEJIT_TEMPLATES_CPU_GATHER_H_
@@ -134,19 +135,24 @@ SJ_OUTLINE void GatherTransposedElements(const GatherTile<T>& tile) {
                 {buffer, 1, length}, length, tile.picks.size);
 }
 
-template <typename T>
+template <typename C, typename T>
 SJ_INLINE void GatherBy(GatherMethod method, const GatherTile<T>& tile) {
-  switch (method) {
-    case GatherMethod::kElements:
-      return GatherElements(tile);
-    case GatherMethod::kContiguousRuns:
-      return GatherContiguousRuns(tile);
-    case GatherMethod::kStridedRuns:
-      return GatherStridedRuns(tile);
-    case GatherMethod::kTransposedRuns:
-      return GatherTransposedRuns(tile);
-    case GatherMethod::kTransposedElements:
-      return GatherTransposedElements(tile);
+  constexpr auto kRuns = static_cast<int64_t>(GatherMethod::kContiguousRuns);
+  if constexpr (kSame<typename C::Method, Fact<kRuns, kRuns>>) {
+    GatherContiguousRuns(tile);
+  } else {
+    switch (method) {
+      case GatherMethod::kElements:
+        return GatherElements(tile);
+      case GatherMethod::kContiguousRuns:
+        return GatherContiguousRuns(tile);
+      case GatherMethod::kStridedRuns:
+        return GatherStridedRuns(tile);
+      case GatherMethod::kTransposedRuns:
+        return GatherTransposedRuns(tile);
+      case GatherMethod::kTransposedElements:
+        return GatherTransposedElements(tile);
+    }
   }
 }
 
@@ -189,7 +195,7 @@ void Gather(const CpuGatherArgs& args, Task task) {
                   element * tile.run.output_step;
     tile.input = static_cast<const T*>(args.input) + outer[kGatherInput] +
                  repeat * tile.repeats.step + element * tile.run.step;
-    GatherBy(args.method, tile);
+    GatherBy<C>(args.method, tile);
   }
 }
 

@@ -11,6 +11,7 @@
 #include "templates/common/row_normalizers.h"
 #include "templates/cpu/fold.h"
 #include "templates/cpu/row_ends.h"
+#include "templates/cpu/row_facts.h"
 #include "templates/cpu/task.h"
 
 namespace sj::kernel {
@@ -89,6 +90,12 @@ class StatisticsTable {
   alignas(kLineBytes) Statistics<T[kRows]> arrays_ = {};
 };
 
+// Whether a row may be too long for one tile.
+template <typename C>
+constexpr bool kMaySplitRows =
+    RowFacts<C>::kMostLength >
+    kHeldRowBytes / int64_t{sizeof(typename C::Total)};
+
 // The `rows` of common/row_normalizers.h. A pass goes over all of them, so that
 // a short row never waits for its own last result.
 template <typename C>
@@ -97,6 +104,9 @@ class TileRows {
   using V = Lanes<T>;
   using Method = typename C::Method;
   static constexpr int kLanes = kVectorLanes<T>;
+  static constexpr bool kHasLongColumns = RowFacts<C>::kHasLongColumns;
+  static constexpr bool kHasColumns =
+      kHasLongColumns || RowFacts<C>::kLeastLength < kShortRow;
   // Several vectors at once hide the latency of a long function.
   static constexpr int kGroup = 4 * kLanes;
   static constexpr int64_t kRoom = kHeldRowBytes / sizeof(T);
@@ -119,10 +129,10 @@ class TileRows {
   SJ_INLINE void Start(const RowTile& tile) {
     position_ = args_.tiling.PositionOf(tile.first);
     length_ = chunk_ = tile.size.length;
-    count_ = along_ ? tile.size.outer : tile.size.inner;
-    pitch_ = is_short_ ? InWholeVectors<T>(count_) : count_;
+    count_ = along() ? tile.size.outer : tile.size.inner;
+    pitch_ = is_short() ? InWholeVectors<T>(count_) : count_;
     prepared_ = false;
-    if (length_ * pitch_ <= kRoom) return Load(0);
+    if (!kHasLongColumns || length_ * pitch_ <= kRoom) return Load(0);
     constexpr int64_t kWholeGroups = kFoldGroup * kLanes;
     chunk_ = kRoom / pitch_ / kWholeGroups * kWholeGroups;
   }
@@ -160,26 +170,26 @@ class TileRows {
 
   template <typename... Folds>
   SJ_INLINE void Fold() {
-    if (along_) return (FoldAlong<Folds>(), ...);
-    for (int64_t first = 0; first < length_; first += chunk_) {
-      Hold(first);
-      int place = 0;
-      (FoldAcross<Folds>(first, lanes_[place++]), ...);
+    if (along()) return (FoldAlong<Folds>(), ...);
+    if constexpr (kHasColumns) {
+      ForEachChunk([&](int64_t first) {
+        int place = 0;
+        (FoldAcross<Folds>(first, lanes_[place++]), ...);
+      });
     }
   }
 
   SJ_INLINE void Prepare() {
     prepared_ = true;
-    if (chunk_ == length_) PrepareHeld(0);
+    if (!in_chunks()) PrepareHeld(0);
   }
 
   SJ_INLINE void NormalizeAndStore() {
-    for (int64_t first = 0; first < length_; first += chunk_) {
-      Hold(first);
+    ForEachChunk([&](int64_t first) {
       // A lone row is normalised on its way out. Several are faster in a pass
       // of their own, after which these Statistics change nothing.
       Statistics<T> last = {.factor = 1};
-      if (along_ && count_ == 1) {
+      if (along() && count_ == 1) {
         last = table_.Get(0);
       } else {
         Update(first,
@@ -187,22 +197,32 @@ class TileRows {
       }
       sink_.Store(PatchFrom(first), {held_, held_pitch()},
                   [last](T x) { return Method::Normalize(last, x); });
-    }
+    });
   }
 
  private:
+  SJ_INLINE bool along() const { return !kHasColumns || along_; }
+  SJ_INLINE bool is_short() const { return kHasColumns && is_short_; }
+  SJ_INLINE bool has_long_columns() const {
+    return kHasLongColumns && !along_ && !is_short_;
+  }
+  SJ_INLINE bool in_chunks() const {
+    return kHasLongColumns && chunk_ < length_;
+  }
   // If vectors of a chunk span the ends of its lines, the table goes on for a
   // vector, with the first rows again.
-  SJ_INLINE bool wraps() const { return !along_ && pitch_ % kLanes != 0; }
+  SJ_INLINE bool wraps() const {
+    return has_long_columns() && pitch_ % kLanes != 0;
+  }
   SJ_INLINE int64_t entries() const { return pitch_ + (wraps() ? kLanes : 0); }
-  SJ_INLINE int64_t held_pitch() const { return along_ ? length_ : pitch_; }
+  SJ_INLINE int64_t held_pitch() const { return along() ? length_ : pitch_; }
   SJ_INLINE int64_t LengthFrom(int64_t first) const {
-    return Min(chunk_, length_ - first);
+    return kHasLongColumns ? Min(chunk_, length_ - first) : length_;
   }
 
   SJ_INLINE Patch PatchFrom(int64_t first) const {
     const Extent& whole = args_.tiling.whole;
-    if (along_) return {position_, count_, length_, whole.length};
+    if (along()) return {position_, count_, length_, whole.length};
     return {position_ + first * whole.inner, LengthFrom(first), count_,
             whole.inner};
   }
@@ -221,18 +241,26 @@ class TileRows {
   SJ_OUTLINE void Load(int64_t first) {
     const Patch patch = PatchFrom(first);
     const int64_t count = patch.rows * held_pitch();
-    held_ = pitch_ == count_ ? source_.Find(patch) : nullptr;
+    const bool is_padded = kHasColumns && pitch_ != count_;
+    held_ = is_padded ? nullptr : source_.Find(patch);
     if (held_ == nullptr) {
-      if (pitch_ != count_) __builtin_memset(memory_, 0, count * sizeof(T));
+      if (is_padded) __builtin_memset(memory_, 0, count * sizeof(T));
       source_.Load(patch, {memory_, held_pitch()});
       ClearEnd(memory_ + count);
       held_ = memory_;
     }
-    if (prepared_) PrepareHeld(first);
+    if (kHasLongColumns && prepared_) PrepareHeld(first);
   }
 
-  SJ_INLINE void Hold(int64_t first) {
-    if (chunk_ < length_) Load(first);
+  // Calls visit(where it starts) with each chunk held in turn.
+  template <typename Visit>
+  SJ_INLINE void ForEachChunk(Visit visit) {
+    int64_t first = 0;
+    do {
+      if (in_chunks()) Load(first);
+      visit(first);
+      first += chunk_;
+    } while (kHasLongColumns && first < length_);
   }
 
   // Passes run on past the end, where a stray subnormal would slow them.
@@ -263,34 +291,38 @@ class TileRows {
   template <typename Fold>
   SJ_OUTLINE void FoldAcross(int64_t first, T* lanes) {
     using Reduce = typename Fold::Reduce;
+    const bool is_short = !kHasLongColumns || is_short_;
     T* const totals = table_.template ArrayOf<Fold>();
     const int64_t length = LengthFrom(first);
-    const int64_t band = is_short_ ? pitch_ : kLanes * pitch_;
+    const int64_t band = is_short ? pitch_ : kLanes * pitch_;
     auto statistics = StatisticsInTurn();
-    FoldBands<Reduce, T, T>(is_short_ ? totals : lanes, first == 0,
+    FoldBands<Reduce, T, T>(is_short ? totals : lanes, first == 0,
                             {{held_, band},
                              band,
-                             is_short_ ? length : length / kLanes,
-                             is_short_ ? 0 : length % kLanes * pitch_},
+                             is_short ? length : length / kLanes,
+                             is_short ? 0 : length % kLanes * pitch_},
                             [&] {
                               return [own = statistics()](V x) {
                                 return Fold::Term(own, x);
                               };
                             });
-    if (is_short_ || first + length < length_) return;
-    FoldLanesOfColumns<Reduce, T>({lanes, pitch_}, pitch_, totals);
+    if constexpr (kHasLongColumns) {
+      if (is_short || first + length < length_) return;
+      FoldLanesOfColumns<Reduce, T>({lanes, pitch_}, pitch_, totals);
 #pragma clang loop vectorize(disable)
-    for (int64_t i = pitch_; i < entries(); ++i) totals[i] = totals[i - pitch_];
+      for (int64_t i = pitch_; i < entries(); ++i)
+        totals[i] = totals[i - pitch_];
+    }
   }
 
   // Replaces each element x that is held by f(its row's Statistics, x).
   template <typename Function>
   SJ_INLINE T* Update(int64_t first, Function f) {
     const T* const from = held_;
-    const bool moves = along_ && count_ > 1 && from == memory_;
+    const bool moves = along() && count_ > 1 && from == memory_;
     T* const to = memory_ + (moves ? kSecondPlace : 0);
     held_ = to;
-    if (!along_) {
+    if (!along()) {
       auto statistics = StatisticsInTurn();
       for (int64_t i = 0, end = LengthFrom(first) * pitch_; i < end;
            i += kLanes) {
@@ -317,7 +349,7 @@ class TileRows {
       // Memory would be idle during so long a function.
       const TilePrefetcher<C> prefetcher(args_, PatchFrom(first).position,
                                          count);
-      const bool is_dense = along_ || count_ == args_.tiling.whole.inner;
+      const bool is_dense = along() || count_ == args_.tiling.whole.inner;
       for (int64_t i = 0; i < count; i += kGroup) {
         if (is_dense) prefetcher.template Fetch<kGroup>(i);
         ForEachLane<kGroup>(kGroup, [x = elements + i](int64_t lane) {
@@ -362,13 +394,13 @@ void NormalizeRows(const RowArgs& args, Task task) {
         tile.first.outer * tiling.whole.inner + tile.first.inner;
     const int64_t segments = tiling.tiles.length;
     rows.Start(tile);
-    if (merged != nullptr) {
+    if (kMaySplitRows<C> && merged != nullptr) {
       rows.Set([=](int64_t i) { return merged[(first + i) * segments]; });
       rows.Prepare();
     } else {
       C::Method::Measure(rows, args.epsilon);
     }
-    if (partials != nullptr) {
+    if (kMaySplitRows<C> && partials != nullptr) {
       rows.Get([=](int64_t i, const Own& own) {
         partials[(first + i) * segments + tile.segment] = own;
       });
@@ -380,10 +412,14 @@ void NormalizeRows(const RowArgs& args, Task task) {
 }
 
 template <typename C>
-[[clang::minsize]] void MergeSegments(const RowArgs& args, Task task) {
-  const Extent& whole = args.tiling.whole;
-  const Interval rows = task.Share(whole.outer * whole.inner);
-  for (int64_t row = rows.begin; row < rows.end; ++row) MergeRow<C>(args, row);
+[[clang::minsize]] SJ_OUTLINE void MergeSegments(const RowArgs& args,
+                                                 Task task) {
+  if constexpr (kMaySplitRows<C>) {
+    const Extent& whole = args.tiling.whole;
+    const Interval rows = task.Share(whole.outer * whole.inner);
+    for (int64_t row = rows.begin; row < rows.end; ++row)
+      MergeRow<C>(args, row);
+  }
 }
 
 }  // namespace sj::kernel

@@ -5,6 +5,7 @@
 
 #include "templates/cpu/fold.h"
 #include "templates/cpu/row_ends.h"
+#include "templates/cpu/row_facts.h"
 #include "templates/cpu/task.h"
 
 namespace sj::kernel {
@@ -27,6 +28,13 @@ class TileReducer {
   static constexpr int64_t kBuffer = (int64_t{16} << 10) / sizeof(T);
   static constexpr int64_t kColumns = ReducedColumns(sizeof(T));
   static constexpr int64_t kNarrowColumns = kBuffer / (kFoldGroup * kLanes);
+  static constexpr int64_t kShort =
+      kIsFloat<T> ? kShortFloatReduction : kShortRow;
+  static constexpr bool kHasLongColumns = RowFacts<C>::kHasLongColumns;
+  // A row that is split leaves a short one of partial totals.
+  static constexpr bool kHasColumns = kHasLongColumns ||
+                                      RowFacts<C>::kLeastLength < kShort ||
+                                      RowFacts<C>::kMostLength > kReducedLength;
   static_assert(kBuffer >= kReducedLength && kBuffer >= kFoldGroup * kColumns);
 
  public:
@@ -37,12 +45,21 @@ class TileReducer {
   SJ_OUTLINE void Run(const RowTile& tile, T* totals, bool shrink = false) {
     shrink_ = shrink;
     const Extent& whole = args_.tiling.whole;
-    Extent size = tile.size;
-    const bool is_short =
-        whole.length < (kIsFloat<T> ? kShortFloatReduction : kShortRow);
-    int64_t position = args_.tiling.PositionOf(tile.first);
-    if (whole.inner == 1 && !is_short) return Along(position, size, totals);
+    const bool is_short = whole.length < kShort;
+    const int64_t position = args_.tiling.PositionOf(tile.first);
+    if constexpr (kHasColumns) {
+      if (whole.inner != 1 || is_short) {
+        return Across(tile, position, is_short || !kHasLongColumns, totals);
+      }
+    }
+    Along(position, tile.size, totals);
+  }
 
+ private:
+  SJ_INLINE void Across(const RowTile& tile, int64_t position, bool is_short,
+                        T* totals) {
+    const Extent& whole = args_.tiling.whole;
+    Extent size = tile.size;
     if (tile.first.inner >= kLanes) {
       // The last tile has whole vectors if it does some columns again.
       const int64_t again = -size.inner & (kLanes - 1);
@@ -73,7 +90,6 @@ class TileReducer {
     }
   }
 
- private:
   SJ_INLINE void Along(int64_t position, Extent size, T* totals) {
     const int64_t pitch = args_.tiling.whole.length;
     const int64_t most = size.outer > 1 ? kBuffer / size.length : 1;

@@ -11,6 +11,7 @@
 #include "ops/core/expression.h"
 #include "ops/core/launch.h"
 #include "ops/engines/loop_nest.h"
+#include "shape/broadcast.h"
 #include "templates/common/row_args.h"
 
 namespace sj {
@@ -37,10 +38,43 @@ TensorType PartialsOfTiles(const RowProblem& problem, int64_t tile_length,
            2 * width}};
 }
 
+// The lengths of the rows that vectors run along, and that one tile holds.
+using PlainLengths = Range;
+
+// Whether rows lie end to end in the largest of the tensors that make them.
+bool LieEndToEnd(const RowProblem& problem, absl::Span<const Operand> sources) {
+  const TensorType& input = problem.input.type;
+  const auto is_whole = [&](const Operand& source) {
+    return IsProvedSame(source.type.shape, input.shape);
+  };
+  return input.rank() > 0 && problem.dims == DimSet().set(input.rank() - 1) &&
+         std::ranges::none_of(sources, &Operand::strided) &&
+         std::ranges::any_of(sources, is_whole);
+}
+
+// templates/cpu/row_facts.h has their meaning. They say no more than kernels
+// use, so that rows of different lengths share one.
+void SetRowFacts(const Lowering& lowering, const RowProblem& problem,
+                 absl::Span<const Operand> sources, PlainLengths plain,
+                 KernelSpec& spec) {
+  Fact length;
+  Fact long_inner;
+  if (lowering.specialize() && !lowering.output().strided &&
+      LieEndToEnd(problem, sources)) {
+    const Range known = problem.input.type.shape.back().range();
+    if (known.min >= plain.min && known.max <= plain.max) {
+      length = {plain.min, plain.max};
+    }
+    long_inner = Fact::Exactly(1);
+  }
+  spec.SetFact("Length", length).SetFact("LongInner", long_inner);
+}
+
 // What reductions and normalisations have in common.
 class RowKernels {
  public:
-  RowKernels(Lowering& lowering, KernelSpec spec, RowProblem problem)
+  RowKernels(Lowering& lowering, KernelSpec spec, RowProblem problem,
+             PlainLengths plain)
       : problem_(std::move(problem)),
         finish_(problem_.parameters),
         output_(lowering.output()) {
@@ -60,6 +94,9 @@ class RowKernels {
         .SetType("Total", problem_.total_dtype)
         .SetType("Value", epilogue.value_dtype())
         .SetTypes("Parameters", parameters);
+    if (!lowering.target().is_gpu()) {
+      SetRowFacts(lowering, problem_, prologue_, plain, spec);
+    }
     prologue.AddTo(spec, "Prologue");
     epilogue.AddTo(spec, "Epilogue");
     kernels_ = lowering.AddKernels(std::move(spec));
@@ -163,13 +200,15 @@ class RowKernels {
 class RowReduction {
  public:
   RowReduction(Lowering& lowering, RowProblem problem)
-      : kernels_(lowering, {lowering.Template("reduce_rows.h"), {"ReduceRows"}},
-                 std::move(problem)),
-        dims_(kernels_.problem().dims),
-        first_inner_(static_cast<int>(std::bit_width(dims_.to_ulong()))),
-        order_(KindOf(kernels_.problem().total_dtype) == DTypeKind::kFloat
+      : order_(KindOf(problem.total_dtype) == DTypeKind::kFloat
                    ? RowOrder::kMatters
                    : RowOrder::kFree),
+        short_row_(order_ == RowOrder::kMatters ? kernel::kShortFloatReduction
+                                                : kernel::kShortRow),
+        kernels_(lowering, {lowering.Template("reduce_rows.h"), {"ReduceRows"}},
+                 std::move(problem), {short_row_, kernel::kReducedLength}),
+        dims_(kernels_.problem().dims),
+        first_inner_(static_cast<int>(std::bit_width(dims_.to_ulong()))),
         partials_(lowering.AddScratch(PartialsType(lowering.target()))) {}
 
   absl::Status operator()(Launch& launch) const {
@@ -184,9 +223,6 @@ class RowReduction {
     RowSpace space = kernels_.InputSpace(launch);
     const int64_t length =
         launch[kernels_.problem().input].count / output.count;
-    const int64_t short_row = order_ == RowOrder::kMatters
-                                  ? kernel::kShortFloatReduction
-                                  : kernel::kShortRow;
     auto divisor = static_cast<double>(length);
 
     for (DimSet row = on_gpu ? dims_ : DimsToReduceFirst(space, dims_, order_);;
@@ -194,7 +230,7 @@ class RowReduction {
       const RowLayout layout =
           on_gpu ? RowLayout::InLogicalOrder(space, row, first_inner_)
                  : RowLayout::InMemoryOrder(space, row, order_)
-                       .FillVectors(short_row);
+                       .FillVectors(short_row_);
       if (args.earlier.source.data == nullptr) {
         kernels_.DescribePrologue(launch, layout, space, args);
       } else {
@@ -249,10 +285,11 @@ class RowReduction {
              first + 2 * FloorDiv(first, segment)}};
   }
 
+  RowOrder order_;
+  int64_t short_row_;  // Vectors never run along rows below this length.
   RowKernels kernels_;
   DimSet dims_;
   int first_inner_;  // On a GPU.
-  RowOrder order_;
   Operand partials_;
 };
 
@@ -265,7 +302,7 @@ class RowNormalization {
         kernels_(lowering,
                  {lowering.Template("normalize_rows.h"),
                   {"NormalizeRows", "MergeSegments"}},
-                 std::move(problem)),
+                 std::move(problem), {kernel::kShortRow, held_}),
         statistics_(lowering.AddScratch(PartialsOfTiles(
             kernels_.problem(), held_, kernel::kStatisticsWidth))) {
     for (const Operand& input : kernels_.prologue_inputs()) {

@@ -55,6 +55,20 @@ Program ChainWithSkips(int64_t nodes) {
   return program;
 }
 
+// As in an unrolled loop over time. Each slice has a size of its own, since
+// the tensor may end before it.
+Program SumOfSlices(int64_t nodes) {
+  Program program;
+  const Value input = program.Input("f32[n,16]");
+  Value sum = program.Call("slice", {input, 0, 0, 1});
+  for (int64_t t = 1; t < nodes / 2; ++t) {
+    sum =
+        program.Call("add", {sum, program.Call("slice", {input, 0, t, t + 1})});
+  }
+  program.Output(sum);
+  return program;
+}
+
 void TimePrepareWarm(benchmark::State& state, const std::string& device_name,
                      Program (*make)(int64_t)) {
   const int64_t nodes = state.range();
@@ -75,7 +89,8 @@ void RegisterScaling(const std::string& device_name) {
   for (const auto& [name, make] :
        {std::pair("prepare/fused", &ElementwiseChain),
         {"prepare/unfused", &ChainThatCannotFuse},
-        {"prepare/skips", &ChainWithSkips}}) {
+        {"prepare/skips", &ChainWithSkips},
+        {"prepare/slices", &SumOfSlices}}) {
     Register(name,
              [device_name, make = make](benchmark::State& state) {
                TimePrepareWarm(state, device_name, make);

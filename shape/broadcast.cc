@@ -5,13 +5,17 @@
 #include <numeric>
 #include <vector>
 
+#include "shape/form_limits.h"
+
 namespace sj {
 namespace {
 
 // As min(n,512) is whenever n is, and min(m+n,512) whenever m+n is.
 bool IsOneWhenever(const Dim& dim, const Dim& other) {
   if (const Atom* symbol = other.symbol()) {
-    return dim.Bind({{symbol->id, 1}}).constant() == 1;
+    // Binding takes as long as the form is, and a long one is hardly ever so.
+    constexpr FormLimits kShort = {.factors = 64};
+    return IsWithin(dim, kShort) && dim.Bind({{symbol->id, 1}}).constant() == 1;
   }
   const int64_t most = dim.range().max;
   return most >= 1 && most != kUnbounded &&

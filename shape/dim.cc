@@ -15,6 +15,10 @@ std::strong_ordering CompareAtoms(const AtomPtr& a, const AtomPtr& b) {
   if (a == b) return std::strong_ordering::equal;
   if (a->kind != b->kind) return a->kind <=> b->kind;
   if (a->kind == Atom::Kind::kSymbol) return a->id <=> b->id;
+  // Sets that have grown one from another differ only at their ends.
+  if (a->operands.size() != b->operands.size()) {
+    return a->operands.size() <=> b->operands.size();
+  }
   return std::lexicographical_compare_three_way(
       a->operands.begin(), a->operands.end(), b->operands.begin(),
       b->operands.end(), CompareForms);

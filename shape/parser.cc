@@ -14,6 +14,7 @@
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "shape/condition.h"
+#include "shape/form_limits.h"
 
 namespace sj {
 namespace {
@@ -22,27 +23,15 @@ namespace {
 constexpr size_t kMaxTerms = 16;
 constexpr size_t kMaxShapeTerms = 4096;
 constexpr int kMaxNesting = 8;
-constexpr size_t kMaxFactors = 1024;
+constexpr int64_t kMaxFactors = 1024;
 
 size_t CountTerms(const Dim& dim) {
   return dim.terms().size() + (dim.offset() != 0 ? 1 : 0);
 }
 
-// A function counts with all that it holds, each time that it appears. That is
-// the work of printing or evaluating the dim.
-size_t CountFactors(const Dim& dim) {
-  size_t count = 0;
-  for (const Dim::Term& term : dim.terms()) {
-    for (const AtomPtr& atom : term.factors) {
-      ++count;
-      for (const Dim& operand : atom->operands) count += CountFactors(operand);
-    }
-  }
-  return count;
-}
-
 bool IsTooComplex(const Dim& dim) {
-  return CountTerms(dim) > kMaxTerms || CountFactors(dim) > kMaxFactors;
+  return CountTerms(dim) > kMaxTerms ||
+         !IsWithin(dim, {.factors = kMaxFactors});
 }
 
 absl::Status TooComplex() {

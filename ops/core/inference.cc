@@ -4,37 +4,13 @@
 #include <utility>
 
 #include "ops/core/definition.h"
+#include "shape/form_limits.h"
 
 namespace sj {
 namespace {
 
-// Each slice can double a size's form, and all work on a form recurses.
-constexpr int kMaxFunctions = 4096;
-constexpr int kMaxFunctionDepth = 128;
-
-// Counts the functions in `atom` as if it were written out, up to the limits.
-bool IsSimpleEnough(const Atom& atom, int depth, int& functions) {
-  if (atom.operands.empty()) return true;
-  if (depth > kMaxFunctionDepth || ++functions > kMaxFunctions) return false;
-  for (const Dim& operand : atom.operands) {
-    for (const Dim::Term& term : operand.terms()) {
-      for (const AtomPtr& factor : term.factors) {
-        if (!IsSimpleEnough(*factor, depth + 1, functions)) return false;
-      }
-    }
-  }
-  return true;
-}
-
-bool IsSimpleEnough(const Dim& dim) {
-  for (const Dim::Term& term : dim.terms()) {
-    for (const AtomPtr& factor : term.factors) {
-      if (int functions = 0; !IsSimpleEnough(*factor, 1, functions))
-        return false;
-    }
-  }
-  return true;
-}
+// Each slice can double a size's form.
+constexpr FormLimits kInferredForm = {.functions = 4096, .depth = 128};
 
 }  // namespace
 
@@ -56,11 +32,11 @@ absl::Status Inference::AddOutput(TensorType type) {
   constexpr size_t kMaxTerms = 1 << 17;
   size_t terms = 1;
   for (const Dim& dim : type.shape) {
-    if (!IsSimpleEnough(dim)) {
+    if (!IsWithin(dim, kInferredForm)) {
       return Error(kValueError, call_.op().name,
                    ": a size of the result would nest more than ",
-                   kMaxFunctions, " functions, or more than ",
-                   kMaxFunctionDepth, " deep");
+                   kInferredForm.functions, " functions, or more than ",
+                   kInferredForm.depth, " deep");
     }
     terms *=
         std::max<size_t>(dim.terms().size() + (dim.offset() != 0 ? 1 : 0), 1);

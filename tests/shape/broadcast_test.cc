@@ -1,9 +1,12 @@
 #include "shape/broadcast.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
+#include "shape/form_limits.h"
 #include "tests/support/matchers.h"
+#include "tests/support/random.h"
 
 namespace sj {
 namespace {
@@ -36,6 +39,60 @@ TEST(Broadcast, FollowsNumPyHoweverMuchIsKnown) {
           EXPECT_EQ(BroadcastAt(a, b, bindings), expected) << x << " " << y;
         }
       }
+    }
+  }
+}
+
+// The length of x[first:first+width:step], if x has `size` elements.
+Dim Window(const Dim& size, int64_t first, int64_t width, int64_t step = 1) {
+  return CeilDiv(Max(Min(size - first, width), 0), step);
+}
+
+TEST(Broadcast, OfManyWindowsOfOneDimStaysSmallInAnyOrder) {
+  const Dim n = Dim::Symbol("n");
+  for (const auto& [width, step] : {std::pair(1, 1), {3, 1}, {6, 2}}) {
+    for (const int64_t stride : {1, 63, 37}) {
+      Rules rules({"op", Message()});
+      Shape sum = {Window(n, 0, width, step)};
+      for (int64_t t = 1; t < 64; ++t) {
+        const Dim next = Window(n, t * stride % 64, width, step);
+        sum = Must(Broadcast(rules, "a", sum, "b", {next}));
+      }
+      EXPECT_TRUE(IsWithin(sum.front(), {.factors = 12})) << sum[0].ToString();
+    }
+  }
+}
+
+TEST(Broadcast, OfManySizesHasTheValueAndTheErrorsOfOneAtATime) {
+  Random random(3);
+  const Dim n = Dim::Symbol("n");
+  for (int trial = 0; trial < 100; ++trial) {
+    const int64_t width = random.Between(1, 3);
+    const int64_t least = random.Between(0, 1);
+    std::vector<Dim> sizes(6);
+    for (Dim& size : sizes) {
+      size = Max(Window(n, random.Between(0, 5), random.OneIn(4) ? 1 : width),
+                 least);
+    }
+    Rules rules({"op", Message()});
+    Shape sum = {1};
+    for (const Dim& size : sizes) {
+      sum = Must(Broadcast(rules, "a", sum, "b", {size}));
+    }
+    const std::vector<Guard> guards = std::move(rules).TakeGuards();
+    for (int64_t value = 0; value < 10; ++value) {
+      const Bindings bindings = {{n.symbol()->id, value}};
+      int64_t expected = 1;
+      for (const Dim& size : sizes) {
+        const int64_t own = size.Bind(bindings).offset();
+        if (expected == 1) expected = own;
+        if (own != 1 && own != expected) expected = -1;
+      }
+      const bool passes = std::ranges::all_of(guards, [&](const Guard& guard) {
+        return guard.condition.Bind(bindings).IsProved();
+      });
+      ASSERT_EQ(passes ? sum[0].Bind(bindings).offset() : -1, expected)
+          << sum[0].ToString() << " at " << value;
     }
   }
 }

@@ -27,7 +27,7 @@ class SliceOffsets {
     if (indices == indices_ && count == count_) return true;
     const GatherAxis axis = args.axis;
     const int64_t step = args.picks.step;
-#pragma clang loop vectorize(disable) unroll_count(4)
+#pragma clang loop vectorize(disable)
     for (int64_t i = 0; i < count; ++i) {
       int64_t index = indices[i * step];
       index += axis.size & index >> 63;
@@ -62,13 +62,13 @@ struct GatherTile {
   GatherLoop repeats;
 
   // Calls copy(to, from, offset) for each run, which starts at from + *offset.
-  template <int kUnroll, typename Copy>
+  template <typename Copy>
   SJ_INLINE void ForEachRun(Copy copy) const {
     const GatherTile tile = *this;  // No store can alias a copy.
     for (int64_t r = 0; r < tile.repeats.size; ++r) {
       T* const to = tile.output + r * tile.repeats.output_step;
       const T* const from = tile.input + r * tile.repeats.step;
-#pragma clang loop vectorize(disable) unroll_count(kUnroll)
+#pragma clang loop vectorize(disable)
       for (int64_t i = 0; i < tile.picks.size; ++i) {
         copy(to + i * tile.picks.output_step, from, tile.offsets + i);
       }
@@ -78,7 +78,7 @@ struct GatherTile {
 
 template <typename T>
 SJ_OUTLINE void GatherElements(const GatherTile<T>& tile) {
-  tile.template ForEachRun<4>(
+  tile.ForEachRun(
       [](T* to, const T* from, const int64_t* offset) { *to = from[*offset]; });
 }
 
@@ -87,7 +87,7 @@ SJ_OUTLINE void GatherContiguousRuns(const GatherTile<T>& tile) {
   const int64_t count = tile.run.size;
   // Long runs take so long that the next one is far enough.
   const int64_t ahead = count * sizeof(T) > 4 * kLineBytes ? 1 : kGatherAhead;
-  tile.template ForEachRun<1>([=](T* to, const T* from, const int64_t* offset) {
+  tile.ForEachRun([=](T* to, const T* from, const int64_t* offset) {
     __builtin_prefetch(from + offset[ahead]);
     CopyRun(to, from + *offset, count);
   });
@@ -97,13 +97,13 @@ template <typename T>
 SJ_OUTLINE void GatherStridedRuns(const GatherTile<T>& tile) {
   const GatherLoop run = tile.run;
   const int64_t ahead = kGatherAhead / 4 * tile.picks.output_step;
-  tile.template ForEachRun<1>([=](T* to, const T* from, const int64_t* offset) {
+  tile.ForEachRun([=](T* to, const T* from, const int64_t* offset) {
     from += *offset;
     // A tile may have only a short stretch of each row of the output.
     __builtin_prefetch(to + ahead, /*rw=*/1);
     __builtin_prefetch(to + ahead + run.size / 2, /*rw=*/1);
     __builtin_prefetch(to + ahead + run.size - 1, /*rw=*/1);
-#pragma clang loop vectorize(disable) unroll_count(4)
+#pragma clang loop vectorize(disable)
     for (int64_t i = 0; i < run.size; ++i) {
       to[i * run.output_step] = from[i * run.step];
     }

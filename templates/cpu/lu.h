@@ -40,7 +40,7 @@ SJ_INLINE void EliminateRolled(Vector* a, int64_t n) {
       if (distance[lane] == 0) continue;
       T* const upper = reinterpret_cast<T*>(top) + lane;
       T* const lower = upper + distance[lane] * n * kLanes;
-#pragma clang loop vectorize(disable) unroll_count(2)
+#pragma clang loop vectorize(disable)
       for (int64_t j = k * kLanes; j < n * kLanes; j += kLanes) {
         // Negating one of two rows that change places keeps the determinant.
         const T kept = upper[j];

@@ -71,7 +71,7 @@ SJ_INLINE void RepeatRun(T* __restrict out, const T* __restrict row,
 template <typename T>
 SJ_INLINE void GatherRun(T* __restrict out, int64_t stride, const T* row,
                          const int64_t* table, int64_t count) {
-#pragma clang loop vectorize(disable) unroll_count(4)
+#pragma clang loop vectorize(disable)
   for (int64_t i = 0; i < count; ++i) out[i * stride] = row[table[i]];
 }
 

@@ -145,8 +145,8 @@ void Builder::CompileMissing(absl::Span<const KernelJob> jobs,
     if (outcomes[i].IsMissing()) pending.push_back(i);
   }
   // With the longest first, all workers end at about the same time.
-  std::ranges::stable_sort(pending, std::greater(),
-                           [&](size_t i) { return jobs[i].SourceBytes(); });
+  std::ranges::sort(pending, std::greater(),
+                    [&](size_t i) { return jobs[i].SourceBytes(); });
 
   std::vector<size_t> elsewhere;  // Other threads have claimed these.
   const auto next = [&]() -> std::optional<Compilation> {

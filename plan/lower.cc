@@ -67,6 +67,16 @@ class GroupLowerer {
     return call;
   }
 
+  // So that an eager call of an operator that is defined as a chain has one
+  // kernel for all scalars.
+  bool PassesScalars(const Group& group) const {
+    // For each node, its result and at most four inputs.
+    constexpr size_t kMaxNodes =
+        kernel::kMaxChainTensors / kernel::kMaxOperands;
+    return !options_.specialize && group.main == nullptr &&
+           group.nodes.size() <= kMaxNodes;
+  }
+
   absl::Status AddLaunch(LoweredGroup& lowered) const {
     const Group& group = lowered.group;
     Joined joined;
@@ -80,11 +90,13 @@ class GroupLowerer {
       lowered.computed = group.prologue.back().result();
       Terms terms;
       SJ_ASSIGN_OR_RETURN(joined.prologue,
-                          Join(group.prologue, {}, terms, lowered.inputs));
+                          Join(group.prologue, {}, terms, lowered.inputs,
+                               /*pass_scalars=*/false));
     }
     if (!group.epilogue.empty()) {
       SJ_ASSIGN_OR_RETURN(joined.epilogue,
-                          Join(group.epilogue, start, known, lowered.inputs));
+                          Join(group.epilogue, start, known, lowered.inputs,
+                               PassesScalars(group)));
       for (const ValueId id : absl::MakeSpan(lowered.outputs).subspan(1)) {
         joined.epilogue->Keep(known.at(id));
       }
@@ -111,7 +123,8 @@ class GroupLowerer {
   // before and after.
   absl::StatusOr<Expression> Join(absl::Span<const Node> nodes,
                                   Expression expression, Terms& terms,
-                                  std::vector<ValueId>& inputs) const {
+                                  std::vector<ValueId>& inputs,
+                                  bool pass_scalars) const {
     std::map<ValueId, Operand> tensors;
     const auto term_of = [&](ValueId id) {
       if (!terms.contains(id)) {
@@ -126,9 +139,12 @@ class GroupLowerer {
       std::vector<Expression::Term> arguments;
       arguments.reserve(element.inputs.size());
       for (const Operand& input : element.inputs) {
-        arguments.push_back(input.is_scalar()
-                                ? expression.Read(input)
-                                : term_of(node.inputs[input.index]));
+        if (!input.is_scalar()) {
+          arguments.push_back(term_of(node.inputs[input.index]));
+        } else {
+          arguments.push_back(pass_scalars ? expression.Pass(input)
+                                           : expression.Read(input));
+        }
       }
       terms[node.result()] = expression.Apply(element, std::move(arguments));
       for (ElementCheck check : element.checks) {

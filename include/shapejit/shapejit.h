@@ -224,7 +224,8 @@ SJ_CHECKED sj_error* sj_event_wait(sj_event* event, sj_stream* stream);
  *
  *   {"name": "fmod", "doc": what `shapejit ops fmod` prints, "results": 1,
  *    "params": [{"name": "input", "kind": "tensor_or_scalar",
- *                "keyword_only": false}, ...]}
+ *                "keyword_only": false}, ...],
+ *    "example": the words after `shapejit run fmod` in that text}
  *
  * A kind is tensor, tensors, tensor_or_scalar, scalar, int, ints, floats, bool,
  * choice, dtype, text or dims. A parameter has "default" unless it is required,

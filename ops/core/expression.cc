@@ -45,6 +45,10 @@ Expression::Term Expression::Read(const Operand& operand) {
   if (operand.is_scalar()) {
     return {Term::Kind::kScalar, operand.type.dtype, operand.scalar};
   }
+  return Pass(operand);
+}
+
+Expression::Term Expression::Pass(const Operand& operand) {
   inputs_.push_back(operand);
   return AddParameter(operand.type.dtype);
 }

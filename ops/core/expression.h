@@ -73,6 +73,8 @@ class Expression {
 
   // A tensor becomes the next parameter. A scalar is compiled in.
   Term Read(const Operand& operand);
+  // The next parameter even for a scalar, which only a Map can pass.
+  Term Pass(const Operand& operand);
   // `arguments` stand for the element's inputs. The last step is the result.
   Term Apply(const Element& element, std::vector<Term> arguments);
   // Gives out another value beside the result. Only a Map stores those.

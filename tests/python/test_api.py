@@ -45,7 +45,7 @@ def test_stubs_are_current():
     generator = ROOT / "python/stubs/generate.py"
     wanted = subprocess.check_output([sys.executable, generator], text=True)
     current = (ROOT / "python/shapejit/_operators.pyi").read_text() == wanted
-    assert current, "the type stubs are stale; run scripts/stubs"
+    assert current, "the type stubs are stale; run scripts/operators"
 
 
 def test_functions_pickle_by_name():

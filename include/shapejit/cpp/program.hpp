@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -140,6 +141,11 @@ class Plan {
     const char* text = nullptr;
     detail::Check(sj_plan_describe(get(), &text));
     return text;
+  }
+
+  // Copies a constant back into contiguous host memory of its size.
+  void ReadConstant(size_t index, std::span<std::byte> to) const {
+    detail::Check(sj_plan_read_constant(get(), index, to.data(), to.size()));
   }
 
   Profile NewProfile() const { return Profile(get()); }

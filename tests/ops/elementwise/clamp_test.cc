@@ -14,6 +14,20 @@ TEST(Clamp, BoundsEitherSideOrBoth) {
                Vector(kF32, {-kInf, -1, 2, 2, kNan})});
 }
 
+TEST(Clamp, NewBoundsNeedNoNewKernel) {
+  const auto expect_within = [](int64_t bound) {
+    ExpectEager({{"clamp",
+                  {{"input", Vector(kI32, {-9, 0, 9})},
+                   {"min", -bound},
+                   {"max", bound}}},
+                 Vector(kI32, {-1.0L * bound, 0, 1.0L * bound})});
+  };
+  expect_within(1);
+  const int64_t loaded = KernelsLoaded();
+  expect_within(2);
+  EXPECT_EQ(KernelsLoaded(), loaded);
+}
+
 TEST(Clamp, BroadcastsAndPromotesItsBounds) {
   ExpectEager({{"clamp",
                 {{"input", Vector(kI8, {-4, 9})},

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "tests/ops/programs/running.h"
 
@@ -45,6 +47,30 @@ TEST(Constants, AreComputedOnceAndServeLaterPlans) {
   ExpectError(SJ_ERROR_VALUE, {"as it is now"}, [&] {
     const Plan grown(TestDevice(), program, {.weights_from = plan.get()});
   });
+}
+
+TEST(Constants, CanBeReadBackUnlessOnlyAResultIsHeld) {
+  Array weights = Random(5).Fractions(kF16, {40, 48});
+  Array bias = Random(6).Fractions(kF32, {40});
+  Program program;
+  const Value turned = program.Call(
+      "transpose", {program.Constant({weights.data(), kF16, {40, 48}})});
+  const Value shift =
+      program.Call("exp", {program.Constant({bias.data(), kF32, {40}})});
+  program.Output(program.Call(
+      "add",
+      {program.Call("matmul", {program.Input("f32[n,48]"), turned}), shift}));
+  const Plan plan(TestDevice(), program);
+  std::vector<uint8_t> bytes(weights.bytes().size());
+  const std::span<std::byte> room = std::as_writable_bytes(std::span(bytes));
+  plan.ReadConstant(0, room);
+  EXPECT_EQ(bytes, weights.bytes());
+  ExpectError(SJ_ERROR_VALUE, {"constant 0"},
+              [&] { plan.ReadConstant(0, room.first(2)); });
+  ExpectError(SJ_ERROR_VALUE, {"constant 1"},
+              [&] { plan.ReadConstant(1, room.first(160)); });
+  ExpectError(SJ_ERROR_INDEX, {"constant 2"},
+              [&] { plan.ReadConstant(2, room); });
 }
 
 }  // namespace

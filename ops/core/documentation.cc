@@ -11,7 +11,7 @@
 namespace sj {
 namespace {
 
-constexpr size_t kColumns = 80;
+constexpr size_t kLineWidth = 80;
 
 // Lines after the first start with `indent`.
 std::string Wrap(absl::string_view text, absl::string_view indent = "") {
@@ -19,7 +19,7 @@ std::string Wrap(absl::string_view text, absl::string_view indent = "") {
   size_t line_start = 0;
   for (const absl::string_view word :
        absl::StrSplit(text, ' ', absl::SkipEmpty())) {
-    if (wrapped.size() - line_start + word.size() >= kColumns) {
+    if (wrapped.size() - line_start + word.size() >= kLineWidth) {
       line_start = wrapped.size() + 1;
       absl::StrAppend(&wrapped, "\n", indent);
     } else if (!wrapped.empty()) {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable
@@ -17,7 +18,8 @@ from ._symbolic import Symbolic, is_array
 if TYPE_CHECKING:
     from ._trace import Trace
 
-NO_BOUND = 2**63 - 1
+_BITS = 63
+NO_BOUND = 2**_BITS - 1
 _ADVICE = "a traced function must do the same for every size that its types allow"
 # A higher power of a size is computed by each run, as a scalar.
 _MAX_POWER = 8
@@ -98,15 +100,44 @@ class Size(Symbolic):
     __floordiv__, __rfloordiv__ = _both_ways(_core.DIVIDE, _arithmetic.floor_divide)
     __mod__, __rmod__ = _both_ways(_core.REMAINDER, _arithmetic.remainder)
     __truediv__, __rtruediv__ = _both_ways(None, ops.div)
-    _power, __rpow__ = _both_ways(None, ops.pow)
+    _power, _reflected_power = _both_ways(None, ops.pow)
 
     def __pow__(self, exponent: Any) -> Any:
         integer = _as_integer(exponent)
-        if isinstance(integer, int) and integer < 0:
+        if isinstance(integer, Size):
+            return ops.pow(self, integer._as_exponent())
+        if integer is not None and integer < 0:
             return self._power(float(integer))
-        if isinstance(integer, int) and integer <= _MAX_POWER:
+        if integer is not None and integer <= _MAX_POWER:
             return functools.reduce(operator.mul, [self] * integer, 1)
+        if integer is not None:
+            self._bound_power(abs(self), lambda base: base ** min(integer, _BITS))
         return self._power(exponent)
+
+    def __rpow__(self, base: Any) -> Any:
+        integer = _as_integer(base)
+        if not isinstance(integer, int):
+            return self._reflected_power(base)
+        if abs(integer) > 1:
+            self._bound_power(self, lambda exponent: abs(integer) ** exponent)
+        return ops.pow(integer, self._as_exponent())
+
+    def _bound_power(self, size: int | Size, power: Callable[[int], int]) -> None:
+        """Python's integers never wrap, so each run checks that `power(size)` fits."""
+        most = next(n for n in itertools.count() if power(n + 1) > NO_BOUND)
+        rule = f"an integer power with the size {self} must fit in i64; use a float"
+        self._trace.require(size, LESS | EQUAL, most, rule)
+
+    def _as_exponent(self) -> Any:
+        """For an integer base. A negative power is a float in Python, but 0 in pow."""
+        orders = self._trace.program.compare_sizes(self._handle, 0)
+        if self._least >= 0 or not orders & LESS:
+            return self
+        if not orders & GREATER:
+            return self * 1.0
+        rule = f"an integer's exponent, {self}, must not be negative; use a float base"
+        self._trace.require(self, GREATER | EQUAL, 0, rule)
+        return self
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other

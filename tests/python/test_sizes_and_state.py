@@ -34,6 +34,27 @@ def test_arithmetic_on_sizes_is_pythons():
         assert [*map(type, results[5:])] == [*map(type, wanted[5:])]
 
 
+def test_a_negative_power_of_an_integer_is_not_cut_to_zero():
+    def function(k):
+        return 2**-k, (k + 2) ** -k, 2.0 ** (k - 2), 2**k, 2 ** (4 - k)
+
+    f = sj.jit(function, "size[k]")
+    for k in (1, 2):
+        results = [result.item() for result in f(k)]
+        assert results == pytest.approx(function(k), rel=1e-15)
+        assert [*map(type, results)] == [float, float, float, int, int]
+    with pytest.raises(sj.ShapeError, match="must not be negative"):
+        f(5)
+
+
+def test_an_integer_power_does_not_wrap():
+    for function, most in [(lambda k: 2**k, 62), (lambda k: (-k) ** 11, 52)]:
+        f = sj.jit(function, "size[k]")
+        assert f(most).item() == function(most)
+        with pytest.raises(sj.ShapeError, match="must fit in i64"):
+            f(most + 1)
+
+
 def test_what_is_computed_from_sizes_promotes_as_a_scalar():
     def function(half, small):
         n = half.shape[0]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <variant>
 
 namespace sj {
@@ -9,17 +10,30 @@ namespace {
 
 using PlaceKind = ConstantPlace::Kind;
 
-// Marks the sources of a weight, and places those that it only joins.
-void PlaceSources(const Program& program, const Constant::Derived& derived,
-                  int weight, std::vector<ConstantPlace>& places) {
-  const auto place_of = [&](int source) -> ConstantPlace& {
-    const Constant& constant = program.constants()[source];
-    return places[std::get<Constant::Given>(constant.origin).owner];
-  };
-  for (const int source : *derived.sources) {
-    ConstantPlace& place = place_of(source);
-    if (place.kind == PlaceKind::kUnused) place.kind = PlaceKind::kConsumed;
+// Marks the given constants that a recipe reads, directly or through others.
+void MarkConsumed(const Program& program, const Constant::Derived& derived,
+                  std::set<const Program*>& seen,
+                  std::vector<ConstantPlace>& places) {
+  std::vector<const Constant::Derived*> pending = {&derived};
+  while (!pending.empty()) {
+    const Constant::Derived& next = *pending.back();
+    pending.pop_back();
+    if (!seen.insert(next.recipe.get()).second) continue;
+    for (const int source : *next.sources) {
+      const auto& origin = program.constants()[source].origin;
+      if (const auto* given = std::get_if<Constant::Given>(&origin)) {
+        PlaceKind& kind = places[given->owner].kind;
+        if (kind == PlaceKind::kUnused) kind = PlaceKind::kConsumed;
+      } else {
+        pending.push_back(&std::get<Constant::Derived>(origin));
+      }
+    }
   }
+}
+
+// Places the given constants that a weight only joins.
+void PlaceParts(const Program& program, const Constant::Derived& derived,
+                int weight, std::vector<ConstantPlace>& places) {
   const Program& recipe = *derived.recipe;
   const Node* node = recipe.producer(recipe.outputs()[derived.output].value);
   if (node == nullptr || node->op().name != "concat") return;
@@ -35,9 +49,13 @@ void PlaceSources(const Program& program, const Constant::Derived& derived,
   for (const ValueId part : node->inputs) {
     const TensorType& type = recipe.type(part);
     const auto input = std::ranges::find(inputs, part);
+    const Constant::Given* given = nullptr;
     if (input != inputs.end() && type.dtype == whole.dtype) {
-      ConstantPlace& place =
-          place_of((*derived.sources)[input - inputs.begin()]);
+      const int source = (*derived.sources)[input - inputs.begin()];
+      given = std::get_if<Constant::Given>(&program.constants()[source].origin);
+    }
+    if (given != nullptr) {
+      ConstantPlace& place = places[given->owner];
       place = {PlaceKind::kHeld, place.bytes, weight, whole, rows, start};
     }
     start += type.Count().offset() / rows * SizeOf(whole.dtype);
@@ -55,6 +73,7 @@ std::vector<ConstantPlace> FindConstants(const Program& program,
     if (given == nullptr || given->owner != std::ssize(places)) break;
     places.emplace_back().bytes = program.type(constant.value).Bytes().offset();
   }
+  std::set<const Program*> seen;
   for (int weight = 0; weight < std::ssize(weights); ++weight) {
     const Constant& constant = program.constants()[weights[weight].constant];
     if (const auto* given = std::get_if<Constant::Given>(&constant.origin)) {
@@ -62,8 +81,9 @@ std::vector<ConstantPlace> FindConstants(const Program& program,
       place = {PlaceKind::kHeld, place.bytes, weight,
                program.type(constant.value)};
     } else {
-      PlaceSources(program, std::get<Constant::Derived>(constant.origin),
-                   weight, places);
+      const auto& derived = std::get<Constant::Derived>(constant.origin);
+      MarkConsumed(program, derived, seen, places);
+      PlaceParts(program, derived, weight, places);
     }
   }
   return places;

@@ -2,7 +2,7 @@
 // that read it in that format.
 //
 // A constant is held in one form. So it is packed only if nothing reads it but
-// products that want the same format.
+// products that want the same format, and lookups of its packed columns.
 
 #include <algorithm>
 #include <map>
@@ -62,10 +62,24 @@ class Selector {
     return common.value_or(nullptr);
   }
 
+  static bool LooksUpRows(const Node& node, ValueId table) {
+    return node.op().name == "gather" && node.Tensor("indices") != table &&
+           WrapAxis(node.call().Int("axis"), 2) == 0;
+  }
+
+  const Node* SoleReaderButLookups(ValueId table) const {
+    const Node* sole = nullptr;
+    for (const Node* reader : uses_.readers(table)) {
+      if (LooksUpRows(*reader, table)) continue;
+      if (std::exchange(sole, reader) != nullptr) return nullptr;
+    }
+    return uses_.is_output(table) ? nullptr : sole;
+  }
+
   absl::Status MaybePack(int constant) {
     const ValueId source = program_.constants()[constant].value;
     if (program_.type(source).rank() != 2) return absl::OkStatus();
-    const Node* reader = uses_.SoleReader(source);
+    const Node* reader = SoleReaderButLookups(source);
     const bool transposed =
         reader != nullptr && Untransposed(program_, reader->result());
     const ValueId matrix = transposed ? reader->result() : source;
@@ -82,6 +96,7 @@ class Selector {
         rewriter_.AddConstant(recipe->type(recipe->outputs().front().value),
                               {.origin = origin}),
         format};
+    if (transposed) tables_[source] = packed_[matrix];
     return absl::OkStatus();
   }
 
@@ -105,7 +120,23 @@ class Selector {
     return recipe = std::make_shared<const Program>(std::move(program));
   }
 
+  void LookUpPacked(const Node& gather) {
+    const ValueId table = gather.Tensor("input");
+    const auto& [value, format] = tables_.at(table);
+    const Shape& shape = program_.type(table).shape;
+    rewriter_.Replace(
+        gather.result(),
+        rewriter_.Add("packed_gather",
+                      {value, rewriter_[gather.Tensor("indices")]},
+                      {{"format", std::string(format->name)},
+                       {"depth", shape[1].offset()},
+                       {"columns", shape[0].offset()}}));
+  }
+
   void Visit(const Node& node) {
+    if (node.op().name == "gather" && tables_.contains(node.Tensor("input"))) {
+      return LookUpPacked(node);
+    }
     const auto found = node.op().name == "matmul"
                            ? packed_.find(node.Tensor("other"))
                            : packed_.end();
@@ -124,6 +155,8 @@ class Selector {
   const Uses uses_;
   Rewriter rewriter_;
   std::map<ValueId, Packed> packed_;  // By the right factor that it stands for.
+  std::map<ValueId, Packed>
+      tables_;  // By the transpose of that, if a constant.
   std::map<std::tuple<std::string, const WeightFormat*, bool>,
            std::shared_ptr<const Program>>
       recipes_;

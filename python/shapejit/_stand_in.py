@@ -347,7 +347,7 @@ class StandIn(Symbolic):
         if result.ndim != self.ndim:
             raise _core.ShapeError(f"{self} cannot be changed in place to be {result}")
         if not all(map(are_proved_equal, result.shape, self.shape)):
-            rule = "an operator such as += must keep the shape"
+            rule = "an assignment, or an operator such as +=, must keep the shape"
             for size, wanted in zip(result.shape, self.shape, strict=True):
                 self._trace.require(size, EQUAL, wanted, rule)
             result = result.expand(self.shape)

@@ -237,7 +237,7 @@ def test_a_table_that_is_cut_to_a_length_takes_that_length(capfd):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("y = Squeeze(x, zero)", r"INVALID_ARGUMENT.*f32\[3\]"),
+        ("y = Squeeze(x, zero)", "INVALID_ARGUMENT.*Squeeze: .* is not 1.* 3 and 1"),
         ("y, z = Split(x, ones)", "Split: the lengths do not add up.* 2 and 3"),
         (
             "n = Shape(x)  k = Mul(n, big)  y = Cast<to=6>(k)",

@@ -20,7 +20,7 @@ TEST(Deployment, ThreadsRecordAndThreadsPrecompile) {
   OnThreads(4, [&](int thread) {
     Program program;
     const ValueId input =
-        Must(program.AddInput(thread < 2 ? "bool[n]" : "bool[]"));
+        Must(program.AddInput(thread < 2 ? "bool[n]" : "i32[]"));
     Must(program.AddOutput(Must(program.AddCall(
         "logical_not", {{"", TensorArgument{0}}}, {input}))[0]));
     Must(recorder.Note(program, {}, absl::OkStatus()));

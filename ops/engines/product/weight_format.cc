@@ -79,6 +79,19 @@ void UnpackPanels(const std::byte* packed, const TensorView& matrix) {
 }
 
 template <typename Block>
+void UnpackColumn(const std::byte* packed, int64_t depth, int64_t column,
+                  std::byte* to) {
+  const int64_t blocks = kernel::CeilDiv<int64_t>(depth, Block::kPositions);
+  const Block* const panel = reinterpret_cast<const Block*>(packed) +
+                             column / Block::kColumns * blocks;
+  auto* const elements = reinterpret_cast<typename Block::Element*>(to);
+  for (int64_t k = 0; k < depth; ++k) {
+    elements[k] = panel[k / Block::kPositions].Decode(k % Block::kPositions,
+                                                      column % Block::kColumns);
+  }
+}
+
+template <typename Block>
 constexpr WeightFormat FormatOf(
     const char* name, DType dtype, DTypeSet products, const char* block,
     const char* header = "common/formats/panels.h") {
@@ -92,7 +105,8 @@ constexpr WeightFormat FormatOf(
           .block_columns = Block::kColumns,
           .block_bytes = sizeof(Block),
           .pack = PackPanels<Block>,
-          .unpack = UnpackPanels<Block>};
+          .unpack = UnpackPanels<Block>,
+          .unpack_column = UnpackColumn<Block>};
 }
 
 constexpr auto kWeightFormats = [] {

@@ -45,6 +45,9 @@ struct WeightFormat {
                std::byte* packed);
   // Undoes `pack` exactly.
   void (*unpack)(const std::byte* packed, const TensorView& matrix);
+  // The same for one column, whose `depth` elements are contiguous at `to`.
+  void (*unpack_column)(const std::byte* packed, int64_t depth, int64_t column,
+                        std::byte* to);
 };
 
 // Where several would serve, the best comes first.

@@ -101,6 +101,16 @@ TEST_F(SelectTest, LeavesAMatrixThatOthersRead) {
             "matmul neg");
 }
 
+TEST_F(SelectTest, ATiedTableIsPackedAndLookedUpThere) {
+  const ValueId table = Weights("bf16[40,64]");
+  const ValueId ids = Input("i32[n]");
+  const ValueId scores = Apply("matmul", {x_, Apply("transpose", {table})});
+  const ValueId rows = Apply("gather", {table, ids});
+  EXPECT_EQ(Selected({scores, rows}), "packed_matmul packed_gather");
+  Apply("gather", {table, ids}, {{"axis", int64_t{1}}});
+  EXPECT_EQ(Selected({scores, rows}), "transpose matmul gather gather");
+}
+
 TEST_F(SelectTest, LeavesMatricesOnAGpu) {
   Must(program_.AddOutput(Apply("matmul", {x_, Weights("f32[64,64]")})));
   EXPECT_EQ(CallsOf(Must(Select(program_, Must(ParseTarget("cuda:sm_90"))))),

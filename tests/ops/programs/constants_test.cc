@@ -49,6 +49,31 @@ TEST(Constants, AreComputedOnceAndServeLaterPlans) {
   });
 }
 
+TEST(Constants, ATiedTableServesAProductAndAGather) {
+  for (const DType dtype : {kF32, kBF16}) {
+    Array table = Random(7).Integers(dtype, {37, 19}, -99, 99);
+    Program program;
+    const Value weights = program.Constant({table.data(), dtype, {37, 19}});
+    const Value rows =
+        program.Call("gather", {weights, program.Input("i32[n,2]")});
+    program.Output(rows);
+    program.Output(
+        program.Call("matmul", {rows, program.Call("transpose", {weights})}));
+    const Plan plan(TestDevice(), program, {.strided = 1});
+    const Array ids(kI32, {2, 2}, {36, 0, -37, -20});
+    Array expected(dtype, {2, 2, 19});
+    for (int64_t i = 0; i < expected.size(); ++i) {
+      expected.Set(
+          i,
+          table[(static_cast<int64_t>(ids[i / 19]) + 37) % 37 * 19 + i % 19]);
+    }
+    ExpectElements(plan.Run({OnDevice(ids, Layout::kTransposed).view()})[0],
+                   expected);
+    ExpectError(SJ_ERROR_INDEX, {"gather: indices holds 37", "size 37"},
+                [&] { plan.Run({OnDevice({kI32, {1, 2}, {0, 37}}).view()}); });
+  }
+}
+
 TEST(Constants, CanBeReadBackUnlessOnlyAResultIsHeld) {
   Array weights = Random(5).Fractions(kF16, {40, 48});
   Array bias = Random(6).Fractions(kF32, {40});

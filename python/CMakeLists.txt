@@ -23,6 +23,9 @@ set_target_properties(shapejit_python PROPERTIES
   INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
 
 file(MAKE_DIRECTORY ${package})
+# A link to a source that has since gone would break whatever copies the package.
+file(GLOB old_links ${package}/*.py)
+file(REMOVE ${package}/py.typed ${old_links})
 file(GLOB files CONFIGURE_DEPENDS shapejit/*.py shapejit/*.pyi shapejit/py.typed)
 foreach(file ${files} ${CMAKE_CURRENT_SOURCE_DIR}/shapejit/bench
              ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import shapejit as sj
+from shapejit._schemas import SCHEMAS
 
 from .dtypes import NAMES, to_numpy_dtype, to_tensor
 
@@ -97,5 +98,5 @@ def test_difference(library, their_example, our_example, theirs, ours, device, p
 
     make_theirs = torch.tensor if library == "PyTorch" else make_numpy_array
     assert outcome(their_example, functions_of(library), make_theirs) == theirs
-    our_functions = {name: partial(run_ours, name) for name in sj._operators.__all__}
+    our_functions = {name: partial(run_ours, name) for name in SCHEMAS}
     assert outcome(our_example, our_functions, make_ours) == ours

@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, Phase, given, note, seed, settings
 from hypothesis import strategies as st
 
 import shapejit as sj
+from shapejit._schemas import SCHEMAS
 
 from .calls import Exactly, as_tuple, assert_matches
 from .draws import Draw
@@ -31,8 +32,7 @@ OWN_SUBJECTS = {
     for name, subject in getattr(module, "SUBJECTS", {}).items()
 }
 SUBJECTS = {
-    name: OWN_SUBJECTS.get(name) or subject_from_schema(name)
-    for name in sj._operators.__all__
+    name: OWN_SUBJECTS.get(name) or subject_from_schema(name) for name in SCHEMAS
 }
 REFUSALS = (IndexError, TypeError, ValueError)
 

@@ -10,18 +10,18 @@
 
 namespace sj {
 
-absl::StatusOr<Program> Fuse(const Program& source,
+absl::StatusOr<Program> Fuse(const Program& program,
                              const std::vector<bool>& strided) {
   std::optional<Program> moved;
-  const Program* program = &source;
+  const Program* latest = &program;
   for (const auto plan : {PlanSinkingViews, PlanLiftingChains}) {
-    const Moves moves = plan(*program, strided);
+    const Moves moves = plan(*latest, strided);
     if (moves.empty()) continue;
-    SJ_ASSIGN_OR_RETURN(moved, MakeMoves(*program, moves));
-    program = &*moved;
+    SJ_ASSIGN_OR_RETURN(moved, MakeMoves(*latest, moves));
+    latest = &*moved;
   }
-  Rewriter rewriter(*program);
-  for (const NodeList& group : JoinChains(*program, GroupNodes(*program))) {
+  Rewriter rewriter(*latest);
+  for (const NodeList& group : JoinChains(*latest, GroupNodes(*latest))) {
     for (const Node* node : group) {
       rewriter.Keep(*node, /*joins_next=*/node != group.back());
     }

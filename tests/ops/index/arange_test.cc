@@ -8,8 +8,11 @@ namespace {
 
 Case Counting(int64_t start, int64_t end, int64_t step, DType dtype) {
   std::vector<Number> terms;
-  for (Number term = start; step > 0 ? term < end : term > end; term += step)
+  for (int64_t i = 0;; ++i) {
+    const Number term = start + static_cast<Number>(i) * step;
+    if (step > 0 ? term >= end : term <= end) break;
     terms.push_back(term);
+  }
   Array expected(dtype, {std::ssize(terms)});
   for (int64_t i = 0; i < expected.size(); ++i) expected.Set(i, terms[i]);
   return {{"arange",

@@ -22,23 +22,26 @@
 
 namespace {
 
-constexpr int64_t kKernels = 100;
-
 struct Operator {
   const char* name;
   int tensors;
 };
 
-constexpr std::array<Operator, 10> kOperators = {{{"add", 2},
-                                                  {"fmod", 2},
-                                                  {"lt", 2},
-                                                  {"gelu", 1},
-                                                  {"silu", 1},
-                                                  {"sum", 1},
-                                                  {"softmax", 1},
-                                                  {"layer_norm", 1},
-                                                  {"rms_norm", 1},
-                                                  {"gaussian_nll_loss", 3}}};
+// With the dtypes, these need at least 100 kernels.
+constexpr auto kOperators =
+    std::to_array<Operator>({{"abs", 1},     {"add", 2},
+                             {"div", 2},     {"eq", 2},
+                             {"erf", 1},     {"exp", 1},
+                             {"fmod", 2},    {"gaussian_nll_loss", 3},
+                             {"gelu", 1},    {"layer_norm", 1},
+                             {"log", 1},     {"lt", 2},
+                             {"max", 1},     {"maximum", 2},
+                             {"mean", 1},    {"mul", 2},
+                             {"relu", 1},    {"rms_norm", 1},
+                             {"sigmoid", 1}, {"silu", 1},
+                             {"softmax", 1}, {"sqrt", 1},
+                             {"sub", 2},     {"sum", 1},
+                             {"tanh", 1}});
 constexpr std::array kDTypes = {"f32", "f64", "f16", "bf16"};
 
 double ResidentMegabytes() {
@@ -48,13 +51,8 @@ double ResidentMegabytes() {
   return static_cast<double>(resident * sysconf(_SC_PAGESIZE)) / 1e6;
 }
 
-// Each number gives another operator, dtype or size.
-shapejit::Program MakeProgram(size_t number) {
-  const Operator& op = kOperators[number % kOperators.size()];
-  number /= kOperators.size();
-  const std::string size = std::to_string(64 * (1 + number / kDTypes.size()));
-  const std::string type = std::string(kDTypes[number % kDTypes.size()]) +
-                           "[n," + size + "," + size + "]";
+shapejit::Program MakeProgram(const Operator& op, const std::string& dtype) {
+  const std::string type = dtype + "[n,64,64]";
   shapejit::Program program;
   std::vector<shapejit::Arg> tensors;
   tensors.reserve(op.tensors);
@@ -75,8 +73,10 @@ void Measure() {
   const shapejit::Runtime runtime;
   const shapejit::Device device(runtime);
   std::vector<shapejit::Plan> plans;
-  while (KernelCount(runtime.stats()) < kKernels) {
-    plans.emplace_back(device, MakeProgram(plans.size()));
+  for (const Operator& op : kOperators) {
+    for (const char* dtype : kDTypes) {
+      plans.emplace_back(device, MakeProgram(op, dtype));
+    }
   }
   const std::chrono::duration<double, std::milli> time =
       std::chrono::steady_clock::now() - start;

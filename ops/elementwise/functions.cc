@@ -1,5 +1,5 @@
-// Roots, exponentials and activations. Their bounds in ulps are for f32 and
-// f64; narrower floats are computed in f32, and rounded.
+// Roots, exponentials, sines and activations. Their bounds in ulps are for f32
+// and f64; narrower floats are computed in f32, and rounded.
 
 #include <string>
 #include <vector>
@@ -13,6 +13,7 @@ using Rule = ElementwiseRow::Rule;
 
 constexpr const char* kHeader = "common/transcendental.h";
 constexpr const char* kArithmetic = "common/arithmetic.h";
+constexpr const char* kSine = "common/sine.h";
 
 absl::StatusOr<Element> ChooseGelu(const ElementwiseRow& row,
                                    const Call& call) {
@@ -35,6 +36,12 @@ Param Approximate() {
 
 std::vector<Op> Define() {
   return MakeOps({
+      {.name = "cos",
+       .summary = "The cosine of any angle in radians, within 3 ulps.",
+       .inputs = {"input"},
+       .rule = Rule::kFloat,
+       .function = {kSine, "Cosine", /*cost=*/2},
+       .example = {{"f32:[0,3.1415927]"}, "f32:[1,-1]"}},
       {.name = "erf",
        .summary = "The error function, within 5 ulps.",
        .inputs = {"input"},
@@ -68,6 +75,12 @@ std::vector<Op> Define() {
        .dtypes = kNumberDTypes,
        .function = {kArithmetic, "Relu"},
        .example = {{"f32:[-2,3]"}, "f32:[0,3]"}},
+      {.name = "round",
+       .summary = "The nearest whole number, or of two the even one.",
+       .inputs = {"input"},
+       .dtypes = kNumberDTypes,
+       .function = {kArithmetic, "Nearest"},
+       .example = {{"f32:[0.5,1.5,-2.6]"}, "f32:[0,2,-3]"}},
       {.name = "rsqrt",
        .summary = "1 / sqrt(input), within 1.5 ulps.",
        .inputs = {"input"},
@@ -86,6 +99,12 @@ std::vector<Op> Define() {
        .rule = Rule::kFloat,
        .function = {kHeader, "Silu", /*cost=*/2},
        .example = {{"f32:[0,100]"}, "f32:[0,100]"}},
+      {.name = "sin",
+       .summary = "The sine of any angle in radians, within 3 ulps.",
+       .inputs = {"input"},
+       .rule = Rule::kFloat,
+       .function = {kSine, "Sine", /*cost=*/2},
+       .example = {{"f32:[0,1.5707964]"}, "f32:[0,1]"}},
       {.name = "sqrt",
        .summary = "The square root, correctly rounded.",
        .inputs = {"input"},

@@ -11,12 +11,15 @@ __all__ = [
     'add',
     'addbmm',
     'arange',
+    'argmax',
     'bincount',
     'bitwise_and',
     'cast',
     'chunk_cat',
     'clamp',
     'concat',
+    'cos',
+    'cumsum',
     'div',
     'elementwise',
     'eq',
@@ -55,10 +58,12 @@ __all__ = [
     'relu',
     'reshape',
     'rms_norm',
+    'round',
     'rsqrt',
     'scatter_reduce',
     'sigmoid',
     'silu',
+    'sin',
     'slice',
     'slogdet',
     'softmax',
@@ -66,6 +71,7 @@ __all__ = [
     'sub',
     'sum',
     'tanh',
+    'topk',
     'transpose',
     'upsample_nearest',
     'where',
@@ -181,6 +187,36 @@ def arange(
 
         $ shapejit run arange start=1 end=8 step=3
         i64:[1,4,7]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def argmax(
+    input: _Array,
+    dim: SupportsIndex | None = None,
+    keepdim: bool = False,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The index of the largest element along a dim, or of the first of several. NaN is
+    larger than any number.
+
+    - `input`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `dim`: an integer. Without it, the index counts all elements in row-major
+      order.
+    - `keepdim`: true or false. Keeps the reduced dims, with a size of 1.
+
+    Result: The shape of input, without the reduced dims, of i64.
+
+    Errors: A reduced dim of size 0 is a shape error.
+
+        $ shapejit run argmax 'i32:[[1,9,9],[7,4,2]]' dim=1
+        i64:[1,0]
 
     From Python:
 
@@ -369,6 +405,55 @@ def concat(
 
         $ shapejit run concat 'i32:[[1],[2]]' 'i32:[[3,4],[5,6]]' dim=1
         i32:[[1,3,4],[2,5,6]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def cos(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The cosine of any angle in radians, within 3 ulps.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, or f32 if that is not a
+    float; an output may have another of the same kind or a higher one.
+
+        $ shapejit run cos 'f32:[0,3.1415927]'
+        f32:[1,-1]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def cumsum(
+    input: _Array,
+    dim: SupportsIndex,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The running sums along a dim. Floats are added in order, in f64, and each sum is
+    rounded once.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `dim`: an integer.
+
+    Result: The shape of input. Floats keep their dtype. The rest give i64, which
+    wraps.
+
+        $ shapejit run cumsum 'i32:[[1,2,3],[4,5,6]]' dim=1
+        i64:[[1,3,6],[4,9,15]]
 
     From Python:
 
@@ -1485,6 +1570,30 @@ def rms_norm(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def round(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The nearest whole number, or of two the even one.
+
+    - `input`: a tensor or a scalar (u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, which must be one of u8
+    i8 i16 i32 i64 f16 bf16 f32 f64; an output may have another of the same kind or
+    a higher one.
+
+        $ shapejit run round 'f32:[0.5,1.5,-2.6]'
+        f32:[0,2,-3]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def rsqrt(
     input: _Array | float,
     *,
@@ -1588,6 +1697,29 @@ def silu(
 
         $ shapejit run silu 'f32:[0,100]'
         f32:[0,100]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def sin(
+    input: _Array | float,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The sine of any angle in radians, within 3 ulps.
+
+    - `input`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+
+    Result: The shape of input. The dtype is that of input, or f32 if that is not a
+    float; an output may have another of the same kind or a higher one.
+
+        $ shapejit run sin 'f32:[0,1.5707964]'
+        f32:[0,1]
 
     From Python:
 
@@ -1780,6 +1912,38 @@ def tanh(
 
         $ shapejit run tanh 'f32:[0,-20]'
         f32:[0,-1]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def topk(
+    input: _Array,
+    k: SupportsIndex,
+    dim: SupportsIndex = -1,
+    largest: bool = True,
+    *,
+    out: tuple[_Array, _Array] | None = None,
+    device: object = None,
+) -> tuple[_Array, _Array]:
+    r"""The k largest elements along a dim, the largest first, and their indices. Equal
+    ones keep their order, and NaN is larger than any number.
+
+    - `input`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `k`: an integer, which in a program may depend on its sizes. From 0 to the
+      size of the dim.
+    - `dim`: an integer.
+    - `largest`: true or false. If false, it takes the smallest, the smallest first.
+
+    Result: The values, and their indices in i64. Each has the shape of input, but k
+    along dim.
+
+        $ shapejit run topk 'f32:[1,9,4,9]' k=3
+        f32:[9,9,4]
+        i64:[1,3,2]
 
     From Python:
 

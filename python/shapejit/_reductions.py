@@ -64,6 +64,22 @@ def amin(x: StandIn, *args: Any, **options: Any) -> StandIn:
     return ~amax(~x, dims, keep)
 
 
+def argmax(x: StandIn, *args: Any, **options: Any) -> StandIn:
+    """Takes axis or dim, and keepdims or keepdim."""
+    dim: Any
+    dim, keep = _bind("argmax", args, options)
+    result: StandIn = ops.argmax(x, dim, keep)
+    return result
+
+
+def cumsum(x: StandIn, *args: Any, **options: Any) -> StandIn:
+    """Takes axis or dim, and dtype. With neither of the first, it flattens."""
+    dim: Any
+    dim, _ = _bind("cumsum", args, options, "dtype")
+    terms = _in_dtype(x.flatten() if dim is None else x, options)
+    return _in_dtype(ops.cumsum(terms, dim or 0), options)
+
+
 def _refuse_pytorchs_pair(
     method: str, args: tuple[Any, ...], options: dict[str, Any]
 ) -> None:

@@ -269,11 +269,13 @@ class StandIn(Symbolic):
     amax, amin = _reductions.amax, _reductions.amin
     any, all = _reductions.any_true, _reductions.all_true
     var, std = _reductions.var, _reductions.std
+    argmax, cumsum = _reductions.argmax, _reductions.cumsum
 
     abs, neg, relu = _unary(ops.abs), _unary(ops.neg), _unary(ops.relu)
     exp, log, erf = _unary(ops.exp), _unary(ops.log), _unary(ops.erf)
     sqrt, rsqrt = _unary(ops.sqrt), _unary(ops.rsqrt)
     tanh, sigmoid = _unary(ops.tanh), _unary(ops.sigmoid)
+    sin, cos, round = _unary(ops.sin), _unary(ops.cos), _unary(ops.round)
     pow, matmul = _binary(ops.pow), _binary(ops.matmul)
 
     def square(self) -> StandIn:

@@ -45,6 +45,20 @@ struct Relu {
   }
 };
 
+// Halves go to the even neighbour.
+struct Nearest {
+  template <typename T>
+  static SJ_INLINE T Apply(T x) {
+    if constexpr (kIsFloat<T>) {
+      // A sum of this size has no fraction.
+      constexpr auto kWhole = static_cast<T>(sizeof(T) == 4 ? 0x1p23 : 0x1p52);
+      return Abs(x) < kWhole ? CopySign(Abs(x) + kWhole - kWhole, x) : x;
+    } else {
+      return x;
+    }
+  }
+};
+
 struct Square {
   template <typename T>
   static SJ_INLINE T Apply(T x) {

@@ -64,6 +64,8 @@ def test_numpys_methods():
         "x.min() + x.var(axis=0) + x.std(1, ddof=1, keepdims=True)",
         "(x > 20).any(0) & (x > 3).all()",
         "x.clip(2, 9) / x.size * x[0].size",
+        "x.argmax(1) + x.argmax()",
+        "(x / 2).round().cumsum(axis=1) + x.cumsum()[-1]",
     ]
     check(expressions, CUBE, "f32[n,3,4]")
 

@@ -11,6 +11,7 @@
 #include "templates/common/exp.h"
 #include "templates/common/pow.h"
 #include "templates/common/sigmoid.h"
+#include "templates/common/sine.h"
 #include "tests/support/random.h"
 
 namespace sj::kernel {
@@ -147,6 +148,23 @@ TYPED_TEST(Functions, Gelu) {
         return x * PreciseSigmoid(scale * (x + 0.044715L * x * x * x));
       },
       UlpsOf::kArgument);
+}
+
+TYPED_TEST(Functions, SineAndCosine) {
+  using T = TypeParam;
+  std::vector<T> angles = SampleArguments<T>();
+  // The hardest are next to multiples of pi/2. No double is nearer than this.
+  angles.push_back(static_cast<T>(
+      std::ldexp(6381956970095103.0L, sizeof(T) == 8 ? 797 : 0)));
+  for (int64_t count = 1; count < 1 << 24; count += 1 + count / 500) {
+    angles.push_back(static_cast<T>(count * std::numbers::pi_v<Precise> / 2));
+  }
+  for (const T x : angles) {
+    const Precise sine = std::sin(Precise{x});
+    const Precise cosine = std::cos(Precise{x});
+    ASSERT_LE(UlpsOff(Sine::Apply(x), sine, sine), 3) << x;
+    ASSERT_LE(UlpsOff(Cosine::Apply(x), cosine, cosine), 3) << x;
+  }
 }
 
 TYPED_TEST(Functions, Pow) {

@@ -47,6 +47,9 @@ std::vector<Approximation> Approximations() {
       {"silu", {}, [](Number x) { return x * Logistic(x); }, 4},
       {"sqrt", {}, [](Number x) { return std::sqrt(x); }, 0.5},
       {"tanh", {}, [](Number x) { return std::tanh(x); }, 3},
+      {"sin", {}, [](Number x) { return std::sin(x); }, 3},
+      {"cos", {}, [](Number x) { return std::cos(x); }, 3},
+      {"round", {}, [](Number x) { return std::rint(x); }, 0},
   };
 }
 
@@ -96,6 +99,13 @@ TEST(Functions, KeepToTheirBounds) {
     for (const DType dtype : Sweep(dtypes, turn))
       ExpectWithinBound(function, dtype);
   }
+}
+
+TEST(Functions, RoundHalvesToEven) {
+  ExpectEager(
+      {{"round",
+        {{"input", Vector(kF32, {0.5, 1.5, -2.5, -0.25, 0x1p23 - 0.5})}}},
+       Vector(kF32, {0, 2, -2, -0.0, 0x1p23})});
 }
 
 TEST(Functions, GiveF32ForIntegers) {

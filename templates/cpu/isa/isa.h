@@ -5,8 +5,11 @@
 #ifndef SHAPEJIT_TEMPLATES_CPU_ISA_ISA_H_
 #define SHAPEJIT_TEMPLATES_CPU_ISA_ISA_H_
 
+#include "templates/cpu/isa/arm_dotprod.h"
 #include "templates/cpu/isa/avx512_bf16.h"
 #include "templates/cpu/isa/portable.h"
+#include "templates/cpu/isa/portable_integer.h"
+#include "templates/cpu/isa/x86_integer.h"
 
 namespace sj::kernel {
 
@@ -22,6 +25,28 @@ using DotNormalPairs = Avx512DotNormalPairs;
 using DotNormalPairs = PortableDotNormalPairs;
 #endif
 constexpr bool kFastDotPairs = !kSame<DotNormalPairs, PortableDotNormalPairs>;
+
+#ifdef __x86_64__
+using DotShorts = x86::DotShorts;
+#else
+using DotShorts = PortableDotShorts;
+#endif
+
+#if defined(SJ_X86_VNNI)
+using DotBytes = x86::DotBytes;
+using DotNibbles = DotNibblesAsBytes<DotBytes>;
+#elif defined(__ARM_FEATURE_DOTPROD)
+using DotBytes = arm::DotBytes;
+using DotNibbles = DotNibblesAsBytes<arm::DotSignedBytes>;
+#elif defined(__SSSE3__)
+using DotBytes = DotBytesAsShorts<DotShorts>;
+using DotNibbles = x86::DotNibbles;
+#else
+using DotBytes = DotBytesAsShorts<DotShorts>;
+using DotNibbles = DotNibblesAsBytes<DotBytes>;
+#endif
+// If not, factors that are used often are best widened once, for DotShorts.
+constexpr bool kFastDotBytes = !kSame<DotBytes, DotBytesAsShorts<DotShorts>>;
 
 }  // namespace sj::kernel
 

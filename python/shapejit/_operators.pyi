@@ -10,8 +10,10 @@ __all__ = [
     'abs',
     'add',
     'addbmm',
+    'append_cache',
     'arange',
     'argmax',
+    'attention',
     'bincount',
     'bitwise_and',
     'cast',
@@ -58,6 +60,7 @@ __all__ = [
     'relu',
     'reshape',
     'rms_norm',
+    'rotary_embedding',
     'round',
     'rsqrt',
     'scatter_reduce',
@@ -164,6 +167,44 @@ def addbmm(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def append_cache(
+    cache: _Array,
+    update: _Array,
+    position: _Array | float,
+    *,
+    capacity: SupportsIndex | None = None,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Writes the keys or values of new tokens into a cache that attention reads.
+
+    - `cache`: a tensor (f16 bf16 f32 f64). [B,G,C,D]: B sequences, G heads and C
+      tokens.
+    - `update`: a tensor (f16 bf16 f32 f64). [B,G,S,D]. It is converted to the dtype
+      of cache.
+    - `position`: a tensor or a scalar (i32 i64). Where the first new token goes
+      along dim 2, for all sequences or as [B] for each.
+    - `capacity`: an integer, which in a program may depend on its sizes. Dim 2 of
+      the result: C, which is the default, or more. What is new and not written is
+      0.
+
+    Result: [B,G,capacity,D], in the dtype of cache. If the output is cache itself,
+    whether or not it is declared as state, only the new tokens are written.
+    Otherwise the rest is copied once.
+
+    Errors: A position outside 0..capacity-S is an index error, unless the result is
+    empty. Nothing is written then.
+
+        $ shapejit run append_cache 'f32:[[[[1,2],[0,0]]]]' 'f32:[[[[3,4]]]]' position=1
+        f32:[[[[1,2],[3,4]]]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def arange(
     start: SupportsIndex,
     end: SupportsIndex | None = None,
@@ -217,6 +258,61 @@ def argmax(
 
         $ shapejit run argmax 'i32:[[1,9,9],[7,4,2]]' dim=1
         i64:[1,0]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def attention(
+    query: _Array,
+    key: _Array,
+    value: _Array,
+    mask: _Array | None = None,
+    *,
+    is_causal: bool = False,
+    scale: SupportsFloat | None = None,
+    window: SupportsIndex | None = None,
+    lengths: _Array | float | None = None,
+    past: _Array | float | None = None,
+    softcap: SupportsFloat | None = None,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""softmax(scale * query @ transpose(key) + mask) @ value for each head, computed
+    in f32. It never holds all the scores, and skips blocks of keys that are hidden.
+
+    - `query`: a tensor (f16 bf16 f32). [B,H,S,D]: B sequences, H heads and S
+      tokens.
+    - `key`: a tensor (f16 bf16 f32). [B,G,T,D]. G divides H, and head h reads head
+      h / (H / G).
+    - `value`: a tensor (f16 bf16 f32). [B,G,T,E].
+    - `mask`: a tensor (bool f16 bf16 f32). Broadcasts to [B,H,S,T]. False or -inf
+      hides a key, and any other float is added to its score. The lowest finite
+      float may hide a key too, but only in a row that has a bias above half of
+      that.
+    - `is_causal`: true or false. Hides the keys after a query's own position.
+    - `scale`: a number. By default 1 / sqrt(D).
+    - `window`: an integer. A query sees only so many keys, which end with that of
+      its own position.
+    - `lengths`: a tensor or a scalar (i32 i64). How many keys are valid, for all
+      sequences or as [B] for each. The rest are never read. By default T.
+    - `past`: a tensor or a scalar (i32 i64). The position of the first query, for
+      all sequences or as [B] for each. It counts for is_causal and window, and may
+      be negative. By default max(lengths - S, 0).
+    - `softcap`: a number. Each score x becomes softcap * tanh(x / softcap), before
+      the mask is added.
+
+    Result: [B,H,S,E], in the dtype of query. A row that sees no key is 0. A value
+    that is NaN or infinite may reach rows from which its key is hidden, unless
+    lengths hides it. The number of threads changes no bit.
+
+    Errors: A length outside 0..T is an index error, unless the result is empty.
+
+        $ shapejit run attention 'f32:[[[[1],[1]]]]' 'f32:[[[[0],[0]]]]' 'f32:[[[[2],[4]]]]' is_causal=true
+        f32:[[[[2],[3]]]]
 
     From Python:
 
@@ -1562,6 +1658,46 @@ def rms_norm(
 
         $ shapejit run rms_norm 'f32:[[4,0,0,0],[1,-1,1,1]]' eps=0
         f32:[[2,0,0,0],[1,-1,1,1]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def rotary_embedding(
+    input: _Array,
+    cos: _Array,
+    sin: _Array,
+    positions: _Array | float | None = None,
+    *,
+    interleaved: bool = False,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Rotates R pairs of elements of each head by angles that depend on the token: (x,
+    y) becomes (x * cos - y * sin, y * cos + x * sin). The elements after the first
+    2R are kept.
+
+    - `input`: a tensor (f16 bf16 f32 f64). [B,H,S,D]: B sequences, H heads and S
+      tokens.
+    - `cos`: a tensor (f16 bf16 f32 f64). With positions, a table [P,R]. Without, it
+      is [S,R] or [B or 1,S,R].
+    - `sin`: a tensor (f16 bf16 f32 f64). Has the shape and dtype of cos.
+    - `positions`: a tensor or a scalar (i32 i64). Each token's row of the tables,
+      as [B or 1,S]. Or else that of the first token, for all sequences or as [B]
+      for each, from which the others count on.
+    - `interleaved`: true or false. Pair i is elements 2i and 2i+1, and not i and
+      R+i.
+
+    Result: The shape and dtype of input. It is computed in f32 or wider, and then
+    rounded.
+
+    Errors: A position outside 0..P-1 is an index error, unless the result is empty.
+
+        $ shapejit run rotary_embedding 'f32:[[[[1,2],[3,4]]]]' 'f32:[[1],[0]]' 'f32:[[0],[1]]'
+        f32:[[[[1,2],[-4,3]]]]
 
     From Python:
 

@@ -71,7 +71,7 @@ class CallMaker {
   }
 
   Shape AnyShape() {
-    Shape shape(random_.Between(0, 3));
+    Shape shape(random_.Between(0, 4));
     for (Dim& dim : shape) dim = AnyDim();
     return shape;
   }

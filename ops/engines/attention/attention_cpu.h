@@ -1,0 +1,57 @@
+// Launches attention on a CPU. templates/cpu/attention/job.h says how it is cut
+// up.
+
+#ifndef SHAPEJIT_OPS_ENGINES_ATTENTION_ATTENTION_CPU_H_
+#define SHAPEJIT_OPS_ENGINES_ATTENTION_ATTENTION_CPU_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "jit/kernel_spec.h"
+#include "ops/core/call.h"
+#include "ops/core/launch.h"
+#include "ops/core/lowering.h"
+#include "templates/common/attention_args.h"
+
+namespace sj {
+
+// The query's heads for each of the key's, if that is known.
+std::optional<int64_t> GroupOfAttention(const Call& call);
+
+// Kernels with the Config of common/attention_args.h, for any device.
+KernelSpec AttentionSpec(const Call& call, const Lowering& lowering,
+                         std::string header, std::vector<std::string> kernels);
+
+class CpuAttention {
+ public:
+  CpuAttention(const Call& call, Lowering& lowering);
+
+  // The output is not empty, and the lengths have been checked.
+  absl::Status Run(Launch& launch, const kernel::AttentionArgs& args) const;
+
+ private:
+  // Each is left out of a plan whose sizes rule it out.
+  struct FewRows {
+    KernelSet kernels;
+    Operand scratch;
+    Operand partials;
+  };
+  struct ManyRows {
+    KernelSet kernels;
+    Operand scratch;
+  };
+
+  absl::Status RunFewRows(Launch& launch,
+                          const kernel::AttentionArgs& args) const;
+  absl::Status RunManyRows(Launch& launch,
+                           const kernel::AttentionArgs& args) const;
+
+  std::optional<FewRows> few_;
+  std::optional<ManyRows> many_;
+};
+
+}  // namespace sj
+
+#endif  // SHAPEJIT_OPS_ENGINES_ATTENTION_ATTENTION_CPU_H_

@@ -40,7 +40,7 @@ def session(
     is added to that file when the session is destroyed.
     """
     path = library_path()
-    import onnxruntime  # type: ignore[import-untyped]
+    import onnxruntime
 
     def devices() -> list[Any]:
         return [d for d in onnxruntime.get_ep_devices() if d.ep_name == _PROVIDER]

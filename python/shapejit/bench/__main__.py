@@ -1,4 +1,4 @@
-"""Times shapejit's operators, alone or beside PyTorch and NumPy."""
+"""Times shapejit's operators and whole models, alone or beside other libraries."""
 
 import argparse
 import importlib
@@ -18,6 +18,9 @@ T = TypeVar("T")
 _PEERS = ["eager", "compile", "numpy", "addmm", "openblas"]
 _PARTS = ["base", "odd", "layouts", "threads", "tenfold", "startup"]
 _LAYOUTS = ["contiguous", "transposed", "strided"]
+_FORMS = [f"{by}-{of}" for by in ("export", "fused") for of in ("f32", "int8", "int4")]
+_FORMS += ["q8_0", "q4_0"]
+_USER_ERRORS = IndexError, OSError, RuntimeError, TypeError, ValueError, re.error
 
 
 def _matching(pattern: str, wanted: str) -> Callable[[str], str]:
@@ -41,6 +44,14 @@ def _count(word: str) -> int:
     return int(_matching(r"[1-9]\d*", "a positive whole number")(word))
 
 
+def _whole(word: str) -> int:
+    return int(_matching(r"\d+", "a whole number")(word))
+
+
+def _counts(text: str) -> list[int]:
+    return [] if text == "none" else _list_of(_count)(text)
+
+
 def _seconds(word: str) -> float:
     if not 0 <= float(word) < math.inf:
         raise argparse.ArgumentTypeError(f"{word!r} is not a length of time")
@@ -55,6 +66,12 @@ def _size(text: str) -> tuple[str, list[int]]:
 
 def _device(name: str) -> str:
     return f"{name}:0" if name in ("cuda", "hip") else name
+
+
+def _file(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"there is no file {text}")
+    return Path(text)
 
 
 def _new_file(text: str) -> Path:
@@ -98,9 +115,30 @@ def _parser() -> argparse.ArgumentParser:
     add("--threads", type=_count, default=cores)
     add("--device", type=_device, default="cpu")
 
-    for add in (sweep.add_argument, peers.add_argument):
-        add("--rounds", type=_count, default=5, help="turns for each contender")
-        add("--seconds", type=_seconds, default=0.02, help="the length of a turn")
+    model = commands.add_parser(
+        "model",
+        help="race a model against ONNX Runtime and llama.cpp",
+        epilog="example: model HuggingFaceTB/SmolLM2-135M-Instruct --forms fused-int4",
+    )
+    add = model.add_argument
+    add("model", help="a decoder's name on the hub or its folder, or an ONNX file")
+    text = f"some of {','.join(_FORMS)}"
+    add("--forms", type=_list_of(_one_of(_FORMS)), default=_FORMS, help=text)
+    add("--prompts", type=_counts, default=[128, 512], help="lengths, or none")
+    add("--steps", type=_counts, default=[64, 1000], help="past lengths, or none")
+    add("--size", type=_size, action="append", default=[], metavar="DIM=N,...")
+    add("--example", type=_file, metavar="FILE", help="generate.py, for q8_0 and q4_0")
+    add("--text", type=_file, metavar="FILE", help="what accuracy is measured on")
+    add("--scored", type=_whole, default=128, help="tokens of a passage, or 0")
+    add("--tolerance", type=float, help="fail if an ONNX file's results differ by more")
+    add("--cache", type=Path, metavar="FOLDER", help="where the forms are kept")
+    add("--threads", type=_count, default=cores)
+
+    turns = {sweep: (5, 0.02), peers: (5, 0.02), model: (3, 0.15)}
+    for command, (rounds, seconds) in turns.items():
+        add = command.add_argument
+        add("--rounds", type=_count, default=rounds, help="turns for each contender")
+        add("--seconds", type=_seconds, default=seconds, help="the length of a turn")
         add("--json", type=_new_file, metavar="FILE")
         add("--plot", type=_new_plot, metavar="FILE")
     return parser
@@ -108,13 +146,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     options = _parser().parse_args()
+    extra = "bench-models" if options.command == "model" else "bench"
     try:
-        command = importlib.import_module(f"._{options.command}", __package__)
+        importlib.import_module(f"._{options.command}", __package__).run(options)
     except ModuleNotFoundError as error:
-        sys.exit(f"{error}; the benchmarks need the extra shapejit[bench]")
-    try:
-        command.run(options)
-    except (IndexError, RuntimeError, TypeError, ValueError, re.error) as error:
+        sys.exit(f"{error}; {options.command} needs the extra shapejit[{extra}]")
+    except _USER_ERRORS as error:
         sys.exit(f"{options.command}: {error}")
 
 

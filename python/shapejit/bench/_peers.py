@@ -12,10 +12,10 @@ from tqdm import tqdm
 from ._call import array_device
 from ._equivalents import PEERS
 from ._layouts import LAYOUT_ROWS
+from ._process import seconds_used_by_others
 from ._race import Heat, Race, Result, StartUp, time_start_up
 from ._report import describe_machine, number, print_table, rate, write_json
 from ._rows import NEIGHBOURS, ROWS, Row
-from ._timing import seconds_used_by_others
 
 # How many of its slowest rows a table's summary names.
 _SLOWEST = 5

@@ -1,7 +1,8 @@
 """Plots, in the format that the file's suffix names."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -56,14 +57,60 @@ def _draw_dots(axes: Axes, series: Mapping[str, Speedups]) -> None:
     axes.set_yticks(range(len(families)), families)
     axes.set_ylim(len(families) - 0.5, -0.5)
     axes.grid(color="0.9")
+    _add_legend_above(axes, 3)
+
+
+def _add_legend_above(axes: Axes, columns: int) -> None:
     axes.legend(
         loc="lower center",
         bbox_to_anchor=(0.5, 1),
-        ncols=3,
+        ncols=columns,
         frameon=False,
         borderaxespad=0,
         fontsize="small",
     )
+
+
+def plot_models(
+    path: Path,
+    title: str,
+    speedups: Mapping[str, Speedups],
+    memory: Mapping[str, Mapping[str, float]],
+) -> None:
+    """Both map the name of a series to its figure for each form."""
+    forms = list(dict.fromkeys(form for each in memory.values() for form in each))
+    bars = len(forms) * (len(speedups) + 1)
+    figure = Figure((10, 2 + bars / 7), layout="constrained")
+    figure.suptitle(title, fontsize="medium")
+    left, right = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
+    shades = matplotlib.colormaps["viridis"].resampled(len(speedups) + 1)
+    _draw_bars(left, forms, speedups, map(shades, range(len(speedups))), "%.2f")
+    _draw_bars(right, forms, memory, ["0.65", "C1"], "%.0f")
+    left.axvline(1, color="0.3", linewidth=1, linestyle=":")
+    left.set_xlabel("Times as fast as the peer")
+    right.set_xlabel("Peak memory, MiB")
+    left.set_yticks(range(len(forms)), forms)
+    left.set_ylim(len(forms) - 0.5, -0.5)
+    _save(figure, path)
+
+
+def _draw_bars(
+    axes: Axes,
+    groups: list[str],
+    series: Mapping[str, Mapping[str, float]],
+    colors: Iterable[Any],
+    style: str,
+) -> None:
+    height = 0.8 / max(len(series), 1)
+    for lane, (label, color) in enumerate(zip(series, colors, strict=True)):
+        middle = (lane + 0.5) * height - 0.4
+        lines = [groups.index(group) + middle for group in series[label]]
+        values = [*series[label].values()]
+        bars = axes.barh(lines, values, height, label=label, color=color)
+        axes.bar_label(bars, fmt=style, padding=2, fontsize="x-small")
+    axes.margins(x=0.1)
+    if series:
+        _add_legend_above(axes, 4 if max(map(len, series)) < 16 else 2)
 
 
 def plot_sweep(

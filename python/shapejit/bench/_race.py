@@ -1,22 +1,17 @@
 """Runs a row in each peer's process, taking turns so that all meet the same noise."""
 
-import multiprocessing
-import os
 import tempfile
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from . import _equivalents, _runner
 from ._call import array_device
+from ._process import Process
 from ._rows import Row, Variant
 from ._runner import Load, WrongResultError
-from ._timing import environment
-
-T = TypeVar("T")
 
 # A row on a GPU grows until it has about this much traffic, or arrays this large.
 _GPU_TRAFFIC = 256 << 20
@@ -25,50 +20,20 @@ _GPU_FOOTPRINT = 1 << 30
 _HOPELESS = 3
 
 
-def _variables(threads: int) -> dict[str, str]:
-    pools = "SHAPEJIT", "OMP", "OPENBLAS", "MKL"
-    return {f"{pool}_NUM_THREADS": str(threads) for pool in pools} | {
+def _new_process(threads: int, **variables: str) -> Process:
+    return Process(
+        threads,
         # Results come from a heap that never shrinks, in huge pages, so that page
         # faults decide nothing.
-        "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.hugetlb=1"
+        GLIBC_TUNABLES="glibc.malloc.mmap_max=0:glibc.malloc.hugetlb=1"
         f":glibc.malloc.trim_threshold={1 << 40}",
-        # Threads spin for some milliseconds, which bridges calls but not turns.
-        "KMP_BLOCKTIME": "2",
-        "OPENBLAS_THREAD_TIMEOUT": "22",
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",
-    }
-
-
-def _end_with_parent() -> None:
-    """Or a command that is killed would leave gigabytes behind."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+        TORCHINDUCTOR_COMPILE_THREADS="1",
+        **variables,
+    )
 
 
 def gpu_growth(load: Load) -> int:
     return max(min(_GPU_TRAFFIC // load.traffic, _GPU_FOOTPRINT // load.footprint), 1)
-
-
-class Process:
-    """A Python process, which starts at the first call."""
-
-    def __init__(self, threads: int, **variables: str) -> None:
-        self._variables = _variables(threads) | variables
-        self._executor = ProcessPoolExecutor(
-            1, multiprocessing.get_context("spawn"), _end_with_parent
-        )
-
-    def start(self, function: Callable[..., T], *args: Any) -> Future[T]:
-        with environment(**self._variables):
-            return self._executor.submit(function, *args)
-
-    def close(self) -> None:
-        self._executor.shutdown(cancel_futures=True)
 
 
 @dataclass
@@ -108,8 +73,8 @@ class Race:
         self, peers: list[str], device: str, threads: int, rounds: int
     ) -> None:
         self._peers, self._device, self._rounds = peers, device, rounds
-        self._ours, self._alone = Process(threads), Process(1)
-        self._theirs = {peer: Process(threads) for peer in peers}
+        self._ours, self._alone = _new_process(threads), _new_process(1)
+        self._theirs = {peer: _new_process(threads) for peer in peers}
 
     def close(self) -> None:
         for process in (self._ours, self._alone, *self._theirs.values()):
@@ -214,7 +179,7 @@ def time_start_up(peer: str, device: str, threads: int) -> StartUp:
     times: list[float] = []
     with tempfile.TemporaryDirectory() as folder:
         for _ in ("cold", "warm"):
-            process = Process(
+            process = _new_process(
                 threads, SHAPEJIT_CACHE_DIR=folder, TORCHINDUCTOR_CACHE_DIR=folder
             )
             try:

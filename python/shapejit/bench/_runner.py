@@ -13,8 +13,9 @@ import shapejit as sj
 
 from . import _equivalents, _limits
 from ._call import Call, array_device, copy_to, size_in_bytes
+from ._process import wait_until_idle
 from ._rows import Draw, Row, Variant
-from ._timing import Work, time_calls, wait_until_idle
+from ._timing import Work, time_calls
 
 # What shapejit's sums in f32 may lose, as a share of the largest result.
 _SUM_ERROR = 1e-5

@@ -16,8 +16,9 @@ import shapejit as sj
 from . import _limits
 from ._call import Call, array_device
 from ._plots import plot_sweep
+from ._process import wait_until_idle
 from ._report import describe_machine, number, print_table, rate, write_json
-from ._timing import Work, empty_disk_cache, restart, time_calls, wait_until_idle
+from ._timing import Work, empty_disk_cache, restart, time_calls
 from ._words import Case, check_words, has_dtype_variable, make_call
 
 

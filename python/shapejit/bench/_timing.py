@@ -1,18 +1,17 @@
 """Clocks, and a runtime that starts afresh."""
 
-import os
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import torch
 
 import shapejit as sj
 
 from ._call import array_device
+from ._process import environment
 
 Work = Callable[[], object]
 
@@ -44,35 +43,6 @@ def time_calls(work: Work, seconds: float, device: str) -> float:
     while time.perf_counter() < deadline:
         times.append(time_batch(work, calls, device))
     return statistics.median(times)
-
-
-def wait_until_idle() -> None:
-    """Thread pools spin after a job, and would take a core from the next one."""
-    nap = 0.002
-    for _ in range(100):
-        before = time.process_time()
-        time.sleep(nap)
-        if time.process_time() - before < nap / 4:
-            return
-
-
-def seconds_used_by_others() -> float:
-    """Processor time so far, less that of this process and its ended children."""
-    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
-    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
-
-
-@contextmanager
-def environment(**variables: str) -> Iterator[None]:
-    """Sets variables for a while."""
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            del os.environ[name]
-        os.environ.update(before)
 
 
 @contextmanager

@@ -22,6 +22,11 @@
 namespace sj {
 namespace {
 
+// Each has an internal twin, whose name starts with "packed_".
+bool IsProduct(const Node& node) {
+  return node.op().name == "matmul" || node.op().name == "int_matmul";
+}
+
 class Selector {
  public:
   Selector(const Program& program, const Target& target)
@@ -50,12 +55,10 @@ class Selector {
     if (uses_.is_output(matrix)) return nullptr;
     std::optional<const WeightFormat*> common;
     for (const Node* reader : uses_.readers(matrix)) {
-      if (reader->op().name != "matmul" || reader->Tensor("input") == matrix) {
+      if (!IsProduct(*reader) || reader->Tensor("input") == matrix) {
         return nullptr;
       }
-      const WeightFormat* format =
-          ChooseWeightFormat(program_.type(reader->Tensor("input")),
-                             program_.type(matrix), target_);
+      const WeightFormat* format = ChooseWeightFormat(reader->call(), target_);
       if (format != common.value_or(format)) return nullptr;
       common = format;
     }
@@ -137,17 +140,20 @@ class Selector {
     if (node.op().name == "gather" && tables_.contains(node.Tensor("input"))) {
       return LookUpPacked(node);
     }
-    const auto found = node.op().name == "matmul"
-                           ? packed_.find(node.Tensor("other"))
-                           : packed_.end();
+    const auto found =
+        IsProduct(node) ? packed_.find(node.Tensor("other")) : packed_.end();
     if (found == packed_.end()) return rewriter_.Keep(node);
     const auto& [value, format] = found->second;
-    rewriter_.Replace(
-        node.result(),
-        rewriter_.Add(
-            "packed_matmul", {rewriter_[node.Tensor("input")], value},
-            {{"format", std::string(format->name)},
-             {"columns", program_.type(found->first).shape[1].offset()}}));
+    std::vector<NamedArgument> arguments = node.call().Arguments();
+    arguments[1].name = "packed";
+    arguments.push_back({"format", std::string(format->name)});
+    arguments.push_back(
+        {"columns", program_.type(found->first).shape[1].offset()});
+    std::vector<ValueId> tensors = rewriter_.InputsOf(node);
+    tensors[node.call().Tensor("other").index] = value;
+    const Op& twin = *FindAnyOp("packed_" + node.op().name).value();
+    rewriter_.Replace(node.result(),
+                      rewriter_.AddCall(twin, arguments, tensors));
   }
 
   const Program& program_;

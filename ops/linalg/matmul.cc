@@ -1,35 +1,17 @@
-#include <algorithm>
 #include <vector>
 
 #include "ops/core/inference.h"
 #include "ops/core/op.h"
 #include "ops/engines/product/matrix_product.h"
-#include "shape/broadcast.h"
 
 namespace sj {
 namespace {
 
-Shape BatchOf(const TensorType& type) {
-  return {type.shape.begin(), type.shape.end() - std::min(type.rank(), 2)};
-}
-
 absl::Status Infer(const Call& call, Inference& inference) {
   const TensorType& left = call.Tensor("input").type;
   const TensorType& right = call.Tensor("other").type;
-  if (left.rank() == 0 || right.rank() == 0) {
-    return inference.Refuse(kShapeError,
-                            "input and other must have at least 1 dim");
-  }
-  const int left_dim = left.rank() - 1;
-  const int right_dim = std::max(right.rank() - 2, 0);
-  SJ_RETURN_IF_ERROR(inference.Require(
-      Eq(left.shape[left_dim], right.shape[right_dim]), "input dim ", left_dim,
-      " (", left.shape[left_dim], ") must equal other dim ", right_dim, " (",
-      right.shape[right_dim], ")"));
-  SJ_ASSIGN_OR_RETURN(Shape shape, Broadcast(inference, "input", BatchOf(left),
-                                             "other", BatchOf(right)));
-  if (left.rank() > 1) shape.push_back(left.shape[left_dim - 1]);
-  if (right.rank() > 1) shape.push_back(right.shape.back());
+  SJ_ASSIGN_OR_RETURN(const Shape shape,
+                      InferProductShape(left, right, inference));
   return inference.AddOutput({Promote(left.dtype, right.dtype), shape});
 }
 

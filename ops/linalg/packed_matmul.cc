@@ -55,34 +55,24 @@ absl::StatusOr<Launcher> LowerPack(const Call& call, Lowering& lowering) {
 }
 
 absl::Status InferProduct(const Call& call, Inference& inference) {
-  const WeightFormat& format = FormatIn(call);
+  const PackedFactor right = PackedFactor::Of(call);
   const TensorType& left = call.Tensor("input").type;
-  const TensorType& packed = call.Tensor("packed").type;
-  const int64_t columns = call.Int("columns");
-  TensorType result = {Promote(left.dtype, format.dtype), left.shape};
-  if (left.rank() == 0 || packed.rank() != 3 ||
-      !format.products.Contains(result.dtype)) {
+  const DType dtype = Promote(left.dtype, right.format->dtype);
+  if (!right.format->products.Contains(dtype)) {
     return inference.Refuse(kTypeError, "the factors do not suit the format");
   }
-  const TensorType expected = format.PackedType(left.shape.back(), columns);
-  for (int d = 0; d < packed.rank(); ++d) {
-    SJ_RETURN_IF_ERROR(inference.Require(
-        Eq(packed.shape[d], expected.shape[d]), "packed dim ", d, " (",
-        packed.shape[d], ") must be ", expected.shape[d]));
-  }
-  result.shape.back() = columns;
-  return inference.AddOutput(std::move(result));
+  SJ_RETURN_IF_ERROR(right.Check(call, inference));
+  SJ_ASSIGN_OR_RETURN(Shape shape,
+                      InferProductShape(left, right.matrix.type, inference));
+  return inference.AddOutput({dtype, std::move(shape)});
 }
 
 absl::StatusOr<Launcher> LowerPackedProduct(const Call& call,
                                             Lowering& lowering) {
-  const WeightFormat& format = FormatIn(call);
-  const Operand& left = call.Tensor("input");
-  const Operand right = {
-      call.Tensor("packed").index,
-      {format.dtype, {left.type.shape.back(), call.Int("columns")}}};
-  MatrixProduct product = MatrixProduct::Of(lowering, left, right);
-  product.format = &format;
+  const PackedFactor right = PackedFactor::Of(call);
+  MatrixProduct product =
+      MatrixProduct::Of(lowering, call.Tensor("input"), right.matrix);
+  product.format = right.format;
   return LowerProductOnCpu(std::move(product), lowering);
 }
 

@@ -36,6 +36,7 @@ __all__ = [
     'gelu',
     'gt',
     'index_copy',
+    'int_matmul',
     'interpolate',
     'layer_norm',
     'le',
@@ -961,6 +962,38 @@ def index_copy(
 
         $ shapejit run index_copy 'i32:[[1,2],[3,4],[5,6]]' 'i64:[2]' 'i32:[[8,9]]' dim=0
         i32:[[1,2],[3,4],[8,9]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def int_matmul(
+    input: _Array,
+    other: _Array,
+    input_zero_point: _Array | None = None,
+    other_zero_point: _Array | None = None,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The exact matrix product (input - input_zero_point) @ (other -
+    other_zero_point), for each of a batch. No step saturates, and only a sum that
+    does not fit an i32 wraps.
+
+    - `input`: a tensor (u8 i8). Has the shape [...,M,K], or [K] for one row.
+    - `other`: a tensor (u8 i8). Has the shape [...,K,N], or [K] for one column.
+    - `input_zero_point`: a tensor (u8 i8). Has input's dtype and no dims. None is
+      0.
+    - `other_zero_point`: a tensor (u8 i8). Has other's dtype, and no dims or the
+      shape [N]. None is 0.
+
+    Result: i32, with the shape that matmul gives.
+
+        $ shapejit run int_matmul 'u8:[[255,0],[130,128]]' 'i8:[-128,127]' u8:128
+        i32:[-32512,-256]
 
     From Python:
 

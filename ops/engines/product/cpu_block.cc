@@ -104,49 +104,14 @@ class BlockWorker {
         args_(run.args),
         task_(task),
         total_bytes_(SizeOf(run.total)),
-        buffer_(run.buffers + task.index * run.buffer_bytes),
-        across_(kernel::CeilDiv(args_.columns, args_.block_columns)),
-        down_(kernel::CeilDiv(args_.rows, args_.block_rows)),
-        along_(kernel::CeilDiv(args_.batch_sizes[0], args_.block_items)),
-        lines_(args_.batches / args_.batch_sizes[0]) {}
+        buffer_(run.buffers + task.index * run.buffer_bytes) {}
 
-  // Takes its own share of the blocks, and then what is left of the others', so
-  // that a task that is late or slow holds nobody up.
   void Run() {
-    const int64_t blocks = args_.parts * lines_ * along_ * down_ * across_;
-    if (task_.count == 1) {
-      for (int64_t index = 0; index < blocks; ++index) Compute(index);
-      return;
-    }
-    for (int64_t turn = 0; turn < task_.count; ++turn) {
-      const int64_t owner = (task_.index + turn) % task_.count;
-      const Interval share = kernel::Task{owner, task_.count}.Share(blocks);
-      const std::atomic_ref<int64_t> taken(run_.claims[owner].taken);
-      while (true) {
-        const int64_t next = taken.fetch_add(1, std::memory_order_relaxed);
-        if (next >= share.size()) break;
-        Compute(share.begin + next);
-      }
-    }
+    for (BlockQueue blocks(run_, task_); blocks.Take(block_);) Compute();
   }
 
  private:
-  // Neighbouring blocks have the same rows.
-  void Locate(int64_t index) {
-    const int64_t side = TakeDigit(index, across_) * args_.block_columns;
-    const int64_t top = TakeDigit(index, down_) * args_.block_rows;
-    const int64_t first = TakeDigit(index, along_) * args_.block_items;
-    block_.batch = TakeDigit(index, lines_) * args_.batch_sizes[0] + first;
-    block_.part = index;
-    block_.items = std::min(args_.block_items, args_.batch_sizes[0] - first);
-    block_.rows = {top, std::min(top + args_.block_rows, args_.rows)};
-    block_.columns = {side,
-                      std::min(side + args_.block_columns, args_.columns)};
-    FindCorners(run_, block_);
-  }
-
-  void Compute(int64_t index) {
-    Locate(index);
+  void Compute() const {
     switch (run_.method) {
       case ProductMethod::kBlocked:
         return ComputeBlocked();
@@ -316,15 +281,50 @@ class BlockWorker {
   const kernel::Task task_;
   const int64_t total_bytes_;
   std::byte* const buffer_;
-  // How many blocks there are each way.
-  const int64_t across_;
-  const int64_t down_;
-  const int64_t along_;  // The innermost batch dim.
-  const int64_t lines_;  // The product of the others.
   ProductBlock block_;
 };
 
 }  // namespace
+
+BlockQueue::BlockQueue(const ProductRun& run, kernel::Task task)
+    : run_(run),
+      task_(task),
+      across_(kernel::CeilDiv(run.args.columns, run.args.block_columns)),
+      down_(kernel::CeilDiv(run.args.rows, run.args.block_rows)),
+      along_(kernel::CeilDiv(run.args.batch_sizes[0], run.args.block_items)),
+      lines_(run.args.batches / run.args.batch_sizes[0]),
+      count_(run.args.parts * lines_ * along_ * down_ * across_),
+      owner_(task.index),
+      share_(task.Share(count_)) {}
+
+bool BlockQueue::Take(ProductBlock& block) {
+  while (true) {
+    const std::atomic_ref<int64_t> taken(run_.claims[owner_].taken);
+    const int64_t next = task_.count == 1
+                             ? run_.claims->taken++
+                             : taken.fetch_add(1, std::memory_order_relaxed);
+    if (next < share_.size()) {
+      Locate(share_.begin + next, block);
+      return true;
+    }
+    if (++owner_ == task_.count) owner_ = 0;
+    if (owner_ == task_.index) return false;
+    share_ = kernel::Task{owner_, task_.count}.Share(count_);
+  }
+}
+
+void BlockQueue::Locate(int64_t index, ProductBlock& block) const {
+  const MatmulArgs& args = run_.args;
+  const int64_t side = TakeDigit(index, across_) * args.block_columns;
+  const int64_t top = TakeDigit(index, down_) * args.block_rows;
+  const int64_t first = TakeDigit(index, along_) * args.block_items;
+  block.batch = TakeDigit(index, lines_) * args.batch_sizes[0] + first;
+  block.part = index;
+  block.items = std::min(args.block_items, args.batch_sizes[0] - first);
+  block.rows = {top, std::min(top + args.block_rows, args.rows)};
+  block.columns = {side, std::min(side + args.block_columns, args.columns)};
+  FindCorners(run_, block);
+}
 
 void ComputeBlocks(const ProductRun& run, kernel::Task task) {
   BlockWorker(run, task).Run();

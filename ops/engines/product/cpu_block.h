@@ -10,6 +10,7 @@
 
 #include "ops/core/launch.h"
 #include "ops/engines/product/matmul_geometry.h"
+#include "ops/engines/product/matrix_product.h"
 #include "ops/engines/product/weight_format.h"
 #include "templates/common/matmul_args.h"
 #include "templates/cpu/share.h"
@@ -21,6 +22,15 @@ struct BlockClaim {
   int64_t taken;
   int64_t unused[7];
 };
+
+// The size of an element of each of MatmulArgs::tensors.
+using ElementBytes = std::array<uint8_t, kernel::kMatmulMaxTensors>;
+
+// These give the members of a ProductRun that a plan fixes.
+ElementBytes ElementBytesOf(const MatrixProduct& product);
+std::optional<KernelSet::Id> AddFinishKernel(const MatrixProduct& product,
+                                             Lowering& lowering);
+Operand AddBlockClaims(const Dim& tasks, Lowering& lowering);
 
 // What all the tasks share.
 struct ProductRun {
@@ -37,8 +47,8 @@ struct ProductRun {
   // Absent if the sums are the output's elements as they are.
   std::optional<KernelSet::Id> finish;
   DType total;
-  std::array<uint8_t, kernel::kMatmulMaxTensors> element_bytes;
-  const WeightFormat* format;  // Null unless the right factor is packed.
+  ElementBytes element_bytes;
+  const WeightFormat* format;  // Not null if the right factor is packed.
   int64_t panel_bytes;
   // For each task, `buffer_bytes`. The blocked method has [block_rows,
   // block_columns] totals there, and then a stretch of the right factor unless
@@ -58,6 +68,31 @@ struct ProductBlock {
   // For each tensor of the first item, the first row and column that it has of
   // the block. The factors are at position 0.
   std::array<std::byte*, kernel::kMatmulMaxTensors> corners;
+};
+
+// Gives a task its own share of the blocks, and then what is left of the
+// others', so that one that is late or slow holds nobody up. Neighbouring
+// blocks have the same rows.
+class BlockQueue {
+ public:
+  BlockQueue(const ProductRun& run, kernel::Task task);
+
+  // Returns false if none is left.
+  bool Take(ProductBlock& block);
+
+ private:
+  void Locate(int64_t index, ProductBlock& block) const;
+
+  const ProductRun& run_;
+  const kernel::Task task_;
+  // How many blocks there are each way.
+  const int64_t across_;
+  const int64_t down_;
+  const int64_t along_;  // The innermost batch dim.
+  const int64_t lines_;  // The product of the others.
+  const int64_t count_;
+  int64_t owner_;  // The task whose share it is at.
+  kernel::Interval share_;
 };
 
 // Computes the blocks that this task can claim.

@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ops/core/inference.h"
 #include "ops/engines/loop_nest.h"
 #include "ops/engines/product/matmul_geometry.h"
+#include "shape/broadcast.h"
 
 namespace sj {
 namespace {
@@ -27,6 +29,10 @@ Matrices MatricesOf(const TensorView& view, int batch_rank, bool has_rows,
   std::reverse_copy(strides.begin(), strides.begin() + batch_rank,
                     matrices.batch);
   return matrices;
+}
+
+Shape BatchOfFactor(const TensorType& type) {
+  return {type.shape.begin(), type.shape.end() - std::min(type.rank(), 2)};
 }
 
 }  // namespace
@@ -117,6 +123,52 @@ kernel::MatmulArgs MatrixProduct::Locate(const Launch& launch) const {
   }
   FoldBatch(args);
   return args;
+}
+
+PackedFactor PackedFactor::Of(const Call& call) {
+  const WeightFormat& format = WeightFormatNamed(call.Choice("format"));
+  const Shape& left = call.Tensor("input").type.shape;
+  const Dim depth = left.empty() ? 0 : left.back();
+  return {{call.Tensor("packed").index,
+           {format.dtype, {depth, call.Int("columns")}}},
+          &format};
+}
+
+absl::Status PackedFactor::Check(const Call& call, Inference& inference) const {
+  const TensorType& packed = call.Tensor("packed").type;
+  const TensorType expected =
+      format->PackedType(matrix.type.shape[0], matrix.type.shape[1]);
+  if (packed.rank() != expected.rank()) {
+    return inference.Refuse(kShapeError, "packed must have ", expected.rank(),
+                            " dims");
+  }
+  for (int d = 0; d < packed.rank(); ++d) {
+    SJ_RETURN_IF_ERROR(inference.Require(
+        Eq(packed.shape[d], expected.shape[d]), "packed dim ", d, " (",
+        packed.shape[d], ") must be ", expected.shape[d]));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Shape> InferProductShape(const TensorType& left,
+                                        const TensorType& right,
+                                        Inference& inference) {
+  if (left.rank() == 0 || right.rank() == 0) {
+    return inference.Refuse(kShapeError,
+                            "input and other must have at least 1 dim");
+  }
+  const int left_dim = left.rank() - 1;
+  const int right_dim = std::max(right.rank() - 2, 0);
+  SJ_RETURN_IF_ERROR(inference.Require(
+      Eq(left.shape[left_dim], right.shape[right_dim]), "input dim ", left_dim,
+      " (", left.shape[left_dim], ") must equal other dim ", right_dim, " (",
+      right.shape[right_dim], ")"));
+  SJ_ASSIGN_OR_RETURN(Shape shape,
+                      Broadcast(inference, "input", BatchOfFactor(left),
+                                "other", BatchOfFactor(right)));
+  if (left.rank() > 1) shape.push_back(left.shape[left_dim - 1]);
+  if (right.rank() > 1) shape.push_back(right.shape.back());
+  return shape;
 }
 
 double CountProductOperations(absl::Span<const TensorView> inputs,

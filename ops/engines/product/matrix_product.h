@@ -1,4 +1,5 @@
-// The engine of matmul and addbmm, for any strides and dtypes.
+// The engine of matmul and addbmm, for any strides and dtypes. int_matmul
+// shares a part of it.
 
 #ifndef SHAPEJIT_OPS_ENGINES_PRODUCT_MATRIX_PRODUCT_H_
 #define SHAPEJIT_OPS_ENGINES_PRODUCT_MATRIX_PRODUCT_H_
@@ -64,6 +65,23 @@ struct MatrixProduct {
   // this format.
   const WeightFormat* format = nullptr;
 };
+
+// The right factor of an internal operator with the parameters `input`,
+// `packed`, `format` and `columns`.
+struct PackedFactor {
+  static PackedFactor Of(const Call& call);
+
+  // Whether `packed` has the shape that the others ask for.
+  absl::Status Check(const Call& call, Inference& inference) const;
+
+  Operand matrix;  // As MatrixProduct::right.
+  const WeightFormat* format;
+};
+
+// The shape of left @ right. Messages call them `input` and `other`.
+absl::StatusOr<Shape> InferProductShape(const TensorType& left,
+                                        const TensorType& right,
+                                        Inference& inference);
 
 // As Op::operations, where the first input is the left factor.
 double CountProductOperations(absl::Span<const TensorView> inputs,

@@ -107,7 +107,7 @@ class CpuProduct {
   // By ProductMethod.
   std::array<std::optional<KernelSet::Id>, kProductMethods> multiply_;
   std::optional<KernelSet::Id> finish_;
-  std::array<uint8_t, kernel::kMatmulMaxTensors> element_bytes_ = {};
+  ElementBytes element_bytes_ = ElementBytesOf(product_);
   SizeId workers_;  // How many tasks the work is worth.
   Operand partials_;
   Operand spans_;
@@ -126,21 +126,7 @@ void CpuProduct::AddKernels(Lowering& lowering) {
     multiply_[static_cast<int>(row.method)] = lowering.AddKernels(
         MultiplySpec(row, product_, epilogue.value_dtype()))[0];
   }
-  const bool has_steps =
-      epilogue.result().kind == Expression::Term::Kind::kStep;
-  if (product_.sum || has_steps || epilogue.dtype() != product_.total) {
-    KernelSpec spec("cpu/product/finish.h", {"FinishSums"});
-    product_.AddEpilogue(epilogue, spec);
-    spec.SetBool("kCostlyEpilogue", epilogue.cost() > 2);
-    finish_ = lowering.AddKernels(std::move(spec))[0];
-  }
-
-  auto bytes = element_bytes_.begin();
-  *bytes++ = SizeOf(product_.left.type.dtype);
-  *bytes++ = SizeOf(product_.right.type.dtype);
-  for (const Operand& result : product_.results) {
-    *bytes++ = SizeOf(result.type.dtype);
-  }
+  finish_ = AddFinishKernel(product_, lowering);
 }
 
 void CpuProduct::AddScratch(Lowering& lowering) {
@@ -187,8 +173,7 @@ void CpuProduct::AddScratch(Lowering& lowering) {
       {total,
        {workers, WholeGranules(Max((block_rows + stretch) * block_columns,
                                    thin.End(packed ? 0 : thin.sums)))}});
-  constexpr int64_t kClaimWords = sizeof(BlockClaim) / sizeof(int64_t);
-  claims_ = lowering.AddScratch({DType::kI64, {workers, kClaimWords}});
+  claims_ = AddBlockClaims(workers, lowering);
 }
 
 int64_t CpuProduct::SharingRows(const Launch& launch) const {
@@ -250,6 +235,36 @@ absl::Status CpuProduct::operator()(Launch& launch) const {
 }
 
 }  // namespace
+
+ElementBytes ElementBytesOf(const MatrixProduct& product) {
+  ElementBytes all = {};
+  auto bytes = all.begin();
+  *bytes++ = SizeOf(product.left.type.dtype);
+  *bytes++ = SizeOf(product.right.type.dtype);
+  for (const Operand& result : product.results) {
+    *bytes++ = SizeOf(result.type.dtype);
+  }
+  return all;
+}
+
+std::optional<KernelSet::Id> AddFinishKernel(const MatrixProduct& product,
+                                             Lowering& lowering) {
+  const Expression epilogue = lowering.Epilogue();
+  const bool has_steps =
+      epilogue.result().kind == Expression::Term::Kind::kStep;
+  if (!product.sum && !has_steps && epilogue.dtype() == product.total) {
+    return std::nullopt;
+  }
+  KernelSpec spec("cpu/product/finish.h", {"FinishSums"});
+  product.AddEpilogue(epilogue, spec);
+  spec.SetBool("kCostlyEpilogue", epilogue.cost() > 2);
+  return lowering.AddKernels(std::move(spec))[0];
+}
+
+Operand AddBlockClaims(const Dim& tasks, Lowering& lowering) {
+  constexpr int64_t kClaimWords = sizeof(BlockClaim) / sizeof(int64_t);
+  return lowering.AddScratch({DType::kI64, {tasks, kClaimWords}});
+}
 
 Launcher LowerProductOnCpu(MatrixProduct product, Lowering& lowering) {
   return CpuProduct(std::move(product), lowering);

@@ -6,6 +6,7 @@
 
 #include "ops/engines/product/matmul_geometry.h"
 #include "templates/common/formats/bf16_pairs.h"
+#include "templates/common/formats/byte_quads.h"
 #include "templates/common/formats/panels.h"
 #include "templates/cpu/copy_matrix.h"
 #include "templates/cpu/product/job.h"
@@ -95,7 +96,6 @@ template <typename Block>
 constexpr WeightFormat FormatOf(
     const char* name, DType dtype, DTypeSet products, const char* block,
     const char* header = "common/formats/panels.h") {
-  static_assert(kernel::kStretchGranule % Block::kPositions == 0);
   return {.name = name,
           .dtype = dtype,
           .products = products,
@@ -134,8 +134,18 @@ constexpr auto kWeightFormats = [] {
                                     "PanelBlock<int32_t>"),
       FormatOf<PanelBlock<int64_t>>("i64_panels", kI64, {kI64},
                                     "PanelBlock<int64_t>"),
+      FormatOf<kernel::ByteQuadBlock<uint8_t>>("u8_quads", kU8, {},
+                                               "ByteQuadBlock<uint8_t>",
+                                               "common/formats/byte_quads.h"),
+      FormatOf<kernel::ByteQuadBlock<int8_t>>("i8_quads", kI8, {},
+                                              "ByteQuadBlock<int8_t>",
+                                              "common/formats/byte_quads.h"),
   };
 }();
+static_assert(std::ranges::all_of(kWeightFormats, [](const WeightFormat& each) {
+  return !each.products.Contains(each.dtype) ||
+         kernel::kStretchGranule % each.block_positions == 0;
+}));
 
 }  // namespace
 
@@ -152,16 +162,21 @@ const WeightFormat& WeightFormatNamed(absl::string_view name) {
   return *std::ranges::find(kWeightFormats, name, &WeightFormat::name);
 }
 
-const WeightFormat* ChooseWeightFormat(const TensorType& left,
-                                       const TensorType& right,
+const WeightFormat& ByteQuadFormat(DType dtype) {
+  return WeightFormatNamed(dtype == DType::kI8 ? "i8_quads" : "u8_quads");
+}
+
+const WeightFormat* ChooseWeightFormat(const Call& product,
                                        const Target& target) {
+  const TensorType& right = product.Tensor("other").type;
   if (target.is_gpu() ||
       !IsWorthPacking(right.shape[0].offset(), right.shape[1].offset())) {
     return nullptr;
   }
-  const DType product = Promote(left.dtype, right.dtype);
+  if (product.op().name == "int_matmul") return &ByteQuadFormat(right.dtype);
+  const DType dtype = Promote(product.Tensor("input").type.dtype, right.dtype);
   for (const WeightFormat& format : kWeightFormats) {
-    if (format.dtype == right.dtype && format.products.Contains(product)) {
+    if (format.dtype == right.dtype && format.products.Contains(dtype)) {
       return &format;
     }
   }

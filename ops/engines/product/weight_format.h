@@ -11,6 +11,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "base/dtype.h"
+#include "ops/core/call.h"
 #include "ops/core/tensor_view.h"
 #include "runtime/target.h"
 #include "shape/tensor_type.h"
@@ -29,7 +30,7 @@ struct WeightFormat {
 
   absl::string_view name;
   DType dtype;  // Of the matrix.
-  // The dtypes of the products that can read it. Each holds all of `dtype`, and
+  // The dtypes of the matmuls that can read it. Each holds all of `dtype`, and
   // its totals are as wide as the block's columns suppose.
   DTypeSet products;
   // What kernels call a block, and the header under templates/ that defines it.
@@ -55,10 +56,12 @@ absl::Span<const WeightFormat> WeightFormats();
 // `name` is that of one of them.
 const WeightFormat& WeightFormatNamed(absl::string_view name);
 
-// The format in which `right`, a matrix of known sizes, is best multiplied by
-// `left`. Null if it is best left as it is.
-const WeightFormat* ChooseWeightFormat(const TensorType& left,
-                                       const TensorType& right,
+// The one that int_matmul reads, for a matrix of i8 or u8.
+const WeightFormat& ByteQuadFormat(DType dtype);
+
+// The format that best serves a matmul or an int_matmul for its `other`, a
+// matrix of known sizes. Null if that is best left as it is.
+const WeightFormat* ChooseWeightFormat(const Call& product,
                                        const Target& target);
 
 }  // namespace sj

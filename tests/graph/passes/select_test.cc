@@ -89,6 +89,14 @@ TEST_F(SelectTest, KeepsTheSizeOfElements) {
   EXPECT_EQ(HeldAs("i8[64,40]"), "u8[3,64,16]");
 }
 
+TEST_F(SelectTest, PacksTheBytesOfAnExactProductAtOneEach) {
+  const ValueId product = Apply(
+      "int_matmul", {Input("u8[n,64]"), Weights("i8[64,48]"), Input("u8[]")});
+  const Program after = After({Pass::kSelect}, {product});
+  ASSERT_EQ(CallsOf(after), "packed_int_matmul");
+  EXPECT_EQ(after.type(after.nodes()[0].inputs[1]).Bytes().offset(), 64 * 48);
+}
+
 TEST_F(SelectTest, LeavesWhatNoFormatSuits) {
   EXPECT_EQ(HeldAs("f32[64,3]"), "f32[64,3]");
   // The product rounds these to f32 first.

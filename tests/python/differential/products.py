@@ -1,4 +1,4 @@
-"""matmul, whose slack is a bound on the error of any order of summing."""
+"""matmul, whose slack bounds the error of any order of summing, and int_matmul."""
 
 import numpy as np
 import torch
@@ -42,4 +42,36 @@ def matmul(input, other):
     return Roughly(to_tensor(np.asarray(values)), dtype, slack)
 
 
-SUBJECTS = {"matmul": Subject(draw_matmul, matmul)}
+BYTES = [torch.uint8, torch.int8]
+
+
+def draw_int_matmul(draw):
+    *batch, rows, depth, columns = draw.shape([3, 3, 4, 4, 5, 7], 300_000)
+    arguments = {}
+    for name, matrix in ("input", [rows, depth]), ("other", [depth, columns]):
+        dtype = draw.fixed(name, BYTES)
+        shape = [depth] if draw.one_in(6) else draw.broadcastable_to(batch) + matrix
+        arguments[name] = draw.tensor(shape, dtype)
+        if draw.fixed(f"{name} has a zero point", [True, False]):
+            by_column = name == "other" and len(shape) > 1 and draw.one_in(2)
+            arguments[f"{name}_zero_point"] = draw.tensor([columns] * by_column, dtype)
+    return Call(arguments)
+
+
+def int_matmul(input, other, input_zero_point=None, other_zero_point=None):
+    def distances(factor, zero, shapes):
+        require(factor.dtype in BYTES)
+        if zero is None:
+            return factor.long()
+        require(zero.dtype == factor.dtype and zero.shape in shapes)
+        return factor.long() - zero.long()
+
+    left = distances(input, input_zero_point, [()])
+    right = distances(other, other_zero_point, [(), other.shape[1:][-1:]])
+    return Exactly(torch.matmul(left, right).int())
+
+
+SUBJECTS = {
+    "matmul": Subject(draw_matmul, matmul),
+    "int_matmul": Subject(draw_int_matmul, int_matmul),
+}

@@ -5,8 +5,12 @@
 
 namespace sj {
 
+const Node* Term::producer() const {
+  return is_value() ? program_->producer(value_) : nullptr;
+}
+
 const Node* Term::From(absl::string_view op_name) const {
-  const Node* node = is_value() ? program_->producer(value_) : nullptr;
+  const Node* node = producer();
   return node != nullptr && node->op().name == op_name ? node : nullptr;
 }
 
@@ -39,6 +43,39 @@ Term Term::Beside(absl::string_view op_name, double number,
     }
   }
   return {};
+}
+
+Term Dividend(const Term& term) {
+  const Node* node = term.From("div");
+  if (node == nullptr || node->call().Has("rounding_mode")) return {};
+  return term.Argument("div");
+}
+
+Term Divisor(const Term& term) {
+  const Node* node = term.From("div");
+  if (node == nullptr || node->call().Has("rounding_mode")) return {};
+  return term.Argument("div", 1);
+}
+
+Term BaseOf(const Term& term, double exponent) {
+  if (term.Argument("pow", 1).number() != exponent) return {};
+  return term.Argument("pow");
+}
+
+bool IsSquareOf(const Term& term, const Term& x) {
+  return BaseOf(term, 2) == x ||
+         (term.Argument("mul", 0) == x && term.Argument("mul", 1) == x);
+}
+
+std::pair<Term, double> Unscaled(const Term& term) {
+  for (const auto& [x, factor] : term.BothWays("mul")) {
+    if (x.is_value() && factor.number()) return {x, *factor.number()};
+  }
+  const double divisor = Divisor(term).number().value_or(0);
+  if (divisor != 0 && Dividend(term).is_value()) {
+    return {Dividend(term), 1 / divisor};
+  }
+  return {term, 1};
 }
 
 std::optional<ValueId> Untransposed(const Program& program, ValueId value) {

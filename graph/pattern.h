@@ -24,6 +24,14 @@ class Term {
   ValueId value() const { return value_; }
   const TensorType& type() const { return program_->type(value_); }
   std::optional<double> number() const { return number_; }
+  bool is_invariant() const { return program_->is_invariant(value_); }
+
+  // The node that computes it, or null.
+  const Node* producer() const;
+  // One of the tensors that that node reads.
+  Term Input(size_t index) const { return Other(producer()->inputs[index]); }
+  // Another value of the same program.
+  Term Other(ValueId value) const { return {*program_, value}; }
 
   // The node that computes it, if that calls this operator.
   const Node* From(absl::string_view op_name) const;
@@ -46,6 +54,20 @@ class Term {
   ValueId value_ = 0;
   std::optional<double> number_;
 };
+
+// a and b, for a / b that is not rounded.
+Term Dividend(const Term& term);
+Term Divisor(const Term& term);
+// x, for x to that power.
+Term BaseOf(const Term& term, double exponent);
+bool IsSquareOf(const Term& term, const Term& x);
+// x and c, for x * c or x / (1 / c) with a scalar c. Otherwise the term and 1.
+std::pair<Term, double> Unscaled(const Term& term);
+
+// `dim` may count from the end.
+inline bool IsLastDim(int64_t dim, const Term& term) {
+  return dim == -1 || dim == term.type().rank() - 1;
+}
 
 // The matrix that `value` is the transpose of, if it is one.
 std::optional<ValueId> Untransposed(const Program& program, ValueId value);

@@ -1,6 +1,6 @@
 // Removes work that changes no bit of a result: common subexpressions, dead
-// nodes, idle casts and views, and views of views. It also keeps constants
-// narrow, by moving or dropping the casts that widen them.
+// nodes, idle casts, views and concats, and views of views. It also keeps
+// constants narrow, by moving or dropping the casts that widen them.
 
 #include <algorithm>
 #include <bit>
@@ -118,6 +118,8 @@ class Simplifier {
     std::optional<ValueId> simpler;
     if (node.op().name == "cast") {
       simpler = SimplifyCast(node, inputs.front());
+    } else if (node.op().name == "concat") {
+      simpler = SimplifyConcat(node, inputs);
     } else if (node.op().index_map) {
       simpler = SimplifyView(node, inputs.front());
     }
@@ -145,6 +147,32 @@ class Simplifier {
     return rewriter_.Repeat(node.call(), {narrow});
   }
 
+  // The one tensor, if the others are empty.
+  std::optional<ValueId> SimplifyConcat(const Node& node,
+                                        absl::Span<const ValueId> inputs) {
+    const auto whole = std::ranges::find_if(
+        inputs, [&](ValueId input) { return MayBecome(node, input); });
+    return whole != inputs.end() ? std::optional(*whole) : std::nullopt;
+  }
+
+  // The tensor that a slice takes back out of a concat.
+  std::optional<ValueId> PieceOfConcat(const Node& slice, ValueId input) const {
+    const Node* const concat = Term(built(), input).From("concat");
+    if (concat == nullptr || slice.call().Int("step") != 1) return std::nullopt;
+    const TensorType& type = source_.type(slice.result());
+    const int dim = WrapAxis(concat->call().Int("dim"), type.rank());
+    const IndexMap::Move first = slice.op().index_map(slice.call(), type)->first;
+    if (first.along != dim) return std::nullopt;
+    Dim start = 0;
+    for (const ValueId piece : concat->inputs) {
+      if (Eq(start, first.steps).IsProved() && MayBecome(slice, piece)) {
+        return piece;
+      }
+      start = start + built().type(piece).shape[dim];
+    }
+    return std::nullopt;
+  }
+
   std::optional<ValueId> SimplifyView(const Node& node, ValueId input) {
     const std::string& name = node.op().name;
     const Node* const inner = Term(built(), input).From(name);
@@ -163,7 +191,7 @@ class Simplifier {
     if (name == "slice") {
       const bool is_whole =
           node.call().Int("step") > 0 && MayBecome(node, input);
-      return is_whole ? std::optional(input) : std::nullopt;
+      return is_whole ? input : PieceOfConcat(node, input);
     }
     // The result's shape says all that a reshape or an expand does.
     if (MayBecome(node, origin)) return origin;

@@ -86,6 +86,17 @@ Operand Builder::Call(const std::string& op, const std::vector<Arg>& args) {
   return OperandOf(program_.Call(op, args));
 }
 
+std::vector<Operand> Builder::CallMany(const std::string& op,
+                                       const std::vector<Arg>& args,
+                                       size_t results) {
+  std::vector<Operand> operands;
+  operands.reserve(results);
+  for (const Value value : program_.CallMany(op, args, results)) {
+    operands.push_back(OperandOf(value));
+  }
+  return operands;
+}
+
 Operand Builder::Literal(const Constant& constant) {
   Operand operand = {
       constant.dtype, Sizes(constant.shape.begin(), constant.shape.end()),

@@ -69,6 +69,8 @@ class Builder {
   }
 
   Operand Call(const std::string& op, const std::vector<Arg>& args);
+  std::vector<Operand> CallMany(const std::string& op,
+                                const std::vector<Arg>& args, size_t results);
   Operand Literal(const Constant& constant);
   // The same operand, with a value.
   Operand Materialize(Operand operand);

@@ -129,9 +129,39 @@ Results CastRule(const Site& site) {
   return {builder.Cast(site.Tensor(0), dtype)};
 }
 
+// Two scalars give an f32. As those, the library can tell what a mask holds.
+Results WhereRule(const Site& site) {
+  const auto is_scalar = [&](size_t index) {
+    const Operand& x = site.Input(index);
+    return x.dtype == kF32 && x.constant && x.constant->count() == 1 &&
+           x.rank() <= site.Input(0).rank();
+  };
+  if (!is_scalar(1) || !is_scalar(2)) return SameAs("where")(site);
+  return {site.Call("where",
+                    {*site.Tensor(0).value, ScalarArg(*site.Input(1).constant),
+                     ScalarArg(*site.Input(2).constant)})};
+}
+
 Results IsNanRule(const Site& site) {
   const Operand x = site.Tensor(0);
   return {site.Map("ne", {x, x})};
+}
+
+Results IsInfRule(const Site& site) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const bool positive = site.node.Int("detect_positive", 1) != 0;
+  const bool negative = site.node.Int("detect_negative", 1) != 0;
+  Operand x = site.Tensor(0);
+  if (positive && negative) x = site.Map("abs", {x});
+  return {site.Call(positive || negative ? "eq" : "lt",
+                    {*x.value, positive ? kInfinity : -kInfinity})};
+}
+
+Results FloorRule(const Site& site) {
+  const Operand x = site.Tensor(0);
+  const Operand nearest = site.Map("round", {x});
+  return {site.Map("where", {site.Map("gt", {nearest, x}),
+                             site.Call("sub", {*nearest.value, 1}), nearest})};
 }
 
 Results ReciprocalRule(const Site& site) {
@@ -167,13 +197,16 @@ std::vector<Rule> ElementwiseRules() {
       {"Cast", 6, 28, CastRule},
       {"CastLike", 15, 25, CastRule},
       {"Clip", 11, 13, ClipRule},
+      {"Cos", 7, 22, SameAs("cos")},
       {"Div", 7, 14, DivRule},
       {"Equal", 7, 19, SameAs("eq")},
       {"Erf", 9, 13, ErfRule},
       {"Exp", 6, 13, SameAs("exp")},
+      {"Floor", 6, 13, FloorRule},
       {"Gelu", 20, 20, GeluRule},
       {"Greater", 7, 13, SameAs("gt")},
       {"GreaterOrEqual", 12, 16, SameAs("ge")},
+      {"IsInf", 10, 20, IsInfRule},
       {"IsNaN", 9, 20, IsNanRule},
       {"Less", 7, 13, SameAs("lt")},
       {"LessOrEqual", 12, 16, SameAs("le")},
@@ -188,13 +221,15 @@ std::vector<Rule> ElementwiseRules() {
       {"Pow", 7, 15, PowRule},
       {"Reciprocal", 6, 13, ReciprocalRule},
       {"Relu", 6, 14, SameAs("relu")},
+      {"Round", 11, 22, SameAs("round")},
       {"Sigmoid", 6, 13, SameAs("sigmoid")},
+      {"Sin", 7, 22, SameAs("sin")},
       {"Sqrt", 6, 13, SameAs("sqrt")},
       {"Sub", 7, 14, SameAs("sub")},
       {"Sum", 6, 13, ChainOf("add")},
       {"Swish", 24, 24, SwishRule},
       {"Tanh", 6, 13, SameAs("tanh")},
-      {"Where", 9, 16, SameAs("where")},
+      {"Where", 9, 16, WhereRule},
       {"Xor", 7, 7, SameAs("logical_xor")},
       {"com.microsoft.BiasGelu", 1, 1, GeluRule},
       {"com.microsoft.FastGelu", 1, 1, GeluRule},

@@ -1,9 +1,13 @@
 // Shape arithmetic: nodes on short integer tensors whose elements follow from
 // the inputs' sizes. They are worked out as expressions, and run no kernel.
+// So are the few steps by which exporters make a float of a fixed size, as in
+// 1 / sqrt(width), since the library can compile in only what is a number.
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -187,9 +191,53 @@ void CheckFits(const Site& site, const Operand& x) {
   }
 }
 
+// The one element of an input, if it is known.
+std::optional<double> SoleNumber(const Site& site, size_t index) {
+  const Operand& x = site.Input(index);
+  if (x.rank() > 1) return std::nullopt;
+  if (x.elements) {
+    // A double holds it, so a cast to f32 rounds only once.
+    if (x.elements->size() != 1 || IsHuge(x.elements->front())) return {};
+    return x.elements->front().number();
+  }
+  if (!x.constant || x.constant->count() != 1 || x.dtype != kF32) return {};
+  return x.constant->Number(0);
+}
+
+// Only operators that IEEE 754 rounds correctly, as the kernels do.
+std::optional<Operand> FoldFloat(const Site& site) {
+  const std::string& op = site.node.op;
+  const bool is_cast = op == "Cast";
+  const size_t arity = op == "Div" || op == "Mul" ? 2 : 1;
+  if ((arity == 1 && !is_cast && op != "Sqrt" && op != "Reciprocal") ||
+      site.input_count() != arity ||
+      (is_cast ? site.node.Int("to", 0) != ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT
+               : site.Input(0).dtype != kF32) ||
+      site.builder.graph().IsF16(site.node.outputs.front())) {
+    return std::nullopt;
+  }
+  const std::optional<double> left = SoleNumber(site, 0);
+  const std::optional<double> right = SoleNumber(site, arity - 1);
+  if (!left || !right) return std::nullopt;
+  const auto a = static_cast<float>(*left);
+  const auto b = static_cast<float>(*right);
+  const auto result = std::make_shared<float>(a);
+  if (op == "Sqrt") *result = std::sqrt(a);
+  if (op == "Reciprocal") *result = 1 / a;
+  if (op == "Div") *result = a / b;
+  if (op == "Mul") *result = a * b;
+  const int64_t rank =
+      std::max(site.Input(0).rank(), site.Input(arity - 1).rank());
+  return site.builder.Literal({.dtype = kF32,
+                               .shape = std::vector<int64_t>(rank, 1),
+                               .data = result.get(),
+                               .owner = result});
+}
+
 }  // namespace
 
 std::optional<Operand> Fold(const Site& site) {
+  if (std::optional<Operand> number = FoldFloat(site)) return number;
   static const std::map<std::string, Operand (*)(const Site&)> folds = {
       {"Add", FoldElementwise},
       {"And", FoldElementwise},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,9 +21,133 @@ Size ScalarSize(const Site& site, size_t index) {
   return site.Elements(index).front();
 }
 
+// The view of x at one position of an axis, which it lacks.
+Operand Select(const Site& site, const Operand& x, int64_t axis,
+               int64_t position) {
+  Sizes shape = x.shape;
+  shape.erase(shape.begin() + axis);
+  return site.builder.Reshape(
+      site.Call("slice", {*x.value, axis, position, position + 1}), shape);
+}
+
 Results GatherRule(const Site& site) {
-  return {site.Call("gather", {*site.Tensor(0).value, *site.Tensor(1).value,
-                               site.node.Int("axis", 0)})};
+  const Operand x = site.Tensor(0);
+  const int64_t axis = NormalAxis(site.node.Int("axis", 0), x.rank());
+  const Operand& indices = site.Input(1);
+  if (indices.rank() == 0 && indices.elements) {
+    const int64_t size = x.shape[axis].number().value_or(0);
+    const int64_t index = indices.elements->front().number().value_or(size);
+    if (-size <= index && index < size) {
+      return {Select(site, x, axis, index < 0 ? index + size : index)};
+    }
+  }
+  return {site.Call("gather", {*x.value, *site.Tensor(1).value, axis})};
+}
+
+// The positions of a dim, shaped to broadcast along `axis` of `rank` dims.
+Operand Positions(const Site& site, const Size& size, int64_t axis,
+                  int64_t rank) {
+  Sizes shape(rank, 1);
+  shape[axis] = size;
+  return site.builder.Reshape(site.Call("arange", {size}), shape);
+}
+
+// Indices counted from the front. One that is out of range is an error, which
+// as part of a flat index it might not be.
+Operand Checked(const Site& site, const Operand& indices, const Size& size) {
+  return site.Call("gather",
+                   {*site.Call("arange", {size}).value, *indices.value});
+}
+
+// The row-major position of these coordinates among `dims`.
+Operand FlatIndex(const Site& site, const std::vector<Operand>& coordinates,
+                  std::span<const Size> dims) {
+  Operand flat = coordinates.front();
+  for (size_t i = 1; i < coordinates.size(); ++i) {
+    flat = site.Map("add",
+                    {site.Call("mul", {*flat.value, dims[i]}), coordinates[i]});
+  }
+  return flat;
+}
+
+// A tensor as a list of the slices that GatherND or ScatterND addresses, and
+// the positions in that list.
+struct Addressed {
+  Operand slices;
+  Operand positions;
+};
+
+Addressed AddressSlices(const Site& site, int64_t batch_dims) {
+  const Operand x = site.Tensor(0);
+  const Operand indices = site.Tensor(1);
+  const int64_t last = NormalAxis(-1, indices.rank());
+  const int64_t depth = indices.shape[last].number().value_or(0);
+  Need(0 <= batch_dims && batch_dims <= last && depth > 0 &&
+           depth <= x.rank() - batch_dims,
+       "the indices do not have a fixed length that fits the data");
+  std::vector<Operand> coordinates;
+  for (int64_t d = 0; d < batch_dims; ++d) {
+    site.builder.Require(indices.shape[d], SJ_EQUAL, x.shape[d],
+                         site.node.op + ": the batch dims differ");
+    coordinates.push_back(Positions(site, indices.shape[d], d, last));
+  }
+  for (int64_t d = 0; d < depth; ++d) {
+    const Operand column = Select(site, indices, last, d);
+    coordinates.push_back(batch_dims + depth == 1
+                              ? column
+                              : Checked(site, column, x.shape[batch_dims + d]));
+  }
+  const std::span<const Size> dims = x.shape;
+  Sizes shape(dims.begin() + batch_dims + depth, dims.end());
+  shape.insert(shape.begin(), Product(dims.first(coordinates.size())));
+  return {site.builder.Reshape(x, shape), FlatIndex(site, coordinates, dims)};
+}
+
+Results GatherNdRule(const Site& site) {
+  const auto [slices, positions] =
+      AddressSlices(site, site.node.Int("batch_dims", 0));
+  return {site.Call("gather", {*slices.value, *positions.value})};
+}
+
+Results ScatterNdRule(const Site& site) {
+  Need(site.node.Text("reduction", "none") == "none", "it has a reduction");
+  Builder& builder = site.builder;
+  const auto [slices, positions] = AddressSlices(site, 0);
+  const Operand updates = site.Tensor(2);
+  Sizes expected = positions.shape;
+  expected.insert(expected.end(), slices.shape.begin() + 1, slices.shape.end());
+  Need(updates.rank() == std::ssize(expected), "the updates have another rank");
+  for (size_t d = 0; d < expected.size(); ++d) {
+    builder.Require(updates.shape[d], SJ_EQUAL, expected[d],
+                    "ScatterND: the updates do not have the indices' shape");
+  }
+  Sizes listed = slices.shape;
+  listed.front() = Product(positions.shape);
+  const Operand written = site.Call(
+      "index_copy",
+      {*slices.value, 0, *builder.Reshape(positions, {listed.front()}).value,
+       *builder.Reshape(updates, listed).value});
+  return {builder.Reshape(written, site.Input(0).shape)};
+}
+
+Results GatherElementsRule(const Site& site) {
+  const Operand x = site.Tensor(0);
+  const Operand indices = site.Tensor(1);
+  const int64_t axis = NormalAxis(site.node.Int("axis", 0), x.rank());
+  Need(indices.rank() == x.rank(), "the indices have another rank");
+  std::vector<Operand> coordinates;
+  for (int64_t d = 0; d < x.rank(); ++d) {
+    if (d == axis) {
+      coordinates.push_back(Checked(site, indices, x.shape[d]));
+      continue;
+    }
+    site.builder.Require(indices.shape[d], SJ_LESS + SJ_EQUAL, x.shape[d],
+                         "GatherElements: the indices exceed the data");
+    coordinates.push_back(Positions(site, indices.shape[d], d, x.rank()));
+  }
+  return {site.Call("gather",
+                    {*site.builder.Reshape(x, {Product(x.shape)}).value,
+                     *FlatIndex(site, coordinates, x.shape).value})};
 }
 
 Results RangeRule(const Site& site) {
@@ -133,10 +258,13 @@ Results ResizeRule(const Site& site) {
 std::vector<Rule> IndexRules() {
   return {
       {"Gather", 1, 13, GatherRule},
+      {"GatherElements", 11, 13, GatherElementsRule},
+      {"GatherND", 11, 13, GatherNdRule},
       {"OneHot", 11, 28, OneHotRule},
       {"Range", 11, 27, RangeRule},
       {"Resize", 10, 19, ResizeRule},
       {"ScatterElements", 11, 18, ScatterElementsRule},
+      {"ScatterND", 11, 18, ScatterNdRule},
       {"Trilu", 14, 14, TriluRule},
   };
 }

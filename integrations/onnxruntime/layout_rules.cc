@@ -147,6 +147,26 @@ Results ExpandRule(const Site& site) {
   return {y};
 }
 
+// Each axis that is repeated gets a new dim before it, for an expand to fill.
+Results TileRule(const Site& site) {
+  Operand x = site.Tensor(0);
+  const Sizes& repeats = site.Elements(1);
+  Need(std::ssize(repeats) == x.rank(), "there is not one count for each axis");
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (IsSame(repeats[axis], 1)) continue;
+    site.builder.Require(repeats[axis], SJ_GREATER + SJ_EQUAL, 0,
+                         "Tile: " + repeats[axis].ToString() + " is negative");
+    Sizes tiled = x.shape;
+    tiled[axis] = tiled[axis] * repeats[axis];
+    Sizes apart = x.shape;
+    if (!IsSame(apart[axis], 1)) apart.insert(apart.begin() + axis, 1);
+    x = site.builder.Reshape(x, apart);
+    apart[axis] = repeats[axis];
+    x = site.builder.Reshape(site.Call("expand", {*x.value, apart}), tiled);
+  }
+  return {x};
+}
+
 Results ConstantOfShapeRule(const Site& site) {
   static constexpr float kZero = 0;
   Constant value = site.node.Find<Constant>("value").value_or(
@@ -249,6 +269,7 @@ std::vector<Rule> LayoutRules() {
       {"Slice", 1, 13, SliceRule},
       {"Split", 2, 18, SplitRule},
       {"Squeeze", 1, 25, SqueezeRule},
+      {"Tile", 6, 13, TileRule},
       {"Transpose", 1, 25, TransposeRule},
       {"Unsqueeze", 1, 25, UnsqueezeRule},
   };

@@ -1,5 +1,5 @@
-// Nodes that sum or compare along axes: matrix products, reductions, softmax
-// and the norms.
+// Nodes that sum or compare along axes: matrix products, reductions, running
+// sums, rankings, softmax and the norms.
 
 #include <algorithm>
 #include <cstdint>
@@ -71,6 +71,59 @@ auto ReductionBy(const std::string& op) {
         op, {*x.value, ListArg(axes), site.node.Int("keepdims", 1) != 0});
     return {site.builder.Cast(result, x.dtype)};
   };
+}
+
+Operand Reversed(const Site& site, const Operand& x, int64_t axis) {
+  return site.Call("slice", {*x.value, axis, {"step", -1}});
+}
+
+Results CumSumRule(const Site& site) {
+  const std::vector<int64_t> axes = site.Ints(1);
+  Need(axes.size() == 1, "there is not one axis");
+  Operand x = site.Tensor(0);
+  const int64_t axis = NormalAxis(axes.front(), x.rank());
+  const bool reverses = site.node.Int("reverse", 0) != 0;
+  if (reverses) x = Reversed(site, x, axis);
+  if (site.node.Int("exclusive", 0) != 0) {
+    static constexpr int64_t kZero = 0;  // In every dtype.
+    const Operand zero =
+        site.builder.Literal({.dtype = x.dtype, .data = &kZero});
+    Sizes edge = x.shape;
+    edge[axis] = 1;
+    const Operand zeros = site.Call("expand", {*zero.value, edge});
+    const Operand shifted =
+        site.Call("concat", {Arg::List({*zeros.value, *x.value}), axis});
+    x = site.Call("slice", {*shifted.value, axis, 0, x.shape[axis]});
+  }
+  const Operand sums =
+      site.builder.Cast(site.Call("cumsum", {*x.value, axis}), x.dtype);
+  return {reverses ? Reversed(site, sums, axis) : sums};
+}
+
+Results ArgMaxRule(const Site& site) {
+  const Operand x = site.Tensor(0);
+  const int64_t axis = NormalAxis(site.node.Int("axis", 0), x.rank());
+  const auto first_of = [&](const Operand& items) {
+    return site.Call("argmax",
+                     {*items.value, axis, site.node.Int("keepdims", 1) != 0});
+  };
+  if (site.node.Int("select_last_index", 0) == 0) return {first_of(x)};
+  const Operand from_end = first_of(Reversed(site, x, axis));
+  return {site.Call("sub", {{"input", x.shape[axis] - 1},
+                            {"other", *from_end.value}})};
+}
+
+// The results are always sorted, which ONNX allows.
+Results TopKRule(const Site& site) {
+  const Operand x = site.Tensor(0);
+  const Sizes count =
+      site.Has(1) ? site.Elements(1) : Sizes{site.node.Int("k", -1)};
+  Need(count.size() == 1, "k is not one number");
+  return site.builder.CallMany(
+      "topk",
+      {*x.value, count.front(), NormalAxis(site.node.Int("axis", -1), x.rank()),
+       site.node.Int("largest", 1) != 0},
+      2);
 }
 
 Results SoftmaxRule(const Site& site) {
@@ -161,6 +214,8 @@ Results SkipNormRule(const Site& site) {
 
 std::vector<Rule> ReductionRules() {
   return {
+      {"ArgMax", 1, 13, ArgMaxRule},
+      {"CumSum", 11, 14, CumSumRule},
       {"Gemm", 7, 13, MatMulRule},
       {"LayerNormalization", 1, 17, NormRule<Norm::kLayer>},
       {"MatMul", 1, 13, MatMulRule},
@@ -170,6 +225,7 @@ std::vector<Rule> ReductionRules() {
       {"ReduceSum", 1, 13, ReductionBy("sum")},
       {"SimplifiedLayerNormalization", 1, 1, NormRule<Norm::kRms>},
       {"Softmax", 1, 13, SoftmaxRule},
+      {"TopK", 1, 24, TopKRule},
       {"com.microsoft.FusedMatMul", 1, 1, MatMulRule},
       {"com.microsoft.SkipLayerNormalization", 1, 1,
        SkipNormRule<Norm::kLayer>},

@@ -6,7 +6,7 @@ import onnxruntime as ort
 
 import shapejit.onnxruntime
 
-FATAL = 4
+VERBOSE, INFO, FATAL = 0, 1, 4
 
 
 def parse(graph, opset=18):
@@ -70,3 +70,17 @@ def assert_same(actual, expected, rtol=1e-5, atol=1e-6):
         else:
             got, wanted = got.astype(np.float64), wanted.astype(np.float64)
             np.testing.assert_allclose(got, wanted, rtol=rtol, atol=atol)
+
+
+def floats(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+def compare(model, *feeds, left=(), atol=1e-5, **settings):
+    """Checks the results, and that just the op types in `left` are not claimed."""
+    ours = with_plugin(model, optimise=False, **settings)
+    theirs = without_plugin(model, optimise=False)
+    assert unclaimed(ours) == sorted(left)
+    for feed in feeds:
+        assert_same(ours.run(None, feed), theirs.run(None, feed), atol=atol)
+    return ours

@@ -5,33 +5,19 @@ import onnx
 import onnxruntime as ort
 import pytest
 from sessions import (
+    INFO,
+    VERBOSE,
     assert_same,
+    compare,
+    floats,
     parse,
     partitions,
-    unclaimed,
     with_plugin,
-    without_plugin,
 )
 
 import shapejit.onnxruntime
 
-VERBOSE, INFO = 0, 1
 INT64_MAX = 2**63 - 1
-
-
-def floats(*shape):
-    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
-
-
-def compare(model, *feeds, left=(), **settings):
-    """Checks the results, and that just the op types in `left` are not claimed."""
-    ours = with_plugin(model, optimise=False, **settings)
-    theirs = without_plugin(model, optimise=False)
-    assert unclaimed(ours) == sorted(left)
-    for feed in feeds:
-        assert_same(ours.run(None, feed), theirs.run(None, feed), atol=1e-5)
-    return ours
-
 
 MATRICES = [{"x": floats(*shape)} for shape in [(1, 1), (3, 4), (2, 7), (6, 1)]]
 

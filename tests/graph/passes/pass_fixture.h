@@ -32,6 +32,18 @@ class PassTest : public RuntimeTest {
                  {{"dim", int64_t{0}}, {"start", start}, {"end", end}});
   }
 
+  ValueId SideBySide(absl::Span<const ValueId> tensors) {
+    const TensorList all = {0, static_cast<int>(tensors.size())};
+    return Must(program_.AddCall("concat", {{"", all}, {"dim", int64_t{-1}}},
+                                 tensors))
+        .front();
+  }
+
+  ValueId Columns(ValueId x, int64_t start, int64_t end) {
+    return Apply("slice", {x},
+                 {{"dim", int64_t{-1}}, {"start", start}, {"end", end}});
+  }
+
   Program After(PassSet passes, absl::Span<const ValueId> outputs) {
     Program whole = program_;
     for (const ValueId output : outputs) Must(whole.AddOutput(output));

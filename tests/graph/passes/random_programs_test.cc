@@ -19,7 +19,7 @@ namespace {
 class RandomPrograms : public PassTest {
  protected:
   static constexpr int64_t kWidth = 32;
-  static constexpr int kMotifs = 11;
+  static constexpr int kMotifs = 13;
 
   // Has the motifs from `first` on, in a random order among random others.
   void Draw(int first, int count) {
@@ -78,6 +78,38 @@ class RandomPrograms : public PassTest {
     return Apply("reshape", {x}, {{"shape", shape}});
   }
 
+  // Two heads that share keys and values. The mask hides about half of those,
+  // and some rows whole.
+  ValueId GroupedAttention(ValueId x, ValueId y) {
+    const auto permuted = [&](ValueId heads, const Ids& dims) {
+      return Apply("transpose", {heads}, {{"dims", dims}});
+    };
+    const auto shared = [&](int64_t start) {
+      return Apply("expand", {Columns(y, start, start + 16)},
+                   {{"shape", "2,n,16"}});
+    };
+    const ValueId scores =
+        Apply("matmul", {permuted(Reshaped(x, "n,2,16"), {1, 0, 2}),
+                         permuted(shared(0), {0, 2, 1})});
+    const ValueId signs = With("gt", Columns(values_.front(), 0, 1), 0);
+    const ValueId seen =
+        Apply("logical_and", {signs, Apply("transpose", {signs})});
+    const ValueId bias =
+        Apply("where", {seen}, {{"input", 0.0}, {"other", -3.4e38}});
+    const ValueId weights =
+        Apply("softmax", {Apply("add", {With("mul", scores, 0.25), bias})});
+    return Reshaped(permuted(Apply("matmul", {weights, shared(16)}), {1, 0, 2}),
+                    "n,32");
+  }
+
+  ValueId Rotary(ValueId x, ValueId y) {
+    const ValueId angles = SideBySide({Columns(y, 3, 19), Columns(y, 3, 19)});
+    const ValueId turned =
+        SideBySide({Apply("neg", {Columns(x, 16, 32)}), Columns(x, 0, 16)});
+    return Apply("add", {Apply("mul", {x, Apply("cos", {angles})}),
+                         Apply("mul", {turned, Apply("sin", {angles})})});
+  }
+
   ValueId Motif(int64_t kind) {
     const ValueId x = values_.back();
     const ValueId y = random_.Pick(values_);
@@ -122,6 +154,10 @@ class RandomPrograms : public PassTest {
             Reshaped(Apply("add", {Reshaped(x, "n,4,8"), AnyConstant({8})}),
                      "-1"),
             "n,32");
+      case 10:
+        return GroupedAttention(x, y);
+      case 11:
+        return Rotary(x, y);
       default:
         return Apply("add",
                      {x, Apply("slice", {y},

@@ -49,6 +49,19 @@ TEST_F(SimplifyTest, DropsDeadNodesUnlessTheyCanReportBadData) {
   EXPECT_EQ(Simplified({Apply("neg", {x_})}), "gather fmod neg");
 }
 
+TEST_F(SimplifyTest, DropsAConcatThatJoinsNothingOrIsTakenApart) {
+  const ValueId y = Input("f32[n,8]");
+  const auto read = [&](ValueId x) { return Simplified({Apply("neg", {x})}); };
+  const ValueId both = SideBySide({x_, y});
+  EXPECT_EQ(read(SideBySide({x_})), "neg");
+  EXPECT_EQ(read(SideBySide({Input("f32[n,0]"), x_})), "neg");
+  EXPECT_EQ(read(SideBySide({Input("f64[n,0]"), x_})), "concat neg");
+  EXPECT_THAT(
+      ToString(After({Pass::kSimplify}, {Apply("neg", {Columns(both, 8, 16)})})),
+      HasSubstr("neg(v1)"));
+  EXPECT_EQ(read(Columns(both, 1, 9)), "concat slice neg");
+}
+
 TEST_F(SimplifyTest, DropsOnlyTheCastsThatChangeNothing) {
   const auto through = [&](ValueId x, const char* first, const char* second) {
     return Simplified({Apply("neg", {Cast(Cast(x, first), second)})});

@@ -83,7 +83,7 @@ std::string JsonParam(const Param& param) {
     }
     absl::StrAppend(&json, R"(, "dtypes": )", JsonList(names, JsonString));
   }
-  if (param.kind == Param::Kind::kChoice) {
+  if (!param.choices.empty()) {
     absl::StrAppend(&json, R"(, "choices": )",
                     JsonList(param.choices, JsonString));
   }

@@ -33,7 +33,7 @@ void MarkConsumed(const Program& program, const Constant::Derived& derived,
 
 // Places the given constants that a weight only joins.
 void PlaceParts(const Program& program, const Constant::Derived& derived,
-                int weight, std::vector<ConstantPlace>& places) {
+                int weight, size_t held_part, std::vector<ConstantPlace>& places) {
   const Program& recipe = *derived.recipe;
   const Node* node = recipe.producer(recipe.outputs()[derived.output].value);
   if (node == nullptr || node->op().name != "concat") return;
@@ -56,7 +56,7 @@ void PlaceParts(const Program& program, const Constant::Derived& derived,
     }
     if (given != nullptr) {
       ConstantPlace& place = places[given->owner];
-      place = {PlaceKind::kHeld, place.bytes, weight, whole, rows, start};
+      place = {PlaceKind::kHeld, place.bytes, weight, held_part, whole, rows, start};
     }
     start += type.Count().offset() / rows * SizeOf(whole.dtype);
   }
@@ -75,15 +75,18 @@ std::vector<ConstantPlace> FindConstants(const Program& program,
   }
   std::set<const Program*> seen;
   for (int weight = 0; weight < std::ssize(weights); ++weight) {
-    const Constant& constant = program.constants()[weights[weight].constant];
-    if (const auto* given = std::get_if<Constant::Given>(&constant.origin)) {
-      ConstantPlace& place = places[given->owner];
-      place = {PlaceKind::kHeld, place.bytes, weight,
-               program.type(constant.value)};
-    } else {
-      const auto& derived = std::get<Constant::Derived>(constant.origin);
-      MarkConsumed(program, derived, seen, places);
-      PlaceParts(program, derived, weight, places);
+    const std::vector<int>& parts = weights[weight].constants;
+    for (size_t part = 0; part < parts.size(); ++part) {
+      const Constant& constant = program.constants()[parts[part]];
+      if (const auto* given = std::get_if<Constant::Given>(&constant.origin)) {
+        ConstantPlace& place = places[given->owner];
+        place = {PlaceKind::kHeld, place.bytes, weight, part,
+                 program.type(constant.value)};
+      } else {
+        const auto& derived = std::get<Constant::Derived>(constant.origin);
+        MarkConsumed(program, derived, seen, places);
+        PlaceParts(program, derived, weight, part, places);
+      }
     }
   }
   return places;
@@ -105,9 +108,9 @@ absl::Status ReadConstant(const ConstantPlace& place,
   }
   const HeldWeight& held = weights[place.weight];
   const size_t whole_bytes = place.whole.Bytes().offset();
-  if (whole_bytes == to.size()) return ReadWeight(held, place.whole, to.data());
+  if (whole_bytes == to.size()) return ReadWeight(held, place.part, place.whole, to.data());
   const auto whole = std::make_unique_for_overwrite<std::byte[]>(whole_bytes);
-  SJ_RETURN_IF_ERROR(ReadWeight(held, place.whole, whole.get()));
+  SJ_RETURN_IF_ERROR(ReadWeight(held, place.part, place.whole, whole.get()));
   const size_t row_bytes = to.size() / place.rows;
   for (size_t row = 0; row < place.rows; ++row) {
     std::copy_n(&whole[row * (whole_bytes / place.rows) + place.start],

@@ -23,8 +23,9 @@ struct ConstantPlace {
 
   Kind kind = Kind::kUnused;
   size_t bytes = 0;
-  // If it is held: the weight, and the type that the weight has unpacked.
+  // If it is held: the weight, which of its parts, and the type of that.
   int weight = 0;
+  size_t part = 0;
   TensorType whole;
   // With both seen as this many rows, the byte of each row where it starts.
   size_t rows = 1;

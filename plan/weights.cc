@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "base/digest.h"
+#include "graph/passes/quantized.h"
 #include "ops/engines/product/weight_format.h"
 #include "plan/weight_arena.h"
 
@@ -64,8 +65,11 @@ class WeightHolder {
       for (const int constant : constants) CountNeed(constant);
       return;
     }
-    for (const HeldWeight& held : *sources.donor)
-      donated_[held.constant] = &held;
+    for (const HeldWeight& held : *sources.donor) {
+      for (size_t part = 0; part < held.constants.size(); ++part) {
+        donated_.emplace(held.constants[part], std::pair(&held, part));
+      }
+    }
   }
 
   absl::StatusOr<std::vector<HeldWeight>> Run() && {
@@ -135,11 +139,13 @@ class WeightHolder {
   // The constant's elements, in host memory.
   absl::StatusOr<const std::byte*> Fetch(int constant) {
     const auto* given = std::get_if<Constant::Given>(&OriginOf(constant));
-    if (sources_.donor != nullptr && donated_.contains(constant)) {
-      SJ_RETURN_IF_ERROR(ReadWeight(*donated_.at(constant), TypeOf(constant),
-                                    MakeRoom(constant)));
+    if (fetched_.contains(constant)) return fetched_.at(constant).get();
+    if (const auto found = donated_.find(constant); found != donated_.end()) {
+      const auto [held, part] = found->second;
+      SJ_RETURN_IF_ERROR(
+          ReadWeight(*held, part, TypeOf(constant), MakeRoom(constant)));
     } else if (given == nullptr) {
-      if (!fetched_.contains(constant)) SJ_RETURN_IF_ERROR(Compute(constant));
+      SJ_RETURN_IF_ERROR(Compute(constant));
     } else if (sources_.donor != nullptr) {
       return Error(kInternalError, "the other plan lacks constant ", constant);
     } else if (given->data == nullptr && BytesOfConstant(constant) > 0) {
@@ -220,18 +226,23 @@ class WeightHolder {
   absl::StatusOr<HeldWeight> Hold(size_t index) {
     const int constant = constants_[index];
     const auto* derived = std::get_if<Constant::Derived>(&OriginOf(constant));
-    HeldWeight held = {.constant = constant};
-    if (derived != nullptr && derived->format != nullptr) {
-      held = {derived->sources->front(), derived->format, derived->transposed};
+    HeldWeight held = {.constants = {constant}};
+    if (derived != nullptr) {
+      held.format = derived->format;
+      held.transposed = derived->transposed;
+      held.panels = PanelsMadeBy(*derived->recipe);
+      if (held.is_packed()) held.constants = *derived->sources;
     }
-    if (const auto donated = donated_.find(held.constant);
-        donated != donated_.end()) {
-      const HeldWeight& other = *donated->second;
-      if (other.format == held.format && other.weight->device == &device())
+    for (auto [each, end] = donated_.equal_range(held.constants.front());
+         each != end; ++each) {
+      const HeldWeight& other = *each->second.first;
+      if (other.constants == held.constants && other.format == held.format &&
+          other.panels == held.panels && other.weight->device == &device()) {
         return other;
+      }
     }
     // A recipe that packs writes straight to where its result will stay.
-    if (held.format != nullptr && OnHost()) {
+    if (held.is_packed() && OnHost()) {
       SJ_ASSIGN_OR_RETURN(const Weight room, arena_.Offer(index));
       SJ_RETURN_IF_ERROR(RunRecipe(
           *derived, [&](int, const TensorView&) -> absl::StatusOr<void*> {
@@ -270,7 +281,8 @@ class WeightHolder {
   Stream& stream_;
   WeightStore& store_;
   WeightArena arena_;
-  std::map<int, const HeldWeight*> donated_;
+  // For a constant, each weight that holds it, and as which part.
+  std::multimap<int, std::pair<const HeldWeight*, size_t>> donated_;
   std::map<int, int> needs_;  // How often each constant is still to be fetched.
   // By the list of sources, which stands for one run of a recipe.
   std::map<const std::vector<int>*, std::vector<int>> results_of_run_;
@@ -288,11 +300,16 @@ absl::StatusOr<std::vector<HeldWeight>> HoldWeights(
   return WeightHolder(program, constants, sources, *stream, store).Run();
 }
 
-absl::Status ReadWeight(const HeldWeight& held, const TensorType& type,
+absl::Status ReadWeight(const HeldWeight& held, size_t part, const TensorType& type,
                         std::byte* to) {
   std::string room;
   SJ_ASSIGN_OR_RETURN(const absl::string_view bytes,
                       ReadOnHost(*held.weight, room));
+  if (held.panels) {
+    held.panels->Unpack(reinterpret_cast<const std::byte*>(bytes.data()),
+                        static_cast<QuantizedPanels::Part>(part), to);
+    return absl::OkStatus();
+  }
   if (held.format == nullptr) {
     bytes.copy(reinterpret_cast<char*>(to), bytes.size());
     return absl::OkStatus();

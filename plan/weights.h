@@ -7,22 +7,28 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/types/span.h"
 #include "base/status.h"
 #include "graph/program.h"
+#include "ops/engines/quantized/panels.h"
 #include "plan/executor.h"
 #include "plan/weight_store.h"
 
 namespace sj {
 
 struct HeldWeight {
-  // The constant that it is, or that it is a packed form of. Plans of one
-  // program number these alike, if the passes that ignore the target are equal.
-  int constant;
-  const WeightFormat* format;  // Null if it is not packed.
-  bool transposed;
+  bool is_packed() const { return format != nullptr || panels; }
+
+  // Its parts: the constant that it is, or those that it is a packed form of.
+  // Plans of one program number these alike, if the passes that ignore the
+  // target are equal.
+  std::vector<int> constants;
+  const WeightFormat* format = nullptr;  // If it is a packed matrix.
+  bool transposed = false;
+  std::optional<QuantizedPanels> panels;  // If it is packed quantised weights.
   std::shared_ptr<const Weight> weight;
 };
 
@@ -40,8 +46,8 @@ absl::StatusOr<std::vector<HeldWeight>> HoldWeights(
     const Program& program, absl::Span<const int> constants,
     const WeightSources& sources, Device& device, WeightStore& store);
 
-// Writes its elements, which have this type, to host memory.
-absl::Status ReadWeight(const HeldWeight& held, const TensorType& type,
+// Writes the elements of one of its parts, which has this type, to host memory.
+absl::Status ReadWeight(const HeldWeight& held, size_t part, const TensorType& type,
                         std::byte* to);
 
 }  // namespace sj

@@ -2,9 +2,10 @@
 // constants, each with a recipe: a program that is run once, when a plan is
 // prepared.
 //
-// Three kinds of node stay, since to hold their results would take more memory:
-// a cast that widens a large constant, views that together show more than their
-// source holds, and work on a large expand that repeats its own results.
+// Four kinds of node stay, since to hold their results would take more memory:
+// a cast that widens a large constant, a large dequantize with its views, views
+// that together show more than their source holds, and work on a large expand
+// that repeats its own results.
 
 #include <algorithm>
 #include <map>
@@ -112,6 +113,10 @@ class HoistChooser {
     if (large_repeats_[result]) return true;
     if (Unwidened(program_, result)) {
       return BytesOf(program_, result) > kSmallTensorBytes;
+    }
+    if (Term(program_, roots_[result]).From("dequantize") != nullptr &&
+        BytesOf(program_, result) > kSmallTensorBytes) {
+      return true;
     }
     if (!node.op().index_map) return false;
     // Products read a transpose, and pack one, as it lies.

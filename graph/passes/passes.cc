@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "graph/passes/quantized.h"
 #include "graph/print.h"
 
 namespace sj {
@@ -42,10 +43,13 @@ absl::StatusOr<Program> ForLayouts(const Program& program,
 constexpr auto kPipeline = std::to_array<PassRow>({
     {Pass::kSimplify, "simplify", ForAnyTarget<Simplify>},
     {Pass::kRecognize, "recognize", ForAnyTarget<Recognize>},
+    {Pass::kRecognize, "recognize_quantized", ForAnyTarget<RecognizeQuantized>},
     {Pass::kMerge, "merge", ForAnyTarget<Merge>},
+    {Pass::kMerge, "merge_quantized", ForAnyTarget<MergeQuantized>},
     {Pass::kHoist, "hoist", ForAnyTarget<Hoist>},
     {Pass::kDecompose, "decompose", ForTarget<Decompose>},
     {Pass::kSelect, "select", ForTarget<Select>},
+    {Pass::kSelect, "select_quantized", ForTarget<SelectQuantized>},
     {Pass::kCopyOutputs, "copy_outputs", ForAnyTarget<CopyOutputs>},
     {Pass::kFuse, "fuse", ForLayouts<Fuse>},
 });

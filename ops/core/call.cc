@@ -59,7 +59,9 @@ absl::StatusOr<std::vector<const Argument*>> Match(
 
 bool HasKind(const Param& param, const Argument& value) {
   if (std::holds_alternative<None>(value)) {
-    return param.fallback && std::holds_alternative<None>(*param.fallback);
+    // A parameter with another default may list None among its choices.
+    return (param.fallback && std::holds_alternative<None>(*param.fallback)) ||
+           std::ranges::count(param.choices, "None") != 0;
   }
   const bool is_tensor = std::holds_alternative<TensorArgument>(value);
   const bool is_ints = std::holds_alternative<int64_t>(value) ||

@@ -34,7 +34,7 @@ std::string Param::Accepts() const {
     case Kind::kFloats:
       return "a number or a list of numbers";
     case Kind::kInt:
-      return "an integer";
+      return choices.empty() ? "an integer" : "an integer or None";
     case Kind::kBool:
       return "true or false";
     case Kind::kChoice:

@@ -37,7 +37,8 @@ def declare_parameter(param: dict[str, Any]) -> str:
         annotation = ANNOTATIONS[param["kind"]]
     if "default" not in param:
         return f"{param['name']}: {annotation}"
-    optional = " | None" if param["default"] is None else ""
+    takes_none = param["default"] is None or "None" in param.get("choices", ())
+    optional = " | None" if takes_none else ""
     return f"{param['name']}: {annotation}{optional} = {param['default']!r}"
 
 

@@ -1,6 +1,7 @@
 #include "integrations/onnxruntime/builder.h"
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 
 #include "integrations/onnxruntime/errors.h"
@@ -32,6 +33,26 @@ const Operand& Builder::FindWide(const std::string& name) {
   return wide;
 }
 
+Size Builder::FindSize(const std::string& name) {
+  const Operand& x = Find(name);
+  Need(x.rank() <= 1 && (x.dtype == kI32 || x.dtype == kI64),
+       name + " is not one integer");
+  Require(Product(x.shape), SJ_EQUAL, 1, name + " is not one integer");
+  if (x.elements) return x.elements->front();
+  if (!size_inputs_.contains(name)) {
+    Need(std::ranges::count(inputs_, name, &PassedInput::name) > 0,
+         name + " is computed from data");
+    size_inputs_.emplace(name, program_.SizeInput(SymbolFor(name + "_value")));
+    inputs_.push_back({.name = name, .dtype = x.dtype, .is_size = true});
+  }
+  return size_inputs_.at(name);
+}
+
+void Builder::ImportWithSizes(
+    const std::string& name, const std::vector<std::optional<int64_t>>& sizes) {
+  if (!operands_.contains(name)) Define(name, Import(name, sizes));
+}
+
 void Builder::Define(const std::string& name, Operand operand) {
   if (operand.dtype == kF32 && graph_->IsF16(name)) {
     operand = {
@@ -45,12 +66,16 @@ bool Builder::IsUnrounded(const std::string& name) const {
   return found != operands_.end() && found->second.unrounded;
 }
 
-Operand Builder::Import(const std::string& name) {
+Operand Builder::Import(const std::string& name,
+                        const std::vector<std::optional<int64_t>>& sizes) {
   if (const auto constant = graph_->FindConstant(name);
       constant && !borrowed_.contains(name)) {
-    return Literal(*constant);
+    return ImportConstant(name, *constant);
   }
-  const DeclaredType type = graph_->TypeOf(name);
+  DeclaredType type = graph_->TypeOf(name);
+  for (size_t i = 0; i < std::min(sizes.size(), type.sizes.size()); ++i) {
+    if (type.sizes[i] < 0) type.sizes[i] = sizes[i].value_or(-1);
+  }
   PassedInput input = {name, type.dtype};
   for (size_t i = 0; i < type.sizes.size(); ++i) {
     input.dims.push_back(type.sizes[i] >= 0 ? std::to_string(type.sizes[i])
@@ -60,6 +85,23 @@ Operand Builder::Import(const std::string& name) {
       program_.Input(NameOf(type.dtype) + ShapeText(input.dims));
   inputs_.push_back(std::move(input));
   return OperandOf(value);
+}
+
+Operand Builder::ImportConstant(const std::string& name,
+                                const Constant& given) {
+  Need(given.dtype.bits >= 8, name + " has a 4-bit dtype");
+  const auto form = weights_ ? weights_->Choose(name, given) : std::nullopt;
+  if (!form) return Literal(given);
+  const auto [entry, is_new] = held_.try_emplace(form->held);
+  if (is_new) entry->second = Literal(*form->held);
+  Operand x = form->transposed
+                  ? Call("transpose", {*entry->second.value})
+                  : Reshape(entry->second,
+                            Sizes(given.shape.begin(), given.shape.end()));
+  // The library keeps a constant narrow, and widens it where it is read.
+  x = Cast(x, given.dtype);
+  x.constant = given;
+  return x;
 }
 
 // The symbol looks like the name, so that users know it in messages.
@@ -102,7 +144,7 @@ Operand Builder::Literal(const Constant& constant) {
       constant.dtype, Sizes(constant.shape.begin(), constant.shape.end()),
       program_.Constant({constant.data, constant.dtype, constant.shape}),
       constant};
-  literals_.push_back(constant.owner);
+  literals_.push_back(constant);
   if (!IsFloat(constant.dtype) && constant.count() <= kMaxKnownElements) {
     Sizes& elements = operand.elements.emplace();
     for (size_t i = 0; i < constant.count(); ++i) {
@@ -110,6 +152,23 @@ Operand Builder::Literal(const Constant& constant) {
     }
   }
   return operand;
+}
+
+Operand Builder::Scalar(float number) {
+  // One for each number, or equal calls would not be seen to be equal.
+  const auto data = std::make_shared<float>(number);
+  return Derived("", {.dtype = kF32, .data = data.get(), .owner = data});
+}
+
+Operand Builder::Derived(const std::string& name, const Constant& constant) {
+  for (auto [entry, end] = derived_.equal_range(name); entry != end; ++entry) {
+    const Constant& other = *entry->second.constant;
+    if (other.dtype == constant.dtype && other.shape == constant.shape &&
+        std::memcmp(other.data, constant.data, constant.bytes()) == 0) {
+      return entry->second;
+    }
+  }
+  return derived_.emplace(name, Literal(constant))->second;
 }
 
 Operand Builder::Numbers(const Sizes& numbers, const Sizes& shape) {
@@ -125,6 +184,7 @@ Operand Builder::Materialize(Operand operand) {
   if (operand.unrounded) {
     return Cast({kF32, operand.shape, operand.unrounded}, kF16);
   }
+  Need(!operand.quantized, "it would widen a large quantised constant");
   const Sizes& elements = *operand.elements;
   if (std::ranges::all_of(elements, IsNumber)) {
     return Cast(Numbers(elements, operand.shape), operand.dtype);
@@ -150,6 +210,16 @@ Operand Builder::Reshape(const Operand& x, const Sizes& shape) {
 
 void Builder::Output(const std::string& name) {
   program_.Output(*Materialize(Find(name)).value);
+}
+
+Plan Builder::MakePlan(const Device& device) {
+  const auto release = [](void* context, size_t index) {
+    Builder& self = *static_cast<Builder*>(context);
+    self.weights_->Release(self.literals_[index]);
+  };
+  return {device,
+          program_,
+          {.relaxed = 1, .release_constant = release, .release_context = this}};
 }
 
 const Sizes& Builder::ReadShape(const Operand& x) {

@@ -16,9 +16,12 @@
 #include "integrations/onnxruntime/graph.h"
 #include "integrations/onnxruntime/precision.h"
 #include "integrations/onnxruntime/sizes.h"
+#include "integrations/onnxruntime/weights.h"
 #include "shapejit/shapejit.hpp"
 
 namespace shapejit::ort {
+
+struct Quantized;
 
 // What is known of one of the graph's values.
 struct Operand {
@@ -34,6 +37,9 @@ struct Operand {
   std::optional<Sizes> elements;
   // For an f16 value that was computed here, the f32 that stands for it.
   std::optional<Value> unrounded;
+  // The codes that it stands for, if DequantizeLinear gave it. Where those are
+  // a large constant, it has no value and gets none.
+  std::shared_ptr<const Quantized> quantized;
 };
 
 // The most elements that an Operand lists.
@@ -44,21 +50,33 @@ struct PassedInput {
   std::string name;
   DType dtype;
   std::vector<std::string> dims;  // Each is a number or the name of a symbol.
+  // Whether the program takes the tensor's one element, as a size.
+  bool is_size = false;
 };
 
 // Its methods throw Unsupported or shapejit::Error for what cannot be run.
 class Builder {
  public:
-  // The constants named in `borrowed` become inputs, so the plan copies none.
-  explicit Builder(const Graph& graph, std::set<std::string> borrowed = {})
-      : graph_(&graph),
-        borrowed_(std::move(borrowed)),
-        only_moved_or_cast_(ValuesOnlyMovedOrCast(graph)) {}
+  // One that only finds out what can be run, and so reads no large constant.
+  explicit Builder(const Graph& graph)
+      : graph_(&graph), only_moved_or_cast_(ValuesOnlyMovedOrCast(graph)) {}
+  // One for a plan. The constants named in `borrowed` become inputs, so the
+  // plan copies none.
+  Builder(const Graph& graph, std::set<std::string> borrowed) : Builder(graph) {
+    borrowed_ = std::move(borrowed);
+    weights_.emplace(graph);
+  }
 
   // A name that was not defined here is a constant, or becomes an input.
   const Operand& Find(const std::string& name);
   // The same, but f16 is widened to f32.
   const Operand& FindWide(const std::string& name);
+  // The one integer in a value that is shape arithmetic, or an input.
+  Size FindSize(const std::string& name);
+  // Unless the name has been found before, makes it an input that has these
+  // sizes where the model leaves them open.
+  void ImportWithSizes(const std::string& name,
+                       const std::vector<std::optional<int64_t>>& sizes);
   // An f32 operand may stand for an f16 value.
   void Define(const std::string& name, Operand operand);
   bool IsUnrounded(const std::string& name) const;
@@ -72,6 +90,11 @@ class Builder {
   std::vector<Operand> CallMany(const std::string& op,
                                 const std::vector<Arg>& args, size_t results);
   Operand Literal(const Constant& constant);
+  // A 0-d f32.
+  Operand Scalar(float number);
+  // A constant that a rule has made from the one of this name. Nodes that make
+  // equal ones get the same operand, and so share their weights.
+  Operand Derived(const std::string& name, const Constant& constant);
   // The same operand, with a value.
   Operand Materialize(Operand operand);
   // These two add nothing if there is nothing to change.
@@ -92,11 +115,15 @@ class Builder {
   // such as n-m, since the plan refuses a run in which that is negative.
   bool IsNonNegative(const Size& size) const;
 
-  const Program& program() const { return program_; }
+  // Lets go of each constant as soon as the plan has it, so this is the last
+  // use of the program.
+  Plan MakePlan(const Device& device);
   const std::vector<PassedInput>& inputs() const { return inputs_; }
 
  private:
-  Operand Import(const std::string& name);
+  Operand Import(const std::string& name,
+                 const std::vector<std::optional<int64_t>>& sizes = {});
+  Operand ImportConstant(const std::string& name, const Constant& given);
   std::string SymbolFor(const std::string& dim_name);
   Operand OperandOf(Value value) const;
   // An i64 tensor of these elements.
@@ -112,8 +139,12 @@ class Builder {
   std::map<std::string, std::string> named_symbols_;
   int symbol_count_ = 0;
   std::set<int64_t> read_dims_;  // By sj_size.unknown.
-  // The program borrows their data.
-  std::vector<std::shared_ptr<const void>> literals_;
+  std::map<std::string, Size> size_inputs_;
+  // The program's constants, in order. It borrows their data.
+  std::vector<Constant> literals_;
+  std::multimap<std::string, Operand> derived_;
+  std::optional<Weights> weights_;
+  std::map<const Constant*, Operand> held_;  // By what weights_ chose.
 };
 
 // As in "[batch,12]".

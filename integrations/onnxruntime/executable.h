@@ -19,7 +19,7 @@ class Executable : public OrtNodeComputeInfo {
  public:
   // Compiles every kernel. `passed` names the inputs of the node that stands
   // for the partition. `host` must outlive this.
-  Executable(Host& host, const Builder& builder,
+  Executable(Host& host, Builder& builder,
              const std::vector<std::string>& passed, bool profiled);
 
   std::string Describe() const { return plan_.Describe(); }

@@ -30,15 +30,14 @@ constexpr std::array<DTypeRow, 10> kDTypes = {{
     {ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE, kF64, "f64"},
 }};
 
-template <typename T>
-T ElementAt(const void* data, size_t index) {
-  return static_cast<const T*>(data)[index];
-}
-
 Constant ConstantOf(Ort::ConstValue value) {
   const auto info = value.GetTensorTypeAndShapeInfo();
-  return {DTypeFromOnnx(info.GetElementType()), info.GetShape(),
-          value.GetTensorRawData()};
+  const ONNXTensorElementDataType type = info.GetElementType();
+  const DType dtype =
+      type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4    ? DType{SJ_INT, 4, 1}
+      : type == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT4 ? DType{SJ_UINT, 4, 1}
+                                                    : DTypeFromOnnx(type);
+  return {dtype, info.GetShape(), value.GetTensorRawData()};
 }
 
 template <typename T>
@@ -128,6 +127,25 @@ Graph::Graph(Ort::ConstGraph graph, std::set<std::string> model_inputs)
       node.attributes[attribute.GetName()] = ReadAttribute(attribute);
     }
   }
+  for (const Node& node : nodes_) {
+    for (const std::string& name : node.inputs) {
+      std::vector<const Node*>& readers = readers_[name];
+      if (readers.empty() || readers.back() != &node) readers.push_back(&node);
+    }
+  }
+}
+
+std::span<const Node* const> Graph::ReadersOf(const std::string& name) const {
+  const auto found = readers_.find(name);
+  if (name.empty() || found == readers_.end()) return {};
+  return found->second;
+}
+
+const Node* Graph::SoleReaderOf(const std::string& name) const {
+  const std::span<const Node* const> readers = ReadersOf(name);
+  return readers.size() == 1 && std::ranges::count(outputs_, name) == 0
+             ? readers.front()
+             : nullptr;
 }
 
 std::vector<std::string> Graph::Register(

@@ -5,10 +5,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <variant>
@@ -27,16 +29,25 @@ inline bool IsFloat(DType dtype) {
   return dtype.code == SJ_FLOAT || dtype.code == SJ_BFLOAT;
 }
 
+// A file's weights may be unaligned.
+template <typename T>
+T ElementAt(const void* data, size_t index) {
+  T element;
+  std::memcpy(static_cast<void*>(&element),
+              static_cast<const char*>(data) + index * sizeof(T), sizeof(T));
+  return element;
+}
+
 // A tensor whose elements are known before any run.
 struct Constant {
   size_t count() const;
-  size_t bytes() const { return count() * dtype.bits / 8; }
+  size_t bytes() const { return (count() * dtype.bits + 7) / 8; }
   // For integer and bool dtypes.
   int64_t Integer(size_t index) const;
   // For every dtype.
   double Number(size_t index) const;
 
-  DType dtype;
+  DType dtype;  // It may have 4 bits, as no value of a program does.
   std::vector<int64_t> shape;
   const void* data;
   std::shared_ptr<const void> owner;  // Null if the graph owns the data.
@@ -85,10 +96,16 @@ class Graph {
  public:
   // `model_inputs` names the values that the user passes to the whole model.
   Graph(Ort::ConstGraph graph, std::set<std::string> model_inputs);
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
 
   // Each node follows those whose outputs it reads.
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<std::string>& outputs() const { return outputs_; }
+  // A node is listed once, however many of its inputs the value is.
+  std::span<const Node* const> ReadersOf(const std::string& name) const;
+  // Null unless one node reads the value, and it is not an output.
+  const Node* SoleReaderOf(const std::string& name) const;
 
   // These two throw Unsupported for a type that shapejit does not have.
   std::optional<Constant> FindConstant(const std::string& name) const;
@@ -103,6 +120,7 @@ class Graph {
   std::vector<std::string> outputs_;
   std::vector<Node> nodes_;
   std::unordered_map<std::string, Ort::ConstValueInfo> values_;
+  std::unordered_map<std::string, std::vector<const Node*>> readers_;
 };
 
 // The names of values, with "" for one that is left out.

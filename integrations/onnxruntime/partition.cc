@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <iterator>
 #include <map>
 #include <utility>
 
@@ -38,37 +39,82 @@ bool HasOutputs(const Graph& graph, const Partition& partition) {
 // Why each node is left.
 using Refusals = std::map<const Node*, std::string>;
 
+// Nodes that are claimed together or not at all, in the graph's order. Only the
+// last one's results are read outside.
+using Unit = std::vector<const Node*>;
+
+// Most units are one node. But a node of a statically quantised model goes with
+// those that dequantise its inputs and quantise its result: either provider is
+// fast only if it sees the codes at both ends.
+std::vector<Unit> FindUnits(const Graph& graph) {
+  const auto dequantizes = [](const Node* node) {
+    return node->op == "DequantizeLinear";
+  };
+  std::vector<Unit> units;
+  std::map<const Node*, Unit> waiting;  // By the node that they go with.
+  for (const Node& node : graph.nodes()) {
+    Unit unit = std::move(waiting[&node]);
+    unit.push_back(&node);
+    const Node* const reader = node.outputs.size() == 1
+                                   ? graph.SoleReaderOf(node.outputs[0])
+                                   : nullptr;
+    if (reader != nullptr &&
+        (dequantizes(&node) ||
+         (reader->op == "QuantizeLinear" && dequantizes(unit.front())))) {
+      std::ranges::copy(unit, std::back_inserter(waiting[reader]));
+    } else {
+      units.push_back(std::move(unit));
+    }
+  }
+  return units;
+}
+
+// Translates all of the unit, or else gives each of its nodes a refusal.
+bool Claim(const Unit& unit, Builder& builder, Refusals& refusals) {
+  for (const Node* node : unit) {
+    try {
+      Need(!refusals.contains(node), "it has been refused");
+      Need(node->source.GetEpName().empty(), "it already has a provider");
+      Translate(*node, builder);
+    } catch (const std::exception& reason) {
+      refusals.emplace(node, reason.what());
+      for (const Node* other : unit) {
+        refusals.emplace(other, "it is quantised together with " + node->op +
+                                    " '" + node->source.GetName() + "'");
+      }
+      return false;
+    }
+  }
+  return true;
+}
+
 // A node is claimed by translating it, so what is claimed can be run. Each
 // round builds one partition, as large as it can be, and puts off the nodes
 // that wait for ONNX Runtime to do something with that partition's results.
 // The nodes that `refusals` has already are left, and it gets the others.
 std::vector<Partition> Divide(const Graph& graph, Refusals& refusals) {
   std::vector<Partition> partitions;
-  std::vector<const Node*> pending;
-  for (const Node& node : graph.nodes()) pending.push_back(&node);
+  std::vector<Unit> pending = FindUnits(graph);
   while (!pending.empty()) {
     Builder builder(graph);
     Partition partition;
     std::set<std::string> inside;
     std::set<std::string> later;
-    for (const Node* node : std::exchange(pending, {})) {
-      const std::vector<std::string>& outputs = node->outputs;
-      if (HasAny(node->inputs, later)) {
+    for (const Unit& unit : std::exchange(pending, {})) {
+      const auto reads = [&](const std::set<std::string>& names) {
+        return std::ranges::any_of(unit, [&](const Node* node) {
+          return HasAny(node->inputs, names);
+        });
+      };
+      const std::vector<std::string>& outputs = unit.back()->outputs;
+      if (reads(later)) {
         later.insert(outputs.begin(), outputs.end());
-        pending.push_back(node);
-        continue;
-      }
-      try {
-        Need(!refusals.contains(node), "it has been refused");
-        Need(node->source.GetEpName().empty(), "it already has a provider");
-        Translate(*node, builder);
-        partition.push_back(node);
+        pending.push_back(unit);
+      } else if (Claim(unit, builder, refusals)) {
+        partition.insert(partition.end(), unit.begin(), unit.end());
         inside.insert(outputs.begin(), outputs.end());
-      } catch (const std::exception& reason) {
-        refusals.emplace(node, reason.what());
-        if (HasAny(node->inputs, inside)) {
-          later.insert(outputs.begin(), outputs.end());
-        }
+      } else if (reads(inside)) {
+        later.insert(outputs.begin(), outputs.end());
       }
     }
     if (HasOutputs(graph, partition)) {

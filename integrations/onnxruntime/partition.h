@@ -12,7 +12,7 @@
 
 namespace shapejit::ort {
 
-// Nodes that become one program, in the graph's order.
+// Nodes that become one program, each after those that it reads.
 using Partition = std::vector<const Node*>;
 
 // No path leaves a partition and comes back to it, and each has an output.

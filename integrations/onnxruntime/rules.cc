@@ -18,7 +18,11 @@ const std::map<std::string, Rule>& AllRules() {
         all.emplace(rule.op, rule);
       }
     };
+    add(AttentionRules(), true);
+    add(BlockRules(), true);
     add(ElementwiseRules(), true);
+    add(GroupQueryRules(), true);
+    add(QuantizeRules(), true);
     add(ReductionRules(), true);
     add(IndexRules(), false);
     add(LayoutRules(), false);
@@ -48,10 +52,15 @@ void Translate(const Node& node, Builder& builder) {
         return builder.IsUnrounded(name);
       });
   const Site site(node, builder, widens);
-  const std::optional<Operand> folded = Fold(site);
-  Results results = folded ? Results{*folded} : rule.apply(site);
+  std::optional<Operand> shortcut = Fold(site);
+  if (!shortcut) shortcut = ReadCodes(site);
+  Results results = shortcut ? Results{*shortcut} : rule.apply(site);
   for (size_t i = results.size(); i < node.outputs.size(); ++i) {
     Need(!site.Wants(i), "there is no rule for output " + std::to_string(i));
+  }
+  for (const Operand& result : results) {
+    Need(result.value || !result.quantized || node.op == "DequantizeLinear",
+         "it would widen a large quantised constant");
   }
   for (size_t i = 0; i < results.size(); ++i) {
     if (site.Wants(i)) builder.Define(node.outputs[i], std::move(results[i]));
@@ -72,6 +81,17 @@ bool Site::Wants(size_t output) const {
   return output < node.outputs.size() && !node.outputs[output].empty();
 }
 
+void Site::NeedOnly(size_t inputs,
+                    std::initializer_list<std::string_view> attributes) const {
+  for (size_t i = inputs; i < input_count(); ++i) {
+    Need(!Has(i), "there is no rule for input " + std::to_string(i));
+  }
+  for (const auto& [name, value] : node.attributes) {
+    Need(std::ranges::count(attributes, name) > 0,
+         "there is no rule for the attribute " + name);
+  }
+}
+
 const Operand& Site::Input(size_t index) const {
   Need(Has(index), "input " + std::to_string(index) + " is missing");
   const std::string& name = node.inputs[index];
@@ -80,6 +100,10 @@ const Operand& Site::Input(size_t index) const {
 
 Operand Site::Tensor(size_t index) const {
   return builder.Materialize(Input(index));
+}
+
+Operand Site::NarrowTensor(size_t index) const {
+  return Site(node, builder).Tensor(index);
 }
 
 const Sizes& Site::Elements(size_t index) const {

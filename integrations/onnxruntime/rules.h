@@ -6,8 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "integrations/onnxruntime/builder.h"
@@ -34,9 +36,16 @@ class Site {
   bool Has(size_t input) const;
   bool Wants(size_t output) const;
 
+  // Refuses a node with a later input or another attribute. ONNX Runtime adds
+  // to its own operators without giving them a new version.
+  void NeedOnly(size_t inputs,
+                std::initializer_list<std::string_view> attributes) const;
+
   // It may have no value; Tensor gives one.
   const Operand& Input(size_t index) const;
   Operand Tensor(size_t index) const;
+  // The same, but f16 is not widened.
+  Operand NarrowTensor(size_t index) const;
   // The elements of an input that is a constant or shape arithmetic.
   const Sizes& Elements(size_t index) const;
   // The elements of an input that is a constant.
@@ -79,13 +88,21 @@ struct Rule {
   bool computes = false;
 };
 
+std::vector<Rule> AttentionRules();
+std::vector<Rule> BlockRules();
 std::vector<Rule> ElementwiseRules();
+std::vector<Rule> GroupQueryRules();
 std::vector<Rule> IndexRules();
 std::vector<Rule> LayoutRules();
+std::vector<Rule> QuantizeRules();
 std::vector<Rule> ReductionRules();
 
 // Works out a node that is shape arithmetic, and adds nothing to the program.
 std::optional<Operand> Fold(const Site& site);
+
+// Translates a lookup or a product that can read the codes behind a dequantised
+// constant in place of the floats.
+std::optional<Operand> ReadCodes(const Site& site);
 
 }  // namespace shapejit::ort
 

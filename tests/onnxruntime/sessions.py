@@ -84,3 +84,34 @@ def compare(model, *feeds, left=(), atol=1e-5, **settings):
     for feed in feeds:
         assert_same(ours.run(None, feed), theirs.run(None, feed), atol=atol)
     return ours
+
+
+def model_of(nodes, feed, constants=(), *, outputs=("y",), dims=None, opset=21):
+    """A model of these nodes, in ONNX's text, whose inputs are like those of `feed`.
+
+    `dims` has those of the inputs that have open ones, as in {"x": "n,16"}.
+    """
+    model = parse(f"() => () {{ {nodes} }}", opset)
+    for name, x in feed.items():
+        shape = x.shape
+        if name in (dims or {}):
+            shape = [int(d) if d.isdigit() else d for d in dims[name].split(",")]
+        dtype = onnx.helper.np_dtype_to_tensor_dtype(x.dtype)
+        model.graph.input.append(onnx.helper.make_tensor_value_info(name, dtype, shape))
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
+    for name, x in dict(constants).items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(x, name))
+    return model
+
+
+def whole(model, **settings):
+    """A session in which the plug-in runs all of the model, as one partition."""
+    session = with_plugin(model, fallback=False, **settings)
+    assert len(partitions(session)) == 1
+    return session
+
+
+def assert_whole_and_same(model, *feeds, **tolerances):
+    ours, theirs = whole(model), without_plugin(model)
+    for feed in feeds:
+        assert_same(ours.run(None, feed), theirs.run(None, feed), **tolerances)

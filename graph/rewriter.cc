@@ -98,6 +98,11 @@ absl::StatusOr<Program> Rewriter::Finish() && {
   return std::move(result_);
 }
 
+absl::StatusOr<Program> Rewriter::FinishWithoutDeadNodes() && {
+  SJ_ASSIGN_OR_RETURN(const Program whole, std::move(*this).Finish());
+  return RemoveDeadNodes(whole);
+}
+
 absl::StatusOr<Program> RemoveDeadNodes(const Program& program) {
   std::vector<bool> needed(program.value_count());
   for (const Program::Output& output : program.outputs()) {

@@ -52,6 +52,8 @@ class Rewriter {
   }
 
   absl::StatusOr<Program> Finish() &&;
+  // The same, and then RemoveDeadNodes.
+  absl::StatusOr<Program> FinishWithoutDeadNodes() &&;
 
  private:
   const Program& source_;

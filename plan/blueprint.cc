@@ -3,7 +3,7 @@
 #include <set>
 #include <variant>
 
-#include "graph/passes/quantized.h"
+#include "graph/quantized.h"
 #include "plan/lower.h"
 #include "plan/memory.h"
 
@@ -36,8 +36,8 @@ absl::Status AddRecipes(int constant, const BlueprintOptions& options,
   const bool is_new = seen.insert(&recipe).second;
   // Only a recipe that packs serves several lists of sources.
   if (!is_new && derived->format == nullptr && !PanelsMadeBy(recipe)) {
- return absl::OkStatus();
-}
+    return absl::OkStatus();
+  }
   for (const int source : *derived->sources) {
     SJ_RETURN_IF_ERROR(AddRecipes(source, options, seen, blueprint));
   }

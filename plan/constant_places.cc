@@ -33,7 +33,8 @@ void MarkConsumed(const Program& program, const Constant::Derived& derived,
 
 // Places the given constants that a weight only joins.
 void PlaceParts(const Program& program, const Constant::Derived& derived,
-                int weight, size_t held_part, std::vector<ConstantPlace>& places) {
+                int weight, size_t held_part,
+                std::vector<ConstantPlace>& places) {
   const Program& recipe = *derived.recipe;
   const Node* node = recipe.producer(recipe.outputs()[derived.output].value);
   if (node == nullptr || node->op().name != "concat") return;
@@ -56,7 +57,8 @@ void PlaceParts(const Program& program, const Constant::Derived& derived,
     }
     if (given != nullptr) {
       ConstantPlace& place = places[given->owner];
-      place = {PlaceKind::kHeld, place.bytes, weight, held_part, whole, rows, start};
+      place = {
+          PlaceKind::kHeld, place.bytes, weight, held_part, whole, rows, start};
     }
     start += type.Count().offset() / rows * SizeOf(whole.dtype);
   }
@@ -108,7 +110,8 @@ absl::Status ReadConstant(const ConstantPlace& place,
   }
   const HeldWeight& held = weights[place.weight];
   const size_t whole_bytes = place.whole.Bytes().offset();
-  if (whole_bytes == to.size()) return ReadWeight(held, place.part, place.whole, to.data());
+  if (whole_bytes == to.size())
+    return ReadWeight(held, place.part, place.whole, to.data());
   const auto whole = std::make_unique_for_overwrite<std::byte[]>(whole_bytes);
   SJ_RETURN_IF_ERROR(ReadWeight(held, place.part, place.whole, whole.get()));
   const size_t row_bytes = to.size() / place.rows;

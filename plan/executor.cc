@@ -12,6 +12,7 @@
 #include "plan/copy_aside.h"
 #include "plan/frame.h"
 #include "plan/overlap.h"
+#include "runtime/cpu/crew.h"
 
 namespace sj {
 namespace {
@@ -76,14 +77,18 @@ class Executor::Execution {
     if (arguments_.profile != nullptr) [[unlikely]] {
       return RunAndTime(*arguments_.profile);
     }
+    if (Crew::Suits(stream_.device(), schedule_.steps.size())) {
+      return RunWithCrew();
+    }
     for (const Schedule::Step& step : schedule_.steps) {
-      SJ_RETURN_IF_ERROR(RunStep(step));
+      SJ_RETURN_IF_ERROR(RunStep(step, stream_));
     }
     return absl::OkStatus();
   }
 
  private:
-  absl::Status RunStep(const Schedule::Step& step) {
+  // `stream` is the run's, or stands in for that.
+  absl::Status RunStep(const Schedule::Step& step, Stream& stream) {
     SJ_RETURN_IF_ERROR(Place(step, step.temporaries));
     if (step.view) {
       step.view->mapper.Point(tensors_[step.tensor_of_operand[0]],
@@ -92,7 +97,7 @@ class Executor::Execution {
                               tensors_[step.tensor_of_operand[1]]);
       return absl::OkStatus();
     }
-    Launch launch = LaunchOf(step);
+    Launch launch = LaunchOf(step, stream);
     if (step.measure) {
       SJ_ASSIGN_OR_RETURN(const int64_t size, step.measure(launch));
       SJ_RETURN_IF_ERROR(frame_.BindMeasured(step.measured, size, *++stage_));
@@ -100,6 +105,13 @@ class Executor::Execution {
       SJ_RETURN_IF_ERROR(Place(step, step.measured_temporaries));
     }
     return step.launcher(launch);
+  }
+
+  [[gnu::noinline]] absl::Status RunWithCrew() {
+    Crew crew(stream_);
+    return crew.Run(schedule_.steps.size(), [&](size_t index) {
+      return RunStep(schedule_.steps[index], crew);
+    });
   }
 
   [[gnu::noinline]] absl::Status RunAndTime(Profile& profile) {
@@ -114,7 +126,7 @@ class Executor::Execution {
     std::vector<TensorView> operands;
     for (const Schedule::Step& step : schedule_.steps) {
       const Clock::time_point start = Clock::now();
-      SJ_RETURN_IF_ERROR(RunStep(step));
+      SJ_RETURN_IF_ERROR(RunStep(step, stream_));
       if (!step.view) SJ_RETURN_IF_ERROR(WaitFor(stream_));
       const std::chrono::duration<double> time = Clock::now() - start;
       operands.clear();
@@ -127,14 +139,15 @@ class Executor::Execution {
     return absl::OkStatus();
   }
 
-  Launch LaunchOf(const Schedule::Step& step) {
+  Launch LaunchOf(const Schedule::Step& step, Stream& stream) {
     const size_t index = &step - schedule_.steps.data();
-    return {stream_,
+    return {stream,
             {.tensors = tensors_.data(),
              .tensor_of_operand = step.tensor_of_operand.data(),
              .sizes = frame_.Array(step.sizes),
              .kernels = executor_.kernels_of_step_[index].data(),
-             .fault_source = step.fault_source}};
+             .fault_source = step.fault_source,
+             .weight_bytes = schedule_.weight_bytes}};
   }
 
   TensorView& output_tensor(size_t index) {

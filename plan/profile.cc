@@ -61,7 +61,8 @@ StepCost CostOf(const Schedule::Step& step,
       inputs.empty() ? 0 : static_cast<double>(inputs.front().count);
   double own = std::max(first, results);
   if (op.operations != nullptr) {
-    own = op.operations(inputs.first(outline.own_inputs), outputs.front());
+    own = op.operations(step.node.call(), inputs.first(outline.own_inputs),
+                        outputs.front());
   } else if (op.index_map || op.is_indexed ||
              (op.element && outline.epilogue_nodes > 0)) {
     own = 0;

@@ -202,13 +202,14 @@ class Scheduler {
 
   void AddStep(LoweredGroup& lowered) {
     const Group& group = lowered.group;
-    const Op& op =
-        (group.main != nullptr ? *group.main : group.nodes.back()).op();
+    const Node& node = group.main != nullptr ? *group.main : group.nodes.back();
+    const Op& op = node.op();
     const auto count = [](const auto& items) {
       return static_cast<int>(items.size());
     };
     Schedule::Step step = {
         .op = &op,
+        .node = node,
         .fault_source = FaultSource(op),
         .description = group.ToString(),
         .outline = {group.main != nullptr ? count(group.main->inputs) : 0,

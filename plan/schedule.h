@@ -106,6 +106,7 @@ struct Schedule {
 
   struct Step {
     const Op* op;
+    Node node;  // The one that calls `op`.
     uint32_t fault_source;
     std::string description;  // The call, with its types.
     Outline outline;

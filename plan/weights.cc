@@ -8,7 +8,7 @@
 #include <variant>
 
 #include "base/digest.h"
-#include "graph/passes/quantized.h"
+#include "graph/quantized.h"
 #include "ops/engines/product/weight_format.h"
 #include "plan/weight_arena.h"
 
@@ -300,8 +300,8 @@ absl::StatusOr<std::vector<HeldWeight>> HoldWeights(
   return WeightHolder(program, constants, sources, *stream, store).Run();
 }
 
-absl::Status ReadWeight(const HeldWeight& held, size_t part, const TensorType& type,
-                        std::byte* to) {
+absl::Status ReadWeight(const HeldWeight& held, size_t part,
+                        const TensorType& type, std::byte* to) {
   std::string room;
   SJ_ASSIGN_OR_RETURN(const absl::string_view bytes,
                       ReadOnHost(*held.weight, room));

@@ -47,8 +47,8 @@ absl::StatusOr<std::vector<HeldWeight>> HoldWeights(
     const WeightSources& sources, Device& device, WeightStore& store);
 
 // Writes the elements of one of its parts, which has this type, to host memory.
-absl::Status ReadWeight(const HeldWeight& held, size_t part, const TensorType& type,
-                        std::byte* to);
+absl::Status ReadWeight(const HeldWeight& held, size_t part,
+                        const TensorType& type, std::byte* to);
 
 }  // namespace sj
 

@@ -21,8 +21,6 @@
 namespace sj {
 namespace {
 
-constexpr int64_t kMaxMergedWeightBytes = int64_t{1} << 20;
-
 // A product that could be merged, with the constant row that is added to it.
 struct Branch {
   const Node* product;
@@ -136,8 +134,7 @@ absl::StatusOr<Program> Merge(const Program& program) {
       AddMerged(program, found->second, rewriter);
     }
   }
-  SJ_ASSIGN_OR_RETURN(const Program result, std::move(rewriter).Finish());
-  return RemoveDeadNodes(result);
+  return std::move(rewriter).FinishWithoutDeadNodes();
 }
 
 }  // namespace sj

@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "graph/passes/quantized.h"
 #include "graph/print.h"
 
 namespace sj {
@@ -43,7 +42,6 @@ absl::StatusOr<Program> ForLayouts(const Program& program,
 constexpr auto kPipeline = std::to_array<PassRow>({
     {Pass::kSimplify, "simplify", ForAnyTarget<Simplify>},
     {Pass::kRecognize, "recognize", ForAnyTarget<Recognize>},
-    {Pass::kRecognize, "recognize_quantized", ForAnyTarget<RecognizeQuantized>},
     {Pass::kMerge, "merge", ForAnyTarget<Merge>},
     {Pass::kMerge, "merge_quantized", ForAnyTarget<MergeQuantized>},
     {Pass::kHoist, "hoist", ForAnyTarget<Hoist>},

@@ -79,13 +79,19 @@ absl::StatusOr<Program> RunPasses(const Program& program, PassSet passes,
                                   const Logger& logger = {},
                                   const std::vector<bool>& strided = {});
 
+// The most bytes of weights that a product may have to be merged with others.
+inline constexpr int64_t kMaxMergedWeightBytes = int64_t{1} << 20;
+
 // Each pass has a file of its name, which says what it does.
 absl::StatusOr<Program> Simplify(const Program& program);
 absl::StatusOr<Program> Recognize(const Program& program);
 absl::StatusOr<Program> Merge(const Program& program);
+absl::StatusOr<Program> MergeQuantized(const Program& program);
 absl::StatusOr<Program> Hoist(const Program& program);
 absl::StatusOr<Program> Decompose(const Program& program, const Target& target);
 absl::StatusOr<Program> Select(const Program& program, const Target& target);
+absl::StatusOr<Program> SelectQuantized(const Program& program,
+                                        const Target& target);
 absl::StatusOr<Program> CopyOutputs(const Program& program);
 absl::StatusOr<Program> Fuse(const Program& program,
                              const std::vector<bool>& strided);

@@ -18,8 +18,14 @@ namespace sj {
 namespace {
 
 constexpr std::array kRecognizers = {
-    RecognizeNorm,   RecognizeGelu,      RecognizeSilu,
-    RecognizeRotary, RecognizeAttention, RecognizeGroupedHeads,
+    RecognizeNorm,
+    RecognizeGelu,
+    RecognizeSilu,
+    RecognizeRotary,
+    RecognizeAttention,
+    RecognizeGroupedHeads,
+    RecognizeQuantizedProduct,
+    RecognizeQuantizedGather,
 };
 
 Drafted ReplacementFor(const Term& term, Draft& draft) {

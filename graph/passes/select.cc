@@ -40,8 +40,7 @@ class Selector {
       SJ_RETURN_IF_ERROR(MaybePack(i));
     }
     for (const Node& node : program_.nodes()) Visit(node);
-    SJ_ASSIGN_OR_RETURN(const Program result, std::move(rewriter_).Finish());
-    return RemoveDeadNodes(result);
+    return std::move(rewriter_).FinishWithoutDeadNodes();
   }
 
  private:

@@ -93,8 +93,7 @@ class Simplifier {
 
   absl::StatusOr<Program> Run() && {
     for (const Node& node : source_.nodes()) Visit(node);
-    SJ_ASSIGN_OR_RETURN(const Program result, std::move(rewriter_).Finish());
-    return RemoveDeadNodes(result);
+    return std::move(rewriter_).FinishWithoutDeadNodes();
   }
 
  private:
@@ -161,7 +160,8 @@ class Simplifier {
     if (concat == nullptr || slice.call().Int("step") != 1) return std::nullopt;
     const TensorType& type = source_.type(slice.result());
     const int dim = WrapAxis(concat->call().Int("dim"), type.rank());
-    const IndexMap::Move first = slice.op().index_map(slice.call(), type)->first;
+    const IndexMap::Move first =
+        slice.op().index_map(slice.call(), type)->first;
     if (first.along != dim) return std::nullopt;
     Dim start = 0;
     for (const ValueId piece : concat->inputs) {

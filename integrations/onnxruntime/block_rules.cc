@@ -94,8 +94,9 @@ Arg ZeroPointsArg(const Site& site, const Blocks& blocks) {
 }
 
 Value ScalesOf(const Site& site, const Blocks& blocks) {
-  return *site.builder
-              .Reshape(site.NarrowTensor(2), {blocks.rows, blocks.in_row()})
+  const Operand scales = site.NarrowTensor(2);
+  return *site.Call("reshape", {scales.narrowed.value_or(*scales.value),
+                                Sizes{blocks.rows, blocks.in_row()}})
               .value;
 }
 

@@ -94,13 +94,14 @@ Operand Builder::ImportConstant(const std::string& name,
   if (!form) return Literal(given);
   const auto [entry, is_new] = held_.try_emplace(form->held);
   if (is_new) entry->second = Literal(*form->held);
-  Operand x = form->transposed
-                  ? Call("transpose", {*entry->second.value})
-                  : Reshape(entry->second,
-                            Sizes(given.shape.begin(), given.shape.end()));
+  const Operand narrow =
+      form->transposed ? Call("transpose", {*entry->second.value})
+                       : Reshape(entry->second,
+                                 Sizes(given.shape.begin(), given.shape.end()));
   // The library keeps a constant narrow, and widens it where it is read.
-  x = Cast(x, given.dtype);
+  Operand x = Cast(narrow, given.dtype);
   x.constant = given;
+  x.narrowed = narrow.value;
   return x;
 }
 

@@ -33,6 +33,8 @@ struct Operand {
   std::optional<Value> value;
   // Its elements, perhaps in a narrower dtype.
   std::optional<Constant> constant;
+  // For a large constant, the same numbers in the dtype in which they are held.
+  std::optional<Value> narrowed;
   // All the elements, if they are few and follow from the inputs' sizes.
   std::optional<Sizes> elements;
   // For an f16 value that was computed here, the f32 that stands for it.

@@ -145,9 +145,9 @@ Results GatherElementsRule(const Site& site) {
                          "GatherElements: the indices exceed the data");
     coordinates.push_back(Positions(site, indices.shape[d], d, x.rank()));
   }
-  return {site.Call("gather",
-                    {*site.builder.Reshape(x, {Product(x.shape)}).value,
-                     *FlatIndex(site, coordinates, x.shape).value})};
+  return {
+      site.Call("gather", {*site.builder.Reshape(x, {Product(x.shape)}).value,
+                           *FlatIndex(site, coordinates, x.shape).value})};
 }
 
 Results RangeRule(const Site& site) {

@@ -112,29 +112,11 @@ Results DequantizeLinearRule(const Site& site) {
   return {y};
 }
 
-// The largest of 0 and all the elements, of which there may be none.
-Operand LargestOrZero(const Site& site, Operand x) {
-  Builder& builder = site.builder;
-  if (x.rank() > 0 && x.shape.back().number() > 0) {
-    x = site.Call("max", {*x.value, -1});
-  }
-  const Operand all = site.Call(
-      "concat", {Arg::List({*builder.Reshape(x, {Product(x.shape)}).value,
-                            *builder.Reshape(builder.Scalar(0), {1}).value}),
-                 0});
-  return site.Call("max", {*all.value});
-}
-
 Quantized QuantizeByRange(const Site& site, const Operand& x) {
   Need(x.dtype == kF32, "the input is not f32");
-  const Operand above = LargestOrZero(site, x);
-  const Operand below = LargestOrZero(site, site.Map("neg", {x}));
-  const Value range = *site.Map("add", {above, below}).value;
-  const Operand scale =
-      site.Call("where", {*site.Call("eq", {range, 0.0}).value, 1.0,
-                          *site.Call("div", {range, 255.0}).value});
-  const Operand zero = Encode(site, below, scale, std::nullopt, kU8);
-  return {Encode(site, x, scale, zero, kU8), scale, zero};
+  const std::vector<Operand> parts =
+      site.builder.CallMany("dynamic_quantize", {*x.value}, 3);
+  return {parts[0], parts[1], parts[2]};
 }
 
 Results DynamicQuantizeLinearRule(const Site& site) {

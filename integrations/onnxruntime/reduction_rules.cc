@@ -109,8 +109,8 @@ Results ArgMaxRule(const Site& site) {
   };
   if (site.node.Int("select_last_index", 0) == 0) return {first_of(x)};
   const Operand from_end = first_of(Reversed(site, x, axis));
-  return {site.Call("sub", {{"input", x.shape[axis] - 1},
-                            {"other", *from_end.value}})};
+  return {site.Call(
+      "sub", {{"input", x.shape[axis] - 1}, {"other", *from_end.value}})};
 }
 
 // The results are always sorted, which ONNX allows.

@@ -19,6 +19,7 @@ struct Roles {
   bool looked_up = false;            // Its rows are.
   bool transpose_looked_up = false;  // Its columns are.
   bool multiplied = false;           // It, or its transpose, is a right factor.
+  bool scales = false;               // It has those of blocks of codes.
   bool other = false;
 };
 
@@ -33,6 +34,10 @@ Roles RolesOf(const Graph& graph, const std::string& name) {
                 op == "com.microsoft.FusedMatMul") &&
                node->inputs[1] == name) {
       roles.multiplied = true;
+    } else if ((op == "com.microsoft.MatMulNBits" ||
+                op == "com.microsoft.GatherBlockQuantized") &&
+               node->inputs.size() > 2 && node->inputs[2] == name) {
+      roles.scales = true;
     } else if (op == "Transpose") {
       const Roles turned = RolesOf(graph, node->outputs[0]);
       roles.transpose_looked_up |= turned.looked_up;
@@ -137,10 +142,9 @@ std::string KeyOf(const Constant& x) {
 
 std::optional<Weights::Form> Weights::Choose(const std::string& name,
                                              const Constant& given) {
-  if (given.shape.size() < 2 || given.count() < kMinWeightElements) {
-    return std::nullopt;
-  }
+  if (given.count() < kMinWeightElements) return std::nullopt;
   const Roles roles = RolesOf(*graph_, name);
+  if (given.shape.size() < 2 && !roles.scales) return std::nullopt;
   // Other readers would widen all of it in each run.
   const bool may_narrow = given.dtype == kF32 && !roles.other;
   Constant x = may_narrow ? AsBf16(given).value_or(given) : given;

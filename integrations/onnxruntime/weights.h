@@ -23,7 +23,7 @@ class Weights {
 
   explicit Weights(const Graph& graph) : graph_(&graph) {}
 
-  // An f32 matrix whose every element is a bf16 is held as bf16. Equal
+  // f32 weights or scales that are all exactly bf16 are held so. Equal
   // constants get the same `held`, and so do an embedding and the output layer
   // that is tied to it. Nothing if the constant is too small to matter.
   std::optional<Form> Choose(const std::string& name, const Constant& given);

@@ -32,6 +32,7 @@ class Launch {
     const int64_t* sizes;
     const Kernel* kernels;
     uint32_t fault_source;
+    int64_t weight_bytes;  // Of the whole plan.
   };
 
   Launch(Stream& stream, const Tables& tables)
@@ -50,6 +51,14 @@ class Launch {
 
   kernel::Source SourceOf(const Operand& operand) const {
     return {(*this)[operand].data, operand.scalar};
+  }
+
+  // Whether the plan has more weights than a CPU's caches could keep from one
+  // run to the next. To cache those would only push out what could be kept.
+  bool streams_weights() const {
+    constexpr int64_t kCacheBytesPerThread = int64_t{4} << 20;
+    return tables_.weight_bytes >
+           std::max(kCacheBytes, kCacheBytesPerThread * device().concurrency);
   }
 
   kernel::FaultSink fault_sink() {

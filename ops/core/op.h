@@ -126,7 +126,7 @@ struct Op {
 
   // For profiles: how many operations a run on these tensors does. By default,
   // one for each element of the larger of the first input and the result.
-  double (*operations)(absl::Span<const TensorView> inputs,
+  double (*operations)(const Call& call, absl::Span<const TensorView> inputs,
                        const TensorView& result) = nullptr;
   // Whether it touches only the part of its first tensor that indices name.
   bool is_indexed = false;

@@ -29,7 +29,8 @@ std::vector<Op> Define() {
             return inference.AddOutput(call.Tensor("input").type);
           },
       .lower = Lower,
-      .operations = [](absl::Span<const TensorView> /*inputs*/,
+      .operations = [](const Call& /*call*/,
+                       absl::Span<const TensorView> /*inputs*/,
                        const TensorView& /*result*/) { return 0.0; },
   }};
 }

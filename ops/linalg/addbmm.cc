@@ -91,7 +91,8 @@ std::vector<Op> Define() {
       .infer = Infer,
       .lower = Lower,
       .operations =
-          [](absl::Span<const TensorView> inputs, const TensorView& result) {
+          [](const Call& /*call*/, absl::Span<const TensorView> inputs,
+             const TensorView& result) {
             const TensorView& batch1 = inputs[inputs.size() - 2];
             return 2.0 * batch1.sizes[0] * batch1.sizes[2] * result.count;
           },

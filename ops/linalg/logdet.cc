@@ -159,7 +159,7 @@ std::vector<Op> Define() {
       .lower = [](const Call& call, Lowering& lowering)
           -> absl::StatusOr<Launcher> { return Logdet(call, lowering); },
       .operations =
-          [](absl::Span<const TensorView> inputs,
+          [](const Call& /*call*/, absl::Span<const TensorView> inputs,
              const TensorView& /*result*/) {
             return 2.0 / 3 * inputs.front().count *
                    inputs.front().shape().back();

@@ -176,7 +176,7 @@ absl::StatusOr<Launcher> Lower(const Call& call, Lowering& lowering) {
 }
 
 // As if nothing were masked.
-double Operations(absl::Span<const TensorView> inputs,
+double Operations(const Call& /*call*/, absl::Span<const TensorView> inputs,
                   const TensorView& result) {
   return 2.0 * (static_cast<double>(inputs[0].count) + result.count) *
          inputs[1].sizes[kTokenDim];

@@ -134,8 +134,9 @@ std::vector<Op> Define() {
       .fallback = None(),
       .keyword_only = true,
       .is_size = true,
-      .doc = "K, the length of a row of the weights. By default it is all that "
-             "the codes hold, with any padding."};
+      .doc =
+          "K, the length of a row of the weights. By default it is all that "
+          "the codes hold, with any padding."};
   const Param dtype = {.name = "dtype",
                        .kind = Kind::kDType,
                        .dtypes = kQuantizableDTypes,
@@ -153,41 +154,40 @@ std::vector<Op> Define() {
        {.name = "rows", .kind = Kind::kInt},
        width,
        dtype});
-  return {
-      {.name = "dequantize",
-       .summary = "The weights that codes stand for: (code - zero point) * "
-                  "scale, computed in f32.",
-       .params = {shared.codes, shared.scales, shared.zero_points, shared.bits,
-                  shared.block_size, width, dtype},
-       .result = "The shape [N,K], and the dtype dtype.",
-       .example = {{"u8:[[112,250]]", "f32:[[0.5]]", "block_size=None"},
-                   "f32:[[-4,-0.5,1,3.5]]"},
-       .infer = InferDequantize,
-       .lower = LowerDequantize},
-      {.name = "quantized_gather",
-       .summary = "The rows of dequantize's result that indices names. It "
-                  "reads no others.",
-       .params = {shared.codes, shared.scales, indices, shared.zero_points,
-                  shared.bits, shared.block_size, width, dtype},
-       .result = "The dims of indices and then K, and the dtype dtype.",
-       .errors = "An index outside -N..N-1 is an index error, unless the "
-                 "result is empty.",
-       .example = {{"u8:[[112],[250]]", "f32:[[0.5],[1]]", "i64:[1,1,0]",
-                    "block_size=None"},
-                   "f32:[[2,7],[2,7],[-4,-0.5]]"},
-       .fault = bad_index,
-       .infer = InferGather,
-       .lower = LowerGather,
-       .is_indexed = true},
-      {.name = "packed_quantized_gather",
-       .internal = true,
-       .summary = "quantized_gather on a CPU, given pack_quantized of the "
-                  "weights and how many rows they have.",
-       .params = packed,
-       .fault = bad_index,
-       .infer = InferPackedGather,
-       .lower = LowerGather,
-       .is_indexed = true}};
+  return {{.name = "dequantize",
+           .summary = "The weights that codes stand for: (code - zero point) * "
+                      "scale, computed in f32.",
+           .params = {shared.codes, shared.scales, shared.zero_points,
+                      shared.bits, shared.block_size, width, dtype},
+           .result = "The shape [N,K], and the dtype dtype.",
+           .example = {{"u8:[[112,250]]", "f32:[[0.5]]", "block_size=None"},
+                       "f32:[[-4,-0.5,1,3.5]]"},
+           .infer = InferDequantize,
+           .lower = LowerDequantize},
+          {.name = "quantized_gather",
+           .summary = "The rows of dequantize's result that indices names. It "
+                      "reads no others.",
+           .params = {shared.codes, shared.scales, indices, shared.zero_points,
+                      shared.bits, shared.block_size, width, dtype},
+           .result = "The dims of indices and then K, and the dtype dtype.",
+           .errors = "An index outside -N..N-1 is an index error, unless the "
+                     "result is empty.",
+           .example = {{"u8:[[112],[250]]", "f32:[[0.5],[1]]", "i64:[1,1,0]",
+                        "block_size=None"},
+                       "f32:[[2,7],[2,7],[-4,-0.5]]"},
+           .fault = bad_index,
+           .infer = InferGather,
+           .lower = LowerGather,
+           .is_indexed = true},
+          {.name = "packed_quantized_gather",
+           .internal = true,
+           .summary = "quantized_gather on a CPU, given pack_quantized of the "
+                      "weights and how many rows they have.",
+           .params = packed,
+           .fault = bad_index,
+           .infer = InferPackedGather,
+           .lower = LowerGather,
+           .is_indexed = true}};
 }
 
 const OpRegistration kRegistration(Define);

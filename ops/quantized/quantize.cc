@@ -61,7 +61,8 @@ class Quantizer {
     const Geometry geometry =
         launch.device().target.is_gpu()
             ? launch.GridFor(scales.count)
-            : Geometry{launch.TasksFor(args.rows, args.depth * kBytesPerElement)};
+            : Geometry{
+                  launch.TasksFor(args.rows, args.depth * kBytesPerElement)};
     SJ_RETURN_IF_ERROR(launch.Run(kernels_[0], geometry, args));
     for (const Dense& result : results_) {
       SJ_RETURN_IF_ERROR(result.Store(launch));
@@ -88,7 +89,8 @@ std::vector<Op> Define() {
       .params = {{.name = "input",
                   .kind = Kind::kTensor,
                   .dtypes = kQuantizableDTypes,
-                  .doc = "Has the shape [N,K], as a linear layer's weights do."},
+                  .doc =
+                      "Has the shape [N,K], as a linear layer's weights do."},
                  shared.bits,
                  shared.block_size,
                  {.name = "symmetric",

@@ -85,9 +85,12 @@ absl::Status InferPackedProduct(const Call& call, Inference& inference) {
   return inference.AddOutput(std::move(result));
 }
 
-double CountPackedOperations(absl::Span<const TensorView> inputs,
+double CountPackedOperations(const Call& call,
+                             absl::Span<const TensorView> inputs,
                              const TensorView& result) {
-  return 2.0 * inputs[1].sizes[1] * inputs[1].sizes[2] * result.count;
+  const ActivationForm form = ActivationForm::Of(call);
+  const int64_t runs = inputs.front().shape().back() / form.RunBytes();
+  return 2.0 * runs * form.RunLength() * result.count;
 }
 
 std::vector<Op> Define() {

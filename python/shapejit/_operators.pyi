@@ -22,7 +22,9 @@ __all__ = [
     'concat',
     'cos',
     'cumsum',
+    'dequantize',
     'div',
+    'dynamic_quantize',
     'elementwise',
     'eq',
     'erf',
@@ -58,6 +60,9 @@ __all__ = [
     'one_hot',
     'pow',
     'put_along_axis',
+    'quantize',
+    'quantized_gather',
+    'quantized_matmul',
     'relu',
     'reshape',
     'rms_norm',
@@ -559,6 +564,46 @@ def cumsum(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def dequantize(
+    codes: _Array,
+    scales: _Array,
+    zero_points: _Array | None = None,
+    *,
+    bits: SupportsIndex = 4,
+    block_size: SupportsIndex | None = 32,
+    width: SupportsIndex | None = None,
+    dtype: object | None = None,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The weights that codes stand for: (code - zero point) * scale, computed in f32.
+
+    - `codes`: a tensor (u8 i8). Has a row of bytes for each of the N rows of the
+      weights, as quantize gives it. i8 is only for 8 bits.
+    - `scales`: a tensor (f16 bf16 f32). Has the shape [N,blocks].
+    - `zero_points`: a tensor (u8 i8 f16 bf16 f32). Has the shape [N,blocks], and is
+      of floats or of the dtype of codes. By default they are 2^(bits-1) for u8, and
+      0 for i8.
+    - `bits`: an integer. 4 or 8.
+    - `block_size`: an integer or None. How many neighbours in a row of the weights
+      share a scale: a power of 2 from 16 to 2^30, or None for the whole row.
+    - `width`: an integer, which in a program may depend on its sizes. K, the length
+      of a row of the weights. By default it is all that the codes hold, with any
+      padding.
+    - `dtype`: the name of a dtype (f16 bf16 f32). By default, the dtype of scales.
+
+    Result: The shape [N,K], and the dtype dtype.
+
+        $ shapejit run dequantize 'u8:[[112,250]]' 'f32:[[0.5]]' block_size=None
+        f32:[[-4,-0.5,1,3.5]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def div(
     input: _Array | float,
     other: _Array | float,
@@ -584,6 +629,34 @@ def div(
 
         $ shapejit run div 'i32:[7,-7]' 2 rounding_mode=floor
         i32:[3,-4]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def dynamic_quantize(
+    input: _Array,
+    *,
+    out: tuple[_Array, _Array, _Array] | None = None,
+    device: object = None,
+) -> tuple[_Array, _Array, _Array]:
+    r"""Rounds activations to bytes for int_matmul, with one scale and one zero point
+    that span all the elements and 0, as ONNX's DynamicQuantizeLinear does. Each
+    element is about (code - zero point) * scale.
+
+    - `input`: a tensor (f16 bf16 f32).
+
+    Result: The codes, as u8 in the shape of input; the scale, as f32[]; and the
+    zero point, as u8[]. The scale is 1 if no element differs from 0, and is not
+    finite if some element is not.
+
+        $ shapejit run dynamic_quantize 'f32:[-2,0,3,508]'
+        u8:[0,1,3,255]
+        f32:2
+        u8:1
 
     From Python:
 
@@ -1608,6 +1681,140 @@ def put_along_axis(
 
         $ shapejit run put_along_axis 'i32:[[1,2,3],[4,5,6]]' 'i64:[[0],[2]]' 9 axis=1
         i32:[[9,2,3],[4,5,9]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def quantize(
+    input: _Array,
+    *,
+    bits: SupportsIndex = 4,
+    block_size: SupportsIndex | None = 32,
+    symmetric: bool = True,
+    scale_dtype: object | None = None,
+    out: tuple[_Array, _Array, _Array] | None = None,
+    device: object = None,
+) -> tuple[_Array, _Array, _Array]:
+    r"""Rounds weights to codes of 4 or 8 bits, so that each is about (code - zero
+    point) * scale. Each code is the nearest for its block's scale, as that is
+    stored. A block with NaN or an infinity, or whose scale overflows, stands for
+    NaN.
+
+    - `input`: a tensor (f16 bf16 f32). Has the shape [N,K], as a linear layer's
+      weights do.
+    - `bits`: an integer. 4 or 8.
+    - `block_size`: an integer or None. How many neighbours in a row of the weights
+      share a scale: a power of 2 from 16 to 2^30, or None for the whole row.
+    - `symmetric`: true or false. If so, each zero point is 2^(bits-1), which other
+      operators need not be given. At 4 bits, a block's number of the largest
+      magnitude then gets the code 0, so a scale may be negative. At 8 bits, the
+      scale is that magnitude over 127. If not, the codes span a block's numbers and
+      0.
+    - `scale_dtype`: the name of a dtype (f16 bf16 f32). By default, the dtype of
+      input.
+
+    Result: The codes, the scales and the zero points. A row has ceil(K /
+    block_size) blocks, and the last is padded with its zero point. The codes are
+    u8[N,blocks*block_size*bits/8], and at 4 bits the low half of a byte comes
+    first. If block_size is None, a row has one block, of ceil(K*bits/8) bytes. The
+    scales and the zero points have the shape [N,blocks], and the zero points are
+    u8.
+
+        $ shapejit run quantize 'f32:[[-4,-0.5,1,3.5]]' block_size=None
+        u8:[[112,250]]
+        f32:[[0.5]]
+        u8:[[8]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def quantized_gather(
+    codes: _Array,
+    scales: _Array,
+    indices: _Array,
+    zero_points: _Array | None = None,
+    *,
+    bits: SupportsIndex = 4,
+    block_size: SupportsIndex | None = 32,
+    width: SupportsIndex | None = None,
+    dtype: object | None = None,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The rows of dequantize's result that indices names. It reads no others.
+
+    - `codes`: a tensor (u8 i8). Has a row of bytes for each of the N rows of the
+      weights, as quantize gives it. i8 is only for 8 bits.
+    - `scales`: a tensor (f16 bf16 f32). Has the shape [N,blocks].
+    - `indices`: a tensor (i32 i64). Of any rank. -N..-1 counts from the end.
+    - `zero_points`: a tensor (u8 i8 f16 bf16 f32). Has the shape [N,blocks], and is
+      of floats or of the dtype of codes. By default they are 2^(bits-1) for u8, and
+      0 for i8.
+    - `bits`: an integer. 4 or 8.
+    - `block_size`: an integer or None. How many neighbours in a row of the weights
+      share a scale: a power of 2 from 16 to 2^30, or None for the whole row.
+    - `width`: an integer, which in a program may depend on its sizes. K, the length
+      of a row of the weights. By default it is all that the codes hold, with any
+      padding.
+    - `dtype`: the name of a dtype (f16 bf16 f32). By default, the dtype of scales.
+
+    Result: The dims of indices and then K, and the dtype dtype.
+
+    Errors: An index outside -N..N-1 is an index error, unless the result is empty.
+
+        $ shapejit run quantized_gather 'u8:[[112],[250]]' 'f32:[[0.5],[1]]' 'i64:[1,1,0]' block_size=None
+        f32:[[2,7],[2,7],[-4,-0.5]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def quantized_matmul(
+    input: _Array,
+    codes: _Array,
+    scales: _Array,
+    zero_points: _Array | None = None,
+    *,
+    bits: SupportsIndex = 4,
+    block_size: SupportsIndex | None = 32,
+    activations: Literal['float', 'int8'] = 'float',
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The product of input and the transpose of quantised weights, as in a linear
+    layer. A weight is (code - zero point) * scale. The products are summed in f32,
+    and rounded once.
+
+    - `input`: a tensor (f16 bf16 f32). Has the shape [...,K].
+    - `codes`: a tensor (u8 i8). Has a row of bytes for each of the N rows of the
+      weights, as quantize gives it. i8 is only for 8 bits.
+    - `scales`: a tensor (f16 bf16 f32). Has the shape [N,blocks].
+    - `zero_points`: a tensor (u8 i8 f16 bf16 f32). Has the shape [N,blocks], and is
+      of floats or of the dtype of codes. By default they are 2^(bits-1) for u8, and
+      0 for i8.
+    - `bits`: an integer. 4 or 8.
+    - `block_size`: an integer or None. How many neighbours in a row of the weights
+      share a scale: a power of 2 from 16 to 2^30, or None for the whole row.
+    - `activations`: one of float, int8. With int8, which is faster, each block of a
+      row of input is first rounded to multiples of its largest magnitude over 127,
+      half to even. A block with NaN or an infinity makes all results of its row
+      NaN. If block_size is None, these blocks have 32 elements.
+
+    Result: The shape [...,N], and the dtype of input.
+
+        $ shapejit run quantized_matmul 'f32:[1,10]' 'u8:[[112],[250]]' 'f32:[[0.5],[1]]' block_size=None
+        f32:[-9,72]
 
     From Python:
 

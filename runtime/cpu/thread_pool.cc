@@ -5,40 +5,16 @@
 #include <algorithm>
 #include <array>
 #include <cfenv>
-#include <chrono>
 #include <csignal>
 #include <new>
 
 #include "absl/cleanup/cleanup.h"
 #include "runtime/cpu/cores.h"
 #include "runtime/cpu/quota.h"
+#include "runtime/cpu/spin.h"
 
 namespace sj {
 namespace {
-
-// About the cost of a sleep and a wake-up: long enough to bridge the gap
-// between one operator and the next, too short to be felt as load.
-constexpr std::chrono::microseconds kSpinTime(100);
-
-void Relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
-
-// Returns false if `ready` did not come true within kSpinTime.
-template <typename Ready>
-bool SpinUntil(Ready ready) {
-  if (ready()) return true;
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  while (!ready()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    Relax();
-  }
-  return true;
-}
 
 // The mutex is held for nanoseconds, so sleeping on it at once would be a loss.
 std::unique_lock<std::mutex> Lock(std::mutex& mutex) {

@@ -50,8 +50,8 @@ SJ_INLINE void DequantizeRow(const DequantizeArgs& args, int64_t row,
     for (int i = 0; i < kLength / kInByte; ++i) {
 #pragma unroll
       for (int k = 0; k < kInByte; ++k) {
-        weights[i * kInByte + k] = Convert<typename C::Output>(
-            block.Weight(CodeIn<C>(bytes[i], k)));
+        weights[i * kInByte + k] =
+            Convert<typename C::Output>(block.Weight(CodeIn<C>(bytes[i], k)));
       }
     }
     if (count == kLength) {

@@ -22,6 +22,20 @@ SJ_INLINE void PrefetchAhead(const T* data, int64_t count = 1) {
   }
 }
 
+// Asks for a line of weights. If it `streams`, as Launch::streams_weights says,
+// the line is to pass the outer caches by. That is done only on AMD's
+// processors, where it has been measured to cost no bandwidth.
+SJ_INLINE void PrefetchWeights(const void* line, bool streams) {
+#if defined(__znver1__) || defined(__znver2__) || defined(__znver3__) || \
+    defined(__znver4__) || defined(__znver5__)
+  constexpr Reuse kStreaming = Reuse::kNever;
+#else
+  constexpr Reuse kStreaming = Reuse::kLikely;
+#endif
+  if (!streams) return __builtin_prefetch(line);
+  __builtin_prefetch(line, /*rw=*/0, static_cast<int>(kStreaming));
+}
+
 }  // namespace sj::kernel
 
 #endif  // SHAPEJIT_TEMPLATES_CPU_PREFETCH_H_

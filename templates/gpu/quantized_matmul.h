@@ -52,9 +52,9 @@ SJ_INLINE void ComputeElement(const ProductArgs& args, int64_t index,
   double sum = 0;
 #pragma unroll 1
   for (int64_t k = 0; k < product.depth; k += kRoundedTogether<C>) {
-    sum += SumOfBlock<C>(args.weights, column, k,
-                         Min(k + kRoundedTogether<C>, product.depth),
-                         activation);
+    sum +=
+        SumOfBlock<C>(args.weights, column, k,
+                      Min(k + kRoundedTogether<C>, product.depth), activation);
   }
   *item.Output(row, column) =
       Finish<C>(0, 0, sum, *item.template Input<kInput>(row, column)...);

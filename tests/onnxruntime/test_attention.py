@@ -70,7 +70,8 @@ def assert_same_where_valid(actual, expected, lengths):
     assert [x.shape for x in actual] == [x.shape for x in expected]
     for b, length in enumerate(lengths):
         ours, theirs = (
-            [y[b, :length], k[b, :, :length], v[b, :, :length]] for y, k, v in (actual, expected)
+            [y[b, :length], k[b, :, :length], v[b, :, :length]]
+            for y, k, v in (actual, expected)
         )
         assert_same(ours, theirs, **CLOSE)
 
@@ -204,7 +205,7 @@ def test_an_f16_cache():
     [
         (", unidirectional=1", 'q, k, v, "", "", "", past_k, past_v'),
         (", unidirectional=1", "q, k, v"),
-        (", scale=0.3", 'q, k, v, shift, kept, bias, past_k, past_v'),
+        (", scale=0.3", "q, k, v, shift, kept, bias, past_k, past_v"),
         ("", 'q, k, v, "", lengths'),
         ("", "q, past_k, past_v"),
     ],

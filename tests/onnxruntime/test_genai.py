@@ -10,8 +10,6 @@ from onnxruntime.quantization import quantize_dynamic
 from onnxruntime_genai.models import builder
 from sessions import assert_same, whole, without_plugin
 
-import shapejit.onnxruntime
-
 VOCABULARY, GROUPS, SIZE, ROOM = 96, 2, 16, 16
 
 

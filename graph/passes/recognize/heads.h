@@ -14,7 +14,8 @@ namespace sj {
 // A batch of matrices, and where it comes from.
 struct Heads {
   // It has 2 to 4 dims. If `transposed`, its matrices are the transposes of
-  // those that are meant. With `takes_scale`, scalar factors are looked through.
+  // those that are meant. With `takes_scale`, scalar factors are looked
+  // through.
   static Heads Of(const Term& term, bool transposed, bool takes_scale);
 
   // The matrices without `scale`, as a tensor of `shape`. If `grouped`, each

@@ -72,8 +72,8 @@ std::optional<NormCall> MatchNorm(const Term& term) {
       const bool centred =
           RowDim(centre) == dim && centre.Argument("mean") == x;
       return NormCall{centred ? "layer_norm" : "rms_norm",
-                   {centred ? x.value() : d.value()},
-                   {{"eps", eps}, {"dim", *dim}}};
+                      {centred ? x.value() : d.value()},
+                      {{"eps", eps}, {"dim", *dim}}};
     }
   }
   return std::nullopt;
@@ -82,7 +82,7 @@ std::optional<NormCall> MatchNorm(const Term& term) {
 // A norm of no weights, times a row or plus one. Fusion would give that the
 // same single pass, but a kernel of its own.
 std::optional<NormCall> MatchAffineNorm(const Term& term, const Uses& uses,
-                                     size_t tensors) {
+                                        size_t tensors) {
   if (tensors == 1) return MatchNorm(term);
   for (const auto& [inner, row] : term.BothWays(tensors == 2 ? "mul" : "add")) {
     if (!inner.is_value() || !row.is_value() ||

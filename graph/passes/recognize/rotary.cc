@@ -80,7 +80,8 @@ Term SlicedByRow(const Term& term, int64_t first, int64_t count, int64_t step) {
       slice->call().Int("step") != step) {
     return {};
   }
-  const IndexMap map = slice->op().index_map(slice->call(), term.type()).value();
+  const IndexMap map =
+      slice->op().index_map(slice->call(), term.type()).value();
   return map.first.steps.constant() == first ? term.Argument("slice") : Term();
 }
 

@@ -95,17 +95,17 @@ class ByteBlockWorker {
     const auto* const corner =
         reinterpret_cast<const uint8_t*>(block_.corners[kernel::kMatmulLeft]);
     ForEachStrip([&](kernel::Interval rows, std::byte* strip) {
-      run_.RunHere(
-          run_.cut,
-          kernel::ByteCutJob{
-              .left = args_.depth > 0 ? corner + rows.begin * left.row : nullptr,
-              .row_stride = left.row,
-              .column_stride = left.column,
-              .rows = rows.size(),
-              .depth = args_.depth,
-              .unsigning_bits = run_.left_zero.unsigning_bits(),
-              .zero = run_.left_zero[0],
-              .strip = strip});
+      run_.RunHere(run_.cut,
+                   kernel::ByteCutJob{
+                       .left = args_.depth > 0 ? corner + rows.begin * left.row
+                                               : nullptr,
+                       .row_stride = left.row,
+                       .column_stride = left.column,
+                       .rows = rows.size(),
+                       .depth = args_.depth,
+                       .unsigning_bits = run_.left_zero.unsigning_bits(),
+                       .zero = run_.left_zero[0],
+                       .strip = strip});
     });
   }
 
@@ -133,17 +133,19 @@ class ByteBlockWorker {
     }
     const int64_t bytes = Panels() * run_.panel_bytes;
     const auto own = reinterpret_cast<uint64_t>(panels);
-    const uint64_t next =
-        block_.columns.end < args_.columns
-            ? own + bytes
-            : reinterpret_cast<uint64_t>(
-                  args_.tensors[kernel::kMatmulRight].data);
+    const uint64_t next = block_.columns.end < args_.columns
+                              ? own + bytes
+                              : reinterpret_cast<uint64_t>(
+                                    args_.tensors[kernel::kMatmulRight].data);
     kernel::ByteProductJob job = {.panels = panels,
                                   .panel_bytes = run_.panel_bytes,
                                   .columns = block_.columns.size(),
                                   .right_zeros = right_zeros_.data(),
                                   .column_sums = column_sums_.data(),
-                                  .sums = sums_.data()};
+                                  .sums = sums_.data(),
+                                  .streams = args_.packed &&
+                                             args_.rows <= kByteStripRows &&
+                                             run_.launch.streams_weights()};
     ForEachStrip([&](kernel::Interval rows, const std::byte* strip) {
       // Four strips between them ask for the next block.
       const int64_t quarter = rows.begin / kByteStripRows - 1;
@@ -181,7 +183,7 @@ void ComputeByteBlocks(const ByteProductRun& run, kernel::Task task) {
 void CutByteBlocks(int64_t tasks, kernel::MatmulArgs& args) {
   constexpr int64_t kGranule = kernel::kMatmulColumnGranule;
   constexpr int64_t kLeastStrips = 5;  // Enough to prefetch the next block.
-  constexpr int64_t kBlocksPerTask = 12;
+  constexpr int64_t kBlocksPerTask = 6;
   const int64_t strips = kernel::CeilDiv<int64_t>(args.rows, kByteStripRows);
   int64_t down = kernel::CeilDiv(strips, kByteBlockStrips);
   const int64_t even = kernel::CeilDiv(down, tasks) * tasks;
@@ -223,8 +225,8 @@ ByteProduct::ByteProduct(MatrixProduct product, ProductZeroPoints zeros,
     : product_(std::move(product)),
       zeros_(std::move(zeros)),
       format_(&ByteQuadFormat(product_.right.type.dtype)),
-      kernels_(lowering.AddKernels(
-          {"cpu/product/byte_product.h", {"CutByteStrip", "MultiplyByteStrip"}})),
+      kernels_(lowering.AddKernels({"cpu/product/byte_product.h",
+                                    {"CutByteStrip", "MultiplyByteStrip"}})),
       finish_(AddFinishKernel(product_, lowering)),
       element_bytes_(ElementBytesOf(product_)) {
   const Dim workers =
@@ -238,8 +240,9 @@ ByteProduct::ByteProduct(MatrixProduct product, ProductZeroPoints zeros,
   const Dim strip_bytes =
       kernel::ByteStripBytes(Min(rows, kByteStripRows), blocks);
   const Dim strips_bytes =
-      CeilDiv(strip_bytes * Min(CeilDiv(rows, kByteStripRows), kByteBlockStrips),
-              kAlignment) *
+      CeilDiv(
+          strip_bytes * Min(CeilDiv(rows, kByteStripRows), kByteBlockStrips),
+          kAlignment) *
       kAlignment;
   const Dim panels =
       product_.format != nullptr
@@ -261,23 +264,22 @@ absl::Status ByteProduct::operator()(Launch& launch) const {
   const int64_t workers = launch[workers_];
   CutByteBlocks(workers, args);
   const TensorView& buffers = launch[buffers_];
-  const ByteProductRun run = {
-      {.launch = launch,
-       .args = args,
-       .multiply = kernels_[1],
-       .finish = finish_,
-       .total = product_.total,
-       .element_bytes = element_bytes_,
-       .format = format_,
-       .panel_bytes = format_->PanelBytes(args.depth),
-       .buffers = buffers.data,
-       .buffer_bytes = buffers.sizes[1],
-       .claims = DataOf<BlockClaim>(launch[claims_])},
-      kernels_[0],
-      {launch, zeros_.left, product_.left.type.dtype},
-      {launch, zeros_.right, product_.right.type.dtype},
-      launch[strip_bytes_],
-      launch[strips_bytes_]};
+  const ByteProductRun run = {{.launch = launch,
+                               .args = args,
+                               .multiply = kernels_[1],
+                               .finish = finish_,
+                               .total = product_.total,
+                               .element_bytes = element_bytes_,
+                               .format = format_,
+                               .panel_bytes = format_->PanelBytes(args.depth),
+                               .buffers = buffers.data,
+                               .buffer_bytes = buffers.sizes[1],
+                               .claims = DataOf<BlockClaim>(launch[claims_])},
+                              kernels_[0],
+                              {launch, zeros_.left, product_.left.type.dtype},
+                              {launch, zeros_.right, product_.right.type.dtype},
+                              launch[strip_bytes_],
+                              launch[strips_bytes_]};
   const int64_t tasks = std::min(MatmulBlocks(args), workers);
   std::fill_n(run.claims, tasks, BlockClaim{});
   return RunOnCpu<ComputeByteBlocks>(launch.stream(), tasks, run);

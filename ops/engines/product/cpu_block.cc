@@ -174,10 +174,12 @@ class BlockWorker {
       const int64_t first = index * stretches.length;
       const int64_t length =
           index + 1 == stretches.count ? args_.depth - first : stretches.length;
-      run_.RunHere(run_.multiply,
-                   kernel::MatrixVectorJob{
-                       JobFor(term, first, length, sums), at(places.Vectors()),
-                       at(places.Lines()), at(places.Hands())});
+      run_.RunHere(
+          run_.multiply,
+          kernel::MatrixVectorJob{
+              JobFor(term, first, length, sums), at(places.Vectors()),
+              at(places.Lines()), at(places.Hands()),
+              block_.rows.size() == 1 && run_.launch.streams_weights()});
       if (share.size() > 1) totals.Add(sums);
     }
     if (share.size() > 1) totals.RoundTo(sums);

@@ -163,15 +163,16 @@ absl::StatusOr<Shape> InferProductShape(const TensorType& left,
       Eq(left.shape[left_dim], right.shape[right_dim]), "input dim ", left_dim,
       " (", left.shape[left_dim], ") must equal other dim ", right_dim, " (",
       right.shape[right_dim], ")"));
-  SJ_ASSIGN_OR_RETURN(Shape shape,
-                      Broadcast(inference, "input", BatchOfFactor(left),
-                                "other", BatchOfFactor(right)));
+  SJ_ASSIGN_OR_RETURN(
+      Shape shape, Broadcast(inference, "input", BatchOfFactor(left), "other",
+                             BatchOfFactor(right)));
   if (left.rank() > 1) shape.push_back(left.shape[left_dim - 1]);
   if (right.rank() > 1) shape.push_back(right.shape.back());
   return shape;
 }
 
-double CountProductOperations(absl::Span<const TensorView> inputs,
+double CountProductOperations(const Call& /*call*/,
+                              absl::Span<const TensorView> inputs,
                               const TensorView& result) {
   return 2.0 * inputs.front().shape().back() * result.count;
 }

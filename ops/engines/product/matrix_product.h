@@ -84,7 +84,8 @@ absl::StatusOr<Shape> InferProductShape(const TensorType& left,
                                         Inference& inference);
 
 // As Op::operations, where the first input is the left factor.
-double CountProductOperations(absl::Span<const TensorView> inputs,
+double CountProductOperations(const Call& call,
+                              absl::Span<const TensorView> inputs,
                               const TensorView& result);
 
 Launcher LowerProductOnCpu(MatrixProduct product, Lowering& lowering);

@@ -17,11 +17,12 @@ Param ActivationForm::ActivationsParam() {
           .choices = {"float", "int8"},
           .fallback = std::string("float"),
           .keyword_only = true,
-          .doc = "With int8, which is faster, each block of a row of input is "
-                 "first rounded to multiples of its largest magnitude over "
-                 "127, half to even. A block with NaN or an infinity makes all "
-                 "results of its row NaN. If block_size is None, these blocks "
-                 "have 32 elements."};
+          .doc =
+              "With int8, which is faster, each block of a row of input is "
+              "first rounded to multiples of its largest magnitude over "
+              "127, half to even. A block with NaN or an infinity makes all "
+              "results of its row NaN. If block_size is None, these blocks "
+              "have 32 elements."};
 }
 
 int ActivationForm::RunLength() const {
@@ -59,8 +60,9 @@ Launcher LowerActivations(const ActivationForm& form, const Operand& input,
     const int64_t depth = from.shape().back();
     const kernel::quantized::PrepareArgs args = {
         from.data, launch[activations].data, from.count / depth, depth};
-    return launch.Run(
-        kernels[0], {launch.TasksFor(args.rows, depth * kBytesPerElement)}, args);
+    return launch.Run(kernels[0],
+                      {launch.TasksFor(args.rows, depth * kBytesPerElement)},
+                      args);
   };
 }
 

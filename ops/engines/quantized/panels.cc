@@ -84,7 +84,8 @@ void PackCodes(const QuantizedPanels& panels, const Matrix& from, int64_t row,
       std::memcpy(to + i * kCodeLineBytes, &word, sizeof(word));
     }
     for (int64_t i = in_words * kCodeWordBytes; i < each; ++i) {
-      to[PlaceOfByte(i)] = static_cast<std::byte>(bytes[i * from.column] ^ flip);
+      to[PlaceOfByte(i)] =
+          static_cast<std::byte>(bytes[i * from.column] ^ flip);
     }
   }
 }

@@ -55,12 +55,12 @@ std::vector<Param> Quantization::PackedParams() {
 }
 
 std::vector<NamedArgument> Quantization::PackedAttributes() const {
-  return {{"bits", int64_t{bits}},
-          {"block_size", by_column() ? Argument() : Argument(block_size)},
-          {"code_dtype", std::string(NameOf(code))},
-          {"scale_dtype", std::string(NameOf(scale))},
-          {"zero_dtype",
-           zero ? Argument(std::string(NameOf(*zero))) : Argument()}};
+  return {
+      {"bits", int64_t{bits}},
+      {"block_size", by_column() ? Argument() : Argument(block_size)},
+      {"code_dtype", std::string(NameOf(code))},
+      {"scale_dtype", std::string(NameOf(scale))},
+      {"zero_dtype", zero ? Argument(std::string(NameOf(*zero))) : Argument()}};
 }
 
 Dim Quantization::Blocks(const Dim& depth) const {
@@ -85,8 +85,9 @@ QuantizationParams::QuantizationParams()
     : codes{.name = "codes",
             .kind = Param::Kind::kTensor,
             .dtypes = {DType::kU8, DType::kI8},
-            .doc = "Has a row of bytes for each of the N rows of the weights, "
-                   "as quantize gives it. i8 is only for 8 bits."},
+            .doc =
+                "Has a row of bytes for each of the N rows of the weights, "
+                "as quantize gives it. i8 is only for 8 bits."},
       scales{.name = "scales",
              .kind = Param::Kind::kTensor,
              .dtypes = kQuantizableDTypes,
@@ -96,9 +97,10 @@ QuantizationParams::QuantizationParams()
           .kind = Param::Kind::kTensor,
           .dtypes = DTypeSet{DType::kU8, DType::kI8} | kQuantizableDTypes,
           .fallback = None(),
-          .doc = "Has the shape [N,blocks], and is of floats or of the dtype "
-                 "of codes. By default they are 2^(bits-1) for u8, and 0 for "
-                 "i8."},
+          .doc =
+              "Has the shape [N,blocks], and is of floats or of the dtype "
+              "of codes. By default they are 2^(bits-1) for u8, and 0 for "
+              "i8."},
       bits{.name = "bits",
            .kind = Param::Kind::kInt,
            .fallback = int64_t{4},
@@ -109,9 +111,10 @@ QuantizationParams::QuantizationParams()
                  .choices = {"None"},
                  .fallback = int64_t{32},
                  .keyword_only = true,
-                 .doc = "How many neighbours in a row of the weights share a "
-                        "scale: a power of 2 from 16 to 2^30, or None for the "
-                        "whole row."} {}
+                 .doc =
+                     "How many neighbours in a row of the weights share a "
+                     "scale: a power of 2 from 16 to 2^30, or None for the "
+                     "whole row."} {}
 
 absl::Status CheckBitsAndBlockSize(const Call& call, Inference& inference) {
   if (const int64_t bits = call.Int("bits"); bits != 4 && bits != 8) {
@@ -160,9 +163,9 @@ absl::StatusOr<Dim> QuantizedOperands::Check(const Call& call,
   for (const char* name : {"scales", "zero_points"}) {
     if (!call.Has(name)) continue;
     const Shape& shape = call.Tensor(name).type.shape;
-    SJ_RETURN_IF_ERROR(inference.Require(
-        Eq(shape[0], codes[0]), name, " dim 0 (", shape[0],
-        ") must equal codes dim 0 (", codes[0], ")"));
+    SJ_RETURN_IF_ERROR(
+        inference.Require(Eq(shape[0], codes[0]), name, " dim 0 (", shape[0],
+                          ") must equal codes dim 0 (", codes[0], ")"));
     SJ_RETURN_IF_ERROR(inference.Require(
         Eq(shape[1], blocks), name, " dim 1 (", shape[1],
         ") must equal the number of blocks in a row (", blocks, ")"));
@@ -172,9 +175,9 @@ absl::StatusOr<Dim> QuantizedOperands::Check(const Call& call,
 
 kernel::quantized::Tensors QuantizedOperands::Locate(
     const Launch& launch) const {
-  return {QuantizedMatrixOf(launch[codes]), QuantizedMatrixOf(launch[scales]),
-          zeros ? QuantizedMatrixOf(launch[*zeros])
-                : kernel::quantized::Matrix{}};
+  return {
+      QuantizedMatrixOf(launch[codes]), QuantizedMatrixOf(launch[scales]),
+      zeros ? QuantizedMatrixOf(launch[*zeros]) : kernel::quantized::Matrix{}};
 }
 
 }  // namespace sj

@@ -84,8 +84,8 @@ CpuQuantizedProduct::CpuQuantizedProduct(
   workers_ = lowering.AddSize(workers);
   claims_ = AddBlockClaims(workers, lowering);
   if (!unpacked_) return;
-  const Dim panel_bytes = QuantizedPanelBytes(
-      how_, weights.type.shape[1], unpacked_->scales.type.shape[1]);
+  const Dim panel_bytes = QuantizedPanelBytes(how_, weights.type.shape[1],
+                                              unpacked_->scales.type.shape[1]);
   strips_ = lowering.AddScratch(
       {DType::kU8,
        {workers, panel_bytes * kernel::quantized::kMostStripPanels}});
@@ -166,7 +166,9 @@ absl::Status CpuQuantizedProduct::operator()(Launch& launch) const {
                .job = {.all_rows = args.batches * args.rows,
                        .panel_bytes = weights.sizes[1],
                        .runs = args.depth / run_bytes_,
-                       .pitch = args.block_columns},
+                       .pitch = args.block_columns,
+                       .streams = args.batches * args.rows == 1 &&
+                                  launch.streams_weights()},
                .packed = weights.data};
   if (unpacked_) {
     work.panels = {how_, weights.sizes[0], weights.sizes[1],

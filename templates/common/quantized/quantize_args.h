@@ -30,6 +30,13 @@ class Reach {
     below_ = Max(below_, BitCast<int32_t>(BitCast<uint32_t>(x) ^ 0x80000000));
   }
 
+  // Adds all its numbers to another. raise(&word, value) is an atomic maximum.
+  template <typename Raise>
+  SJ_INLINE void AddTo(Reach& shared, Raise raise) const {
+    raise(&shared.above_, above_);
+    raise(&shared.below_, below_);
+  }
+
   SJ_INLINE float above() const { return BitCast<float>(above_); }
   SJ_INLINE float below() const { return BitCast<float>(below_); }
   // The number of the largest magnitude.

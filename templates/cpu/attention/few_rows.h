@@ -9,6 +9,7 @@
 
 #include "templates/cpu/attention/floats.h"
 #include "templates/cpu/attention/job.h"
+#include "templates/cpu/attention/lookahead.h"
 #include "templates/cpu/attention/rows.h"
 #include "templates/cpu/isa/isa.h"
 #include "templates/cpu/task.h"
@@ -26,13 +27,6 @@ inline constexpr int kRowsTogether<Fact<kGroup, kGroup, kDivisor>> =
 SJ_INLINE int64_t PeakOffset(int64_t value_size) {
   return FewRowsJob::PartialFloats(value_size) - kLineFloats;
 }
-
-// A block's keys or values, in rows of whole vectors.
-template <typename T>
-struct Stretch {
-  Lines<const T> lines;
-  Lines<const T> source;  // For prefetching.
-};
 
 template <typename C>
 class Slab {
@@ -53,9 +47,11 @@ class Slab {
         key_room_(queries_[FewRowsJob::kSlabRows]),
         value_room_(queries_[FewRowsJob::kScratchRows]) {}
 
-  SJ_INLINE void Start(int64_t unit, Interval rows) {
+  // The chunks that follow lie before the key `end`.
+  SJ_INLINE void Start(int64_t unit, Interval rows, int64_t end) {
     sequence_ = unit / args_.key_heads;
     head_ = unit % args_.key_heads;
+    ahead_.Start(args_, sequence_, head_, end);
     rows_.Set(args_, unit, rows, /*granule=*/1);
     rows_.TrustLowestBias(hint_);
     for (int row = 0; row < rows_.size(); ++row) {
@@ -94,20 +90,21 @@ class Slab {
     return C::ValueSize::Of(args_.value_size);
   }
 
+  // A block's keys or values, in rows of whole vectors.
   template <typename T>
-  SJ_INLINE Stretch<T> Find(const Heads& heads, int64_t width, KeyRange keys,
-                            float* room) const {
-    const Lines<const T> source = {
-        heads.Row<const T>(sequence_, head_, keys.begin), heads.pitch};
-    if (heads.step == 1 && width % kLanes == 0) return {source, source};
+  SJ_INLINE Lines<const T> Find(const Heads& heads, int64_t width,
+                                KeyRange keys, float* room) const {
+    const T* const first = heads.Row<const T>(sequence_, head_, keys.begin);
+    if (heads.step == 1 && width % kLanes == 0) return {first, heads.pitch};
     const Lines<T> copy = {reinterpret_cast<T*>(room), PitchFor(width)};
-    Stage(source.data, heads, keys.size(), width, copy);
-    return {{copy.data, copy.pitch}, source};
+    Stage(first, heads, keys.size(), width, copy);
+    return {copy.data, copy.pitch};
   }
 
-  // The memory is kept busy throughout: the values are asked for while the keys
-  // are read, and the next keys while the values are.
+  // Half of the next block is asked for while the keys are read, and half while
+  // the values are.
   SJ_INLINE void AttendBlock(const Block& block, Lines<float> partials) {
+    ahead_.Reach(block.keys, kBlockKeys);
     const int64_t count = block.keys.size();
     const auto keys = Find<Key>(args_.key, key_size(), block.keys, key_room_);
     const auto values =
@@ -116,24 +113,16 @@ class Slab {
       const int rows = Min(rows_.size() - first, kRows);
       Scores scores;
       Floats fades[kRows];
-      Score(first, keys.lines, count, values.source, scores);
+      Score(first, keys, count, scores);
       for (int i = 0; i < rows; ++i) {
         fades[i] = Weigh(first + i, block, scores[i]);
       }
-      AddValues(scores, fades, rows, values.lines, count,
-                keys.source.From(count), partials.From(first));
-    }
-  }
-
-  template <typename T>
-  static SJ_INLINE void Prefetch(const T* row, int64_t count) {
-    for (int64_t i = 0; i < count; i += kLineBytes / sizeof(T)) {
-      __builtin_prefetch(row + i);
+      AddValues(scores, fades, rows, values, count, partials.From(first));
     }
   }
 
   SJ_OUTLINE void Score(int first_row, Lines<const Key> keys, int64_t count,
-                        Lines<const Value> next, Scores& scores) const {
+                        Scores& scores) {
     const float* queries[kRows];
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
@@ -142,12 +131,11 @@ class Slab {
     for (int64_t first = 0; first < count; first += kLanes) {
       Floats products[kRows][kLanes];
       for (int j = 0; j < kLanes; j += kSpan) {
+        ahead_.Fetch(kSpan / 2);
         const Key* own[kSpan];
 #pragma unroll
         for (int i = 0; i < kSpan; ++i) {
-          const int64_t key = Min(first + j + i, count - 1);
-          own[i] = keys[key];
-          Prefetch(next[key], value_size());
+          own[i] = keys[Min(first + j + i, count - 1)];
         }
         Floats sums[kRows][kSpan] = {};
         for (int64_t d = 0; d < key_size(); d += kLanes) {
@@ -208,17 +196,18 @@ class Slab {
 
   SJ_OUTLINE void AddValues(const Scores& weights, const Floats* fades,
                             int rows, Lines<const Value> values, int64_t count,
-                            Lines<const Key> next, Lines<float> to) const {
+                            Lines<float> to) {
     const float* factors[kRows];
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
       factors[r] = reinterpret_cast<const float*>(weights[Min(r, rows - 1)]);
     }
     const int64_t last = (value_size() - 1) & -kLanes;
+    const int64_t passes = last / (kSpan * kLanes) + 1;
     for (int64_t first = 0; first <= last; first += kSpan * kLanes) {
+      ahead_.Fetch(CeilDiv(kBlockKeys / 2, passes));
       Floats sums[kRows][kSpan] = {};
       for (int64_t key = 0; key < count; ++key) {
-        Prefetch(next[key] + first, kSpan * kLanes);
 #pragma unroll
         for (int i = 0; i < kSpan; ++i) {
           const Floats value =
@@ -248,6 +237,7 @@ class Slab {
   float* const key_room_;
   float* const value_room_;
   Rows<C, FewRowsJob::kSlabRows> rows_;
+  Lookahead<C> ahead_;
   int64_t sequence_ = 0;
   int64_t head_ = 0;
   int64_t hint_ = 0;
@@ -275,13 +265,16 @@ void AttendFewRows(const attention::FewRowsJob& job, Task task) {
     const Interval own = Task{at % slabs, slabs}.Share(rows);
     const KeyRange keys = args.KeysSeenIn(unit / args.key_heads);
     const int64_t chunks = FewRowsJob::ChunksFor(keys.size());
-    slab.Start(unit, own);
-    for (int64_t i = Max<int64_t>(begin - at * job.chunks, 0);
-         i < Min(chunks, end - at * job.chunks); ++i) {
-      const Interval chunk =
+    const auto chunk = [&](int64_t i) {
+      const Interval share =
           Task{i, chunks}.Share(keys.size(), attention::kLineFloats);
+      return KeyRange{keys.begin + share.begin, keys.begin + share.end};
+    };
+    const int64_t stop = Min(chunks, end - at * job.chunks);
+    slab.Start(unit, own, chunk(stop - 1).end);
+    for (int64_t i = Max<int64_t>(begin - at * job.chunks, 0); i < stop; ++i) {
       slab.Attend(
-          {keys.begin + chunk.begin, keys.begin + chunk.end},
+          chunk(i),
           {job.partials + ((unit * rows + own.begin) * job.chunks + i) * size,
            job.chunks * size});
     }

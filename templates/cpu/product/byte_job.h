@@ -55,6 +55,7 @@ struct ByteProductJob {
   uint64_t ahead;
   uint32_t* column_sums;  // Room that lasts from the first strip to the last.
   uint32_t* sums;
+  bool streams;  // Whether the columns are read once, and not worth caching.
 };
 
 }  // namespace sj::kernel

@@ -7,6 +7,7 @@
 #ifndef SHAPEJIT_TEMPLATES_CPU_PRODUCT_BYTE_PRODUCT_H_
 #define SHAPEJIT_TEMPLATES_CPU_PRODUCT_BYTE_PRODUCT_H_
 
+#include "templates/cpu/prefetch.h"
 #include "templates/cpu/product/byte_strip.h"
 
 namespace sj::kernel::bytes {
@@ -18,7 +19,7 @@ constexpr int kPanels = CeilDiv(kColumns, QuadBlock::kColumns);
 using Words = Lanes<uint32_t, kColumns>;
 
 // How far ahead a panel is asked for when it comes from main memory.
-constexpr int kLeadBytes = 4096;
+constexpr int kLeadBytes = 1024;
 
 SJ_INLINE Words LoadWords(const uint32_t* from) {
   return LoadLanes<uint32_t, kColumns>(from);
@@ -36,6 +37,7 @@ class TileColumns {
                     ? first_ + job.panel_bytes
                     : first_),
         panel_bytes_(job.panel_bytes),
+        streams_(job.streams),
         ahead_(job.ahead +
                side / QuadBlock::kColumns * job.panel_bytes / kQuads) {}
 
@@ -63,7 +65,8 @@ class TileColumns {
                  : ahead_ + static_cast<uint64_t>(done) / kQuads;
 #pragma unroll
     for (int i = 0; i < kPanels * (kIsFirst ? kQuads : 1); ++i) {
-      __builtin_prefetch(reinterpret_cast<const void*>(next + i * kLineBytes));
+      PrefetchWeights(reinterpret_cast<const void*>(next + i * kLineBytes),
+                      kIsFirst && kPanels == 1 && streams_);
     }
   }
 
@@ -71,6 +74,7 @@ class TileColumns {
   const char* first_;
   const char* second_;
   int64_t panel_bytes_;
+  bool streams_;
   uint64_t ahead_;
 };
 

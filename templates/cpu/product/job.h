@@ -47,6 +47,7 @@ struct MatrixVectorJob : ProductJob {
   void* vectors;
   void* lines;
   void* hands;
+  bool streams;  // Whether packed weights are read once, and not worth caching.
 };
 
 // A block of a tensor that is used once its sums are known. Distances are in

@@ -6,6 +6,7 @@
 #define SHAPEJIT_TEMPLATES_CPU_PRODUCT_PACKED_MATRIX_VECTOR_H_
 
 #include "templates/cpu/lanes.h"
+#include "templates/cpu/prefetch.h"
 #include "templates/cpu/product/any_factor.h"
 #include "templates/cpu/product/decode.h"
 #include "templates/cpu/product/hands.h"
@@ -17,6 +18,8 @@ namespace sj::kernel {
 
 // The panel is read in bands, which stay in the first-level cache.
 constexpr int kBandBytes = 16384;
+// What passes the outer caches by must not wait long in the first.
+constexpr int kStreamingBandBytes = 4096;
 
 template <typename Total, int kVectors>
 using PanelTile = RegisterTile<Total, kVectors, kPanelBytes / kVectorBytes>;
@@ -42,6 +45,7 @@ struct Band {
   Lines<Total> hands;  // Each is [vectors, kColumns].
   int64_t first_hand;
   Lines<const char> ahead;  // One is prefetched for each cache line read.
+  bool streams;
 };
 
 template <int kVectors, typename Total, typename Block, int... kHand>
@@ -60,7 +64,7 @@ SJ_OUTLINE void DealBand(const Band<Total, Block>& shared,
          next += kHands<Total>) {
 #pragma unroll
       for (int i = 0; i < kLines; ++i, band.ahead.data += band.ahead.pitch) {
-        __builtin_prefetch(band.ahead.data);
+        PrefetchWeights(band.ahead.data, band.streams);
       }
       const uint64_t k = next & -kAlignment;
       (tiles[kHand].AddStep(
@@ -82,11 +86,12 @@ SJ_INLINE void DealBand(const Band<Total, Block>& band) {
 template <typename Total, typename Block>
 SJ_OUTLINE void WeighPanel(Lines<const Total> vectors, int64_t vector_count,
                            const Block* panel, int64_t length, int64_t count,
-                           Total* room, Lines<Total> sums) {
+                           bool streams, Total* room, Lines<Total> sums) {
   constexpr int kWidth = Block::kColumns;
   constexpr int kCount = kHands<Total>;
   constexpr int kRowBytes = sizeof(Block) / Block::kPositions;
-  constexpr int kBand = kBandBytes / kRowBytes / kCount * kCount;
+  const int band_rows = (streams ? kStreamingBandBytes : kBandBytes) /
+                        kRowBytes / kCount * kCount;
   const Lines<Total> hands = {room, vector_count * kWidth};
   const int64_t remainder = length % kCount;
   const int64_t head = remainder + remainder % kRoundAlignment<Block>;
@@ -107,11 +112,11 @@ SJ_OUTLINE void WeighPanel(Lines<const Total> vectors, int64_t vector_count,
   __builtin_memset(room, 0, kCount * hands.pitch * sizeof(Total));
   deal_singly(0, head);
   const int64_t share = CeilDiv<int64_t>(kLineBytes, vector_count);
-  for (int64_t top = head; top < tail; top += kBand) {
-    const Interval positions = {top, Min(top + kBand, tail)};
+  for (int64_t top = head; top < tail; top += band_rows) {
+    const Interval positions = {top, Min(top + band_rows, tail)};
     // Each few vectors ask for their share of the next band. Panels adjoin.
     const char* const next =
-        reinterpret_cast<const char*>(panel) + (top + kBand) * kRowBytes;
+        reinterpret_cast<const char*>(panel) + (top + band_rows) * kRowBytes;
     for (int64_t v = 0; v < vector_count;) {
       const int64_t taken = NextFewVectors(vector_count - v);
       const Band<Total, Block> band = {
@@ -120,9 +125,10 @@ SJ_OUTLINE void WeighPanel(Lines<const Total> vectors, int64_t vector_count,
           .positions = positions,
           .hands = {room + v * kWidth, hands.pitch},
           .first_hand = head - remainder,
-          .ahead = {
-              next + v * share * positions.size() * kRowBytes / kLineBytes,
-              taken * share}};
+          .ahead = {next +
+                        v * share * positions.size() * kRowBytes / kLineBytes,
+                    taken * share},
+          .streams = streams};
       taken == 1   ? DealBand<1>(band)
       : taken == 2 ? DealBand<2>(band)
                    : DealBand<3>(band);
@@ -148,7 +154,8 @@ SJ_OUTLINE void PackedMatrixVector(const MatrixVectorJob& job, Task /*task*/) {
     for (int64_t j = 0; j < job.columns; j += Block::kColumns) {
       WeighPanel(vectors, job.rows, reinterpret_cast<const Block*>(panel),
                  job.length, Min<int64_t>(Block::kColumns, job.columns - j),
-                 static_cast<Total*>(job.hands), {sums + j, job.columns});
+                 job.streams, static_cast<Total*>(job.hands),
+                 {sums + j, job.columns});
       panel += job.panel_bytes;
     }
     sums += job.rows * job.columns;

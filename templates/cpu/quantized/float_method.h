@@ -39,7 +39,8 @@ class CenteredCodes {
     constexpr uint32_t kAnyExponent = 0x7f800000;
     constexpr uint32_t kCodeMask = (1 << C::kBits) - 1;
     const int place = k % kInHalf;
-    const PanelWords half = Opaque((k < kInHalf ? line : line >> 16) | kAnyExponent);
+    const PanelWords half =
+        Opaque((k < kInHalf ? line : line >> 16) | kAnyExponent);
     const PanelFloats codes =
         BitCast<PanelFloats>(
             half & (ExponentFor(place) | kCodeMask << (place * C::kBits))) -
@@ -70,7 +71,8 @@ class FloatMethod {
   };
 
   static constexpr int kStretchRuns = 256 / kLength;
-  static constexpr int kTileRows = kVectorBytes >= 32 || kVectorRegisters == 32 ? 6 : 2;
+  static constexpr int kTileRows =
+      kVectorBytes >= 32 || kVectorRegisters == 32 ? 6 : 2;
 
   // A tile scales each weight, and a lone row each run, so all go one way.
   static SJ_INLINE int64_t LoneRows(const MultiplyJob& job) {
@@ -110,10 +112,10 @@ class FloatMethod {
     totals = MultiplyAdd(sums[0] + sums[1], run.scales(), totals);
   }
 
-  static SJ_INLINE void AddTile(const Decoded (&strip)[kStripPanels],
-                                const Activations* const (&rows)[kTileRows],
-                                int64_t run,
-                                PanelFloats (&totals)[kTileRows][kStripPanels]) {
+  static SJ_INLINE void AddTile(
+      const Decoded (&strip)[kStripPanels],
+      const Activations* const (&rows)[kTileRows], int64_t run,
+      PanelFloats (&totals)[kTileRows][kStripPanels]) {
 #pragma unroll 4
     for (int k = 0; k < kLength; ++k) {
 #pragma unroll

@@ -21,9 +21,10 @@ class IntegerMethod {
   using Activations = RoundedRun<C::kBits, kLength>;
 
   static constexpr int kStretchRuns = 4096 / C::kBits / kLength;
-  static constexpr int kTileRows = kVectorBytes == 64   ? 6
-                                   : kVectorBytes == 32 || kVectorRegisters == 32 ? 4
-                                                        : 2;
+  static constexpr int kTileRows =
+      kVectorBytes == 64                             ? 6
+      : kVectorBytes == 32 || kVectorRegisters == 32 ? 4
+                                                     : 2;
 
   // A row has the same sums either way, so what fills no tile may go alone.
   static SJ_INLINE int64_t LoneRows(const MultiplyJob& job) {
@@ -67,10 +68,10 @@ class IntegerMethod {
     totals = AddScaled(sums, weights, row, totals);
   }
 
-  static SJ_INLINE void AddTile(const Decoded (&strip)[kStripPanels],
-                                const Activations* const (&rows)[kTileRows],
-                                int64_t run,
-                                PanelFloats (&totals)[kTileRows][kStripPanels]) {
+  static SJ_INLINE void AddTile(
+      const Decoded (&strip)[kStripPanels],
+      const Activations* const (&rows)[kTileRows], int64_t run,
+      PanelFloats (&totals)[kTileRows][kStripPanels]) {
     PanelWords sums[kTileRows][kStripPanels] = {};
 #pragma unroll
     for (int step = 0; step < kSteps; ++step) {
@@ -102,9 +103,11 @@ class IntegerMethod {
                                    const Activations& row, int step,
                                    PanelWords sums) {
     if constexpr (kInShorts) {
-      return Opaque(Dot::Step(weights.codes[step], PanelWords(row.shorts[step]), sums));
+      return Opaque(
+          Dot::Step(weights.codes[step], PanelWords(row.shorts[step]), sums));
     } else {
-      return Opaque(Dot::Step(weights.codes[step], PanelWords(row.bytes[step]), sums));
+      return Opaque(
+          Dot::Step(weights.codes[step], PanelWords(row.bytes[step]), sums));
     }
   }
 

@@ -63,6 +63,7 @@ struct MultiplyJob {
   // For each row, `pitch` floats, which is room for whole groups of panels.
   float* sums;
   int64_t pitch;
+  bool streams;  // Whether the weights are read once, and not worth caching.
 };
 
 }  // namespace sj::kernel::quantized

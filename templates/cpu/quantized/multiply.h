@@ -33,7 +33,10 @@ class Multiplier {
     for (int64_t panel = 0; panel < job_.panels; panel += kStripPanels) {
       if (tiled > 0) MultiplyStrip(panel, tiled);
       for (int64_t p = panel; p < Min(panel + kStripPanels, job_.panels); ++p) {
-        for (int64_t row = tiled; row < job_.rows; ++row) MultiplyLone(p, row);
+        for (int64_t row = tiled; row < job_.rows; ++row) {
+          job_.streams ? MultiplyLone<true>(p, row)
+                       : MultiplyLone<false>(p, row);
+        }
       }
     }
   }
@@ -56,14 +59,15 @@ class Multiplier {
     return job_.sums + row * job_.pitch + panel * kPanelColumns;
   }
 
+  template <bool kStreams>
   SJ_INLINE void MultiplyLone(int64_t panel, int64_t row) const {
-    constexpr int64_t kAheadBytes = 2048;
+    constexpr int64_t kAheadBytes = 1536;
     PanelFloats sums = 0;
     for (int64_t first = 0; first < job_.runs; first += stretch_) {
       PanelFloats totals = 0;
       for (int64_t r = first; r < Min(first + stretch_, job_.runs); ++r) {
         const PackedRun<C> run(Panel(panel), r);
-        run.Prefetch(kAheadBytes);
+        run.Prefetch(kAheadBytes, kStreams);
         Method::AddLone(run, Row(row)[r], totals);
       }
       sums += totals;

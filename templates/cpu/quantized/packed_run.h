@@ -7,6 +7,7 @@
 #include "templates/cpu/isa/isa.h"
 #include "templates/cpu/isa/opaque.h"
 #include "templates/cpu/lanes.h"
+#include "templates/cpu/prefetch.h"
 
 namespace sj::kernel::quantized {
 
@@ -73,10 +74,10 @@ class PackedRun {
   }
 
   // Asks for what lies so much further on, whether or not that exists.
-  SJ_INLINE void Prefetch(int64_t distance) const {
+  SJ_INLINE void Prefetch(int64_t distance, bool streams = false) const {
 #pragma unroll
     for (int i = 0; i < kPitch; i += kLineBytes) {
-      __builtin_prefetch(codes_ + distance + i);
+      PrefetchWeights(codes_ + distance + i, streams);
     }
   }
 

@@ -73,8 +73,8 @@ SJ_INLINE void RoundRow(const typename C::Input* row, int64_t depth,
     }
     const ActivationRounder rounder(__builtin_reduce_max(largest));
     for (int64_t k = 0; k < count; k += kLength) {
-      RoundRun<C, kLength>(LoadRun<kLength>(row + first + k, count - k), rounder,
-                  *runs++);
+      RoundRun<C, kLength>(LoadRun<kLength>(row + first + k, count - k),
+                           rounder, *runs++);
     }
   }
 }
@@ -92,9 +92,10 @@ SJ_INLINE void PrepareActivations(const quantized::PrepareArgs& args,
         static_cast<const typename C::Input*>(args.input) + i * args.depth;
     if constexpr (C::kRounds) {
       using Run = quantized::RoundedRun<C::kBits, kLength>;
-      static_assert(sizeof(Run) == quantized::RoundedRunBytes(C::kBits, kLength));
-      quantized::RoundRow<C, kLength>(row, args.depth,
-                             static_cast<Run*>(args.activations) + i * runs);
+      static_assert(sizeof(Run) ==
+                    quantized::RoundedRunBytes(C::kBits, kLength));
+      quantized::RoundRow<C, kLength>(
+          row, args.depth, static_cast<Run*>(args.activations) + i * runs);
     } else {
       float* const to =
           static_cast<float*>(args.activations) + i * runs * kLength;

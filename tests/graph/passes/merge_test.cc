@@ -39,6 +39,20 @@ TEST_F(MergeTest, TakesTransposedWeights) {
             "transpose matmul slice slice transpose matmul");
 }
 
+TEST_F(MergeTest, TakesQuantizedProductsThatHaveNoEpilogue) {
+  const auto project = [&] {
+    const ValueId codes = Apply("reshape", {Weights("u8[32,2,16]")},
+                                {{"shape", std::string("32,32")}});
+    return Apply("quantized_matmul", {x_, codes, Weights("f16[32,2]")});
+  };
+  const ValueId q = project();
+  const ValueId k = project();
+  EXPECT_EQ(Merged(Scores(q, k)),
+            "quantized_matmul slice slice transpose matmul");
+  EXPECT_EQ(Merged(Apply("mul", {q, k})),
+            "quantized_matmul quantized_matmul mul");
+}
+
 TEST_F(MergeTest, LeavesWeightsThatOthersRead) {
   const ValueId shared = Weights("f32[64,64]");
   const ValueId q = Apply("matmul", {x_, shared});

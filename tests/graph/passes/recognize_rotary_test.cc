@@ -15,7 +15,8 @@ class RecognizeRotaryTest : public PassTest {
   ValueId Joined(ValueId a, ValueId b) { return SideBySide({a, b}); }
   // Of a tensor whose rows have 8 elements.
   ValueId Turned(ValueId x, ValueId cos, ValueId sin) {
-    const ValueId crossed = Joined(Apply("neg", {Columns(x, 4, 8)}), Columns(x, 0, 4));
+    const ValueId crossed =
+        Joined(Apply("neg", {Columns(x, 4, 8)}), Columns(x, 0, 4));
     return Apply("add", {Apply("mul", {x, cos}), Apply("mul", {sin, crossed})});
   }
   ValueId Turned(ValueId x, ValueId angles) {

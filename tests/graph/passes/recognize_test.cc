@@ -83,6 +83,19 @@ TEST_F(RecognizeTest, NeedsConstantsAsExactAsTheDType) {
   EXPECT_EQ(CallsOf(Recognized(Gelu(wide, std::numbers::sqrt2))), "gelu");
 }
 
+TEST_F(RecognizeTest, ReadsCodesInPlaceOfDequantizedWeights) {
+  const ValueId weights =
+      Apply("dequantize", {Weights("u8[8,16]"), Weights("f32[8,1]")},
+            {{"width", int64_t{8}}});
+  EXPECT_EQ(CallsOf(Recognized(Apply("matmul", {x_, weights}))),
+            "dequantize matmul");
+  EXPECT_EQ(
+      CallsOf(Recognized(Apply("matmul", {x_, Apply("transpose", {weights})}))),
+      "quantized_matmul");
+  EXPECT_EQ(CallsOf(Recognized(Apply("gather", {weights, Input("i32[n]")}))),
+            "quantized_gather");
+}
+
 TEST_F(RecognizeTest, IsNoPartOfAnExactPlan) {
   EXPECT_EQ(CallsOf(After(kExactPasses, {Normalized(x_)})),
             "pow mean add sqrt div");

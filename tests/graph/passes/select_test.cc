@@ -97,6 +97,29 @@ TEST_F(SelectTest, PacksTheBytesOfAnExactProductAtOneEach) {
   EXPECT_EQ(after.type(after.nodes()[0].inputs[1]).Bytes().offset(), 64 * 48);
 }
 
+TEST_F(SelectTest, PreparesActivationsOnceForQuantizedProducts) {
+  const auto product = [&] {
+    return Apply("quantized_matmul",
+                 {x_, Weights("u8[40,32]"), Weights("f16[40,2]")});
+  };
+  EXPECT_EQ(Selected({product(), product()}),
+            "prepare_activations packed_quantized_matmul "
+            "packed_quantized_matmul");
+}
+
+TEST_F(SelectTest, HoldsQuantizedWeightsInOneForm) {
+  const ValueId codes = Weights("u8[40,32]");
+  const ValueId scales = Weights("f32[40,2]");
+  const ValueId product = Apply("quantized_matmul", {x_, codes, scales});
+  const ValueId rows =
+      Apply("quantized_gather", {codes, scales, Input("i32[n]")});
+  EXPECT_EQ(Selected({product, rows}),
+            "prepare_activations packed_quantized_matmul "
+            "packed_quantized_gather");
+  EXPECT_EQ(Selected({product, rows, codes}),
+            "quantized_matmul quantized_gather");
+}
+
 TEST_F(SelectTest, LeavesWhatNoFormatSuits) {
   EXPECT_EQ(HeldAs("f32[64,3]"), "f32[64,3]");
   // The product rounds these to f32 first.

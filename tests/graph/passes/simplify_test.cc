@@ -56,9 +56,9 @@ TEST_F(SimplifyTest, DropsAConcatThatJoinsNothingOrIsTakenApart) {
   EXPECT_EQ(read(SideBySide({x_})), "neg");
   EXPECT_EQ(read(SideBySide({Input("f32[n,0]"), x_})), "neg");
   EXPECT_EQ(read(SideBySide({Input("f64[n,0]"), x_})), "concat neg");
-  EXPECT_THAT(
-      ToString(After({Pass::kSimplify}, {Apply("neg", {Columns(both, 8, 16)})})),
-      HasSubstr("neg(v1)"));
+  EXPECT_THAT(ToString(After({Pass::kSimplify},
+                             {Apply("neg", {Columns(both, 8, 16)})})),
+              HasSubstr("neg(v1)"));
   EXPECT_EQ(read(Columns(both, 1, 9)), "concat slice neg");
 }
 

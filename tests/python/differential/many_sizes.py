@@ -33,10 +33,23 @@ def make_calls(ones):
     def image(n):
         return ones((1, 1 + n % 3, 1 + n // 40, 1 + n % 40))
 
+    def weights(n):
+        blocks = 1 + n % 3
+        return ones((2 + n // 40, 16 * blocks), "uint8"), ones((2 + n // 40, blocks))
+
+    def heads(n, tokens):
+        return ones((1, 1 + n % 3, tokens, 2 + n % 5))
+
     binary = "add div eq fmod ge gt le logical_and logical_or logical_xor lt maximum"
     binary += " minimum mul ne pow sub"
     return dict.fromkeys(binary.split(), pair) | {
         "addbmm": product,
+        "append_cache": lambda n: (heads(n, n + 1), heads(n, 1), n),
+        "attention": lambda n: (heads(n, 1 + n % 23), *[heads(n, 1 + n // 23)] * 2),
+        "dequantize": weights,
+        "quantized_gather": lambda n: (*weights(n), ids(n % 40)),
+        "quantized_matmul": lambda n: (ones((n % 40, 32 + n % 3 * 32)), *weights(n)),
+        "rotary_embedding": lambda n: (heads(n, n), *[ones((n, 1))] * 2),
         "bincount": lambda n: (ids(n), None, n),
         "bitwise_and": lambda n: (rows(n, "int32"), ones((n, 1), "int32")),
         "chunk_cat": lambda n: ([rows(n)] * (1 + n % 5), 0, 1 + n % 23),

@@ -10,6 +10,8 @@ from onnxruntime.quantization import quantize_dynamic
 from onnxruntime_genai.models import builder
 from sessions import assert_same, whole, without_plugin
 
+from shapejit.onnxruntime import library_path
+
 VOCABULARY, GROUPS, SIZE, ROOM = 96, 2, 16, 16
 
 
@@ -104,9 +106,8 @@ def test_int8(llama, tmp_path):
 
 
 def test_4_bits_with_biases_and_a_tied_head(tmp_path):
-    options = ("accuracy_level=1", "is_symmetric=false")
     assert_same_logits(
-        build(tmp_path, "qwen2", "int4", *options, tie_word_embeddings=True)
+        build(tmp_path, "qwen2", "int4", "accuracy_level=1", tie_word_embeddings=True)
     )
 
 
@@ -127,7 +128,7 @@ def test_onnxruntime_genai_runs_on_the_plugin(llama, tmp_path):
             generator.generate_next_token()
         return generator.get_sequence(0).tolist()
 
-    whole(llama)  # This registers the plug-in, for both libraries.
+    genai.register_execution_provider_library("shapejit", library_path())
     profile = tmp_path / "profile.txt"
     config = genai.Config(str(llama.parent))
     expected = generate(config)

@@ -35,3 +35,12 @@ foreach(device ${devices})
   endif()
   shapejit_register_test(conformance/${device} conformance_test ${flags})
 endforeach()
+
+# These differ from the host's own device only in how they multiply bytes: with
+# AVX-512 and no VNNI, and with AVX-VNNI.
+if(NOT SHAPEJIT_SANITIZE)
+  foreach(device cpu:x86-64-v4 cpu:alderlake)
+    shapejit_register_test(conformance/${device} conformance_test
+      --device=${device} --thin --gtest_filter=IntMatmul.*:QuantizedMatmul.*)
+  endforeach()
+endif()

@@ -12,8 +12,11 @@
 namespace sj {
 namespace {
 
+constexpr const char* kByteProducts = "byte_product|quantized/multiply";
+
 void ExpectEveryKernelCompiles(const std::string& triple,
-                               const std::string& processor, int elf_machine) {
+                               const std::string& processor, int elf_machine,
+                               const char* pattern = "") {
   // The oldest architecture has no features to add or to switch off.
   const Target host = PortableCpuTargets().back();
   Toolchain toolchain = ToolchainFor(host).value();
@@ -22,7 +25,9 @@ void ExpectEveryKernelCompiles(const std::string& triple,
   });
   toolchain.options.insert(toolchain.options.end(),
                            {"--target=" + triple, processor});
-  for (const auto& [stub, reply] : CompileEveryKernel(host, toolchain)) {
+  const auto replies = CompileEveryKernel(host, toolchain, pattern);
+  EXPECT_THAT(replies, Not(IsEmpty()));
+  for (const auto& [stub, reply] : replies) {
     Elf64_Ehdr header;
     ASSERT_GT(reply.binary.size(), sizeof(header)) << stub << reply.log;
     std::memcpy(&header, reply.binary.data(), sizeof(header));
@@ -48,6 +53,14 @@ TEST(EveryKernel, CompilesForAArch64) {
 
 TEST(EveryKernel, CompilesForAvx512WithBf16DotProducts) {
   ExpectEveryKernelCompiles("x86_64-linux-gnu", "-march=znver4", EM_X86_64);
+}
+
+// These differ from the two above only in their dot products of bytes.
+TEST(EveryKernel, CompilesForOtherDotProductsOfBytes) {
+  ExpectEveryKernelCompiles("x86_64-linux-gnu", "-march=alderlake", EM_X86_64,
+                            kByteProducts);
+  ExpectEveryKernelCompiles("aarch64-linux-gnu", "-mcpu=neoverse-n1",
+                            EM_AARCH64, kByteProducts);
 }
 
 #ifdef __x86_64__

@@ -4,6 +4,7 @@
 #include <functional>
 #include <future>
 #include <map>
+#include <regex>
 #include <string>
 
 #include "jit/embedded_templates.h"
@@ -25,9 +26,11 @@ inline std::map<std::string, KernelSpec> EveryKernel(
   return specs;
 }
 
-// Compiles every kernel side by side. The keys are the stubs.
+// Compiles side by side every kernel whose stub has the regular expression
+// `pattern` in it. The keys are the stubs.
 inline std::map<std::string, CompileReply> CompileEveryKernel(
-    const Target& target, const Toolchain& toolchain) {
+    const Target& target, const Toolchain& toolchain,
+    const char* pattern = "") {
   CompileRequest request;
   for (const Template& header : EmbeddedTemplates()) {
     request.headers.push_back(
@@ -36,6 +39,7 @@ inline std::map<std::string, CompileReply> CompileEveryKernel(
   WorkerPool workers;
   std::map<std::string, std::future<CompileReply>> pending;
   for (const auto& [stub, spec] : EveryKernel(target)) {
+    if (!std::regex_search(stub, std::regex(pattern))) continue;
     request.source = stub;
     pending[stub] = std::async(std::launch::async, AskWorker, std::ref(workers),
                                toolchain, request);

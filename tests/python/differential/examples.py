@@ -16,6 +16,8 @@ def parse_value(text):
     dtype, colon, elements = text.partition(":")
     if colon and dtype in LONG_NAMES:
         return np.array(json.loads(elements), LONG_NAMES[dtype])
+    if text == "None":
+        return None
     for candidate in (text, f"[{text}]"):
         try:
             return json.loads(candidate)

@@ -18,6 +18,7 @@ import jinja2.sandbox
 import ml_dtypes  # noqa: F401  (It gives NumPy the bf16 that weights are stored in.)
 import numpy as np
 from huggingface_hub import snapshot_download
+from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer, decoders
 
@@ -36,17 +37,33 @@ SUPPORTED = {
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not JSON: {error}") from None
 
 
 def read_config(folder: Path) -> dict[str, Any]:
-    config = json.loads((folder / "config.json").read_bytes())
+    config = {"rms_norm_eps": 1e-6} | read_json(folder / "config.json")
     config |= config.get("rope_scaling") or config.get("rope_parameters") or {}
     config.setdefault("rope_type", config.get("type"))
     for key, values in SUPPORTED.items():
         if config.get(key) not in values:
             raise ValueError(f"{key} is {config.get(key)!r}, not one of {values}")
     return config
+
+
+def read_weights(folder: Path) -> dict[str, Any]:
+    files, index = {"model.safetensors"}, folder / "model.safetensors.index.json"
+    if index.exists() and not (folder / "model.safetensors").exists():
+        files = set(read_json(index)["weight_map"].values())
+    weights = {}
+    for file in files:
+        try:
+            weights |= load_file(folder / file)
+        except SafetensorError as error:
+            raise ValueError(f"{folder / file} is not safetensors: {error}") from None
+    return weights
 
 
 def rotary_tables(config: dict[str, Any], width: int, context: int) -> list[Any]:
@@ -63,11 +80,7 @@ def quantize(weight: Any, bits: int) -> Any:
 
 
 def load(folder: Path, bits: int | None, context: int) -> Model:
-    config, weights = read_config(folder), {}
-    for shard in folder.glob("model*.safetensors"):
-        weights |= load_file(shard)
-    if not weights:
-        raise ValueError(f"{folder} has no model.safetensors")
+    config, weights = read_config(folder), read_weights(folder)
     hidden, heads = config["hidden_size"], config["num_attention_heads"]
     width = config.get("head_dim") or hidden // heads
     is_mistral = config["model_type"] == "mistral"
@@ -137,16 +150,34 @@ def generate(model: Model, tokens: list[int], count: int) -> Iterator[int]:
         yield tokens[0]
 
 
+def read_tokenizer(folder: Path) -> Tokenizer:
+    tokenizer = Tokenizer.from_str(json.dumps(read_json(folder / "tokenizer.json")))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
+
+
+def read_settings(folder: Path, *names: str) -> dict[str, Any]:
+    """Those of the files that exist. Later ones take precedence."""
+    paths = [path for name in names if (path := folder / f"{name}.json").exists()]
+    return {key: value for path in paths for key, value in read_json(path).items()}
+
+
 def encode(folder: Path, tokenizer: Tokenizer, prompt: str) -> list[int]:
-    config = read_json(folder / "tokenizer_config.json")
-    file = folder / "chat_template.jinja"
-    template = file.read_text("utf-8") if file.exists() else config.get("chat_template")
+    config = read_settings(folder, "special_tokens_map", "tokenizer_config")
+    template = config.get("chat_template")
+    if (file := folder / "chat_template.jinja").exists():
+        template = file.read_text("utf-8-sig")
+    elif isinstance(template, list):
+        template = {each["name"]: each["template"] for each in template}["default"]
     if not template:
         return tokenizer.encode(prompt).ids
     jinja = jinja2.sandbox.SandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
+    jinja.add_extension("jinja2.ext.loopcontrols")
     names = {k: v.get("content") if type(v) is dict else v for k, v in config.items()}
-    names["messages"] = [{"role": "user", "content": prompt}]
-    text = jinja.from_string(template).render(names, add_generation_prompt=True)
+    names |= {"messages": [{"role": "user", "content": prompt}]}
+    names |= {"add_generation_prompt": True, "strftime_now": time.strftime}
+    text = jinja.from_string(template).render(names)
     return tokenizer.encode(text, add_special_tokens=False).ids
 
 
@@ -158,14 +189,14 @@ def main() -> None:
     add("--bits", type=int, choices=(4, 8), help="quantise the weights")
     add("--tokens", type=int, default=200, help="the most to generate")
     options = parser.parse_args()
-    if not (folder := Path(options.model)).is_dir():
+    if not (folder := Path(options.model)).is_dir() and not folder.is_absolute():
         wanted = ["*.json", "*.jinja", "model*.safetensors"]
         folder = Path(snapshot_download(options.model, allow_patterns=wanted))
-    tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text("utf-8"))
+    tokenizer = read_tokenizer(folder)
     prompt = encode(folder, tokenizer, options.prompt)
     if not prompt or options.tokens < 1:
         raise ValueError("the prompt and the answer need at least one token each")
-    settings = read_config(folder) | read_json(folder / "generation_config.json")
+    settings = read_settings(folder, "config", "generation_config")
     model = load(folder, options.bits, len(prompt) + options.tokens)
 
     stream = decoders.DecodeStream(skip_special_tokens=True)
@@ -188,3 +219,7 @@ if __name__ == "__main__":
         main()
     except (OSError, ValueError) as error:
         sys.exit(f"generate: {error}")
+    except KeyError as error:
+        sys.exit(f"generate: the model lacks {error}")
+    except jinja2.TemplateError as error:
+        sys.exit(f"generate: the chat template fails: {error}")

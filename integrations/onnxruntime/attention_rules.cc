@@ -63,8 +63,8 @@ Results AttentionRule(const Site& site) {
   const Operand query =
       WithHeads(site, site.Tensor(0), node.Int("q_num_heads", 0));
   const Memory memory =
-      JoinPast(site, 4, WithHeads(site, site.Tensor(1), groups),
-               WithHeads(site, site.Tensor(2), groups));
+      JoinPast(site, 4, WithHeads(site, StoredInput(site, 1), groups),
+               WithHeads(site, StoredInput(site, 2), groups));
   std::vector<Arg> options = ScoreOptions(node);
   options.emplace_back("is_causal", is_causal);
   if (0 <= left && left < INT64_MAX) options.emplace_back("window", left + 1);
@@ -123,7 +123,7 @@ Results MultiHeadAttentionRule(const Site& site) {
   std::vector<Operand> parts;
   Size offset = 0;
   for (size_t i = 0; i < 3; ++i) {
-    Operand x = site.Tensor(i);
+    Operand x = i == 0 || site.Has(3) ? site.Tensor(i) : StoredInput(site, i);
     if (site.Has(3)) {
       const Size end = offset + x.shape.back();
       x = site.Map(
@@ -160,7 +160,7 @@ Results MultiHeadAttentionRule(const Site& site) {
 Operand Rotate(const Site& site, int64_t heads, size_t tables,
                const Arg& positions) {
   const Operand x = WithHeads(site, site.Tensor(0), heads);
-  const Operand cos = AnglesInput(site, tables);
+  const Operand cos = StoredInput(site, tables);
   const int64_t rotated = site.node.Int("rotary_embedding_dim", 0);
   Need(cos.rank() > 0, "the cosines are a scalar");
   site.builder.Require(cos.shape.back() * 2, SJ_EQUAL,
@@ -170,7 +170,7 @@ Operand Rotate(const Site& site, int64_t heads, size_t tables,
       site.Call("rotary_embedding",
                 {*x.value,
                  *cos.value,
-                 *AnglesInput(site, tables + 1).value,
+                 *StoredInput(site, tables + 1).value,
                  positions,
                  {"interleaved", site.node.Int("interleaved", 0) != 0}});
   return site.Input(0).rank() == 4 ? y : MergeHeads(site, y);
@@ -205,21 +205,11 @@ Results ContribRotaryEmbeddingRule(const Site& site) {
 Results TensorScatterRule(const Site& site) {
   site.NeedOnly(3, {"axis", "mode"});
   Need(site.node.Text("mode", "linear") == "linear", "the mode is not linear");
-  const Operand cache = site.NarrowTensor(0);
-  const Operand update = site.Tensor(1);
-  const int64_t axis = NormalAxis(site.node.Int("axis", -2), cache.rank());
-  Need(axis > 0 && update.rank() == cache.rank(), "the dims do not fit");
-  const auto as_heads = [&](const Operand& x) {
-    const std::span<const Size> dims = x.shape;
-    return *site.builder
-                .Reshape(x, {dims[0], Product(dims.subspan(1, axis - 1)),
-                             dims[axis], Product(dims.subspan(axis + 1))})
-                .value;
-  };
-  const Operand present = site.Call(
-      "append_cache", {as_heads(cache), as_heads(update),
-                       site.Has(2) ? Arg(*site.Tensor(2).value) : Arg(0)});
-  return {site.builder.Reshape(present, cache.shape)};
+  return {site.Call("append_cache",
+                    {*site.NarrowTensor(0).value,
+                     *site.Tensor(1).value,
+                     site.Has(2) ? Arg(*site.Tensor(2).value) : Arg(0),
+                     {"dim", site.node.Int("axis", -2)}})};
 }
 
 }  // namespace

@@ -124,8 +124,8 @@ class GroupQueryAttention {
     return site_.Call(
         "rotary_embedding",
         {*x.value,
-         *AnglesInput(site_, kCos).value,
-         *AnglesInput(site_, kSin).value,
+         *StoredInput(site_, kCos).value,
+         *StoredInput(site_, kSin).value,
          positions,
          {"interleaved", node().Int("rotary_interleaved", 0) != 0}});
   }

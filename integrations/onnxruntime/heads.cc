@@ -40,7 +40,7 @@ Operand CacheInput(const Site& site, size_t index, const Operand& update) {
   return cache;
 }
 
-Operand AnglesInput(const Site& site, size_t index) {
+Operand StoredInput(const Site& site, size_t index) {
   return site.Has(index) && site.builder.IsUnrounded(site.node.inputs[index])
              ? site.Tensor(index)
              : site.NarrowTensor(index);

@@ -24,8 +24,9 @@ Operand FirstTokens(const Site& site, const Operand& x, const Size& count);
 // can write to it in place.
 Operand CacheInput(const Site& site, size_t index, const Operand& update);
 
-// The input that has cosines or sines. One of f16 is not widened in each run.
-Operand AnglesInput(const Site& site, size_t index);
+// An input that may be much larger than what a run reads of it, as keys and
+// tables of angles are. One of f16 is therefore not widened.
+Operand StoredInput(const Site& site, size_t index);
 
 // The options of `attention` that the attributes "scale" and "softcap" ask for.
 std::vector<Arg> ScoreOptions(const Node& node);

@@ -1,3 +1,6 @@
+#include <array>
+#include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "ops/core/inference.h"
@@ -10,28 +13,69 @@ namespace sj {
 namespace {
 
 absl::Status Infer(const Call& call, Inference& inference) {
-  SJ_RETURN_IF_ERROR(RequireHeads(call, inference, "cache", "[B,G,C,D]"));
-  SJ_RETURN_IF_ERROR(RequireHeads(call, inference, "update", "[B,G,S,D]"));
-  for (const int dim : {kSequenceDim, kHeadDim, kElementDim}) {
+  TensorType result = call.Tensor("cache").type;
+  const int rank = result.rank();
+  if (rank < 2 || rank > kHeadsRank ||
+      call.Tensor("update").type.rank() != rank) {
+    return inference.Refuse(kShapeError,
+                            "cache and update must both have 2, 3 or 4 dims");
+  }
+  const int64_t given = call.Int("dim");
+  if (given == 0 || given <= -rank || given >= rank) {
+    return inference.Refuse(kValueError, "dim (", given,
+                            ") must be a dim of cache, and not the first");
+  }
+  const int tokens = WrapAxis(given, rank);
+  for (int dim = 0; dim < rank; ++dim) {
+    if (dim == tokens) continue;
     SJ_RETURN_IF_ERROR(RequireSameDim(call, inference, dim, "update", "cache"));
   }
-  TensorType result = call.Tensor("cache").type;
   SJ_RETURN_IF_ERROR(RequireOnePerSequence(call, inference, "position",
                                            result.shape[kSequenceDim]));
-  Dim& capacity = result.shape[kTokenDim];
+  Dim& capacity = result.shape[tokens];
   if (call.Has("capacity")) {
     const Dim wanted = call.Size("capacity");
-    SJ_RETURN_IF_ERROR(
-        inference.Require(Le(capacity, wanted), "capacity (", wanted,
-                          ") must be at least cache dim 2 (", capacity, ")"));
+    SJ_RETURN_IF_ERROR(inference.Require(
+        Le(capacity, wanted), "capacity (", wanted,
+        ") must be at least cache dim ", tokens, " (", capacity, ")"));
     capacity = wanted;
   }
-  const Dim& updates = call.Tensor("update").type.shape[kTokenDim];
-  SJ_RETURN_IF_ERROR(
-      inference.Require(Le(updates, capacity), "update dim 2 (", updates,
-                        ") must not exceed the capacity (", capacity, ")"));
+  const Dim& updates = call.Tensor("update").type.shape[tokens];
+  SJ_RETURN_IF_ERROR(inference.Require(
+      Le(updates, capacity), "update dim ", tokens, " (", updates,
+      ") must not exceed the capacity (", capacity, ")"));
   return inference.AddOutput(result);
 }
+
+// A tensor as [sequences, heads, tokens, elements]. Of the dims that hold
+// neither sequences nor tokens, the last has the elements.
+class CacheView {
+ public:
+  CacheView(const TensorView& view, int token_dim) {
+    const DimArray strides = view.Strides();
+    int other = kElementDim;
+    for (int d = view.rank - 1; d >= 0; --d) {
+      const int role = d == 0           ? kSequenceDim
+                       : d == token_dim ? kTokenDim
+                                        : std::exchange(other, kHeadDim);
+      sizes_[role] = view.sizes[d];
+      strides_[role] = strides[d];
+    }
+    heads_ = HeadsOf({.data = view.data,
+                      .sizes = sizes_.data(),
+                      .strides = strides_.data(),
+                      .count = view.count,
+                      .rank = kHeadsRank});
+  }
+
+  const kernel::Heads& heads() const { return heads_; }
+  int64_t size(int role) const { return sizes_[role]; }
+
+ private:
+  std::array<int64_t, kHeadsRank> sizes_ = {1, 1, 1, 1};
+  std::array<int64_t, kHeadsRank> strides_ = {};
+  kernel::Heads heads_;
+};
 
 class AppendCache {
  public:
@@ -40,6 +84,7 @@ class AppendCache {
         update_(call.Tensor("update")),
         position_(PositionsOperand(call, "position")),
         output_(lowering.output()),
+        token_dim_(WrapAxis(call.Int("dim"), cache_.type.rank())),
         kernels_(lowering.AddKernels(
             KernelSpec(lowering.Template("append_cache.h"), {"AppendCache"})
                 .SetType("Cache", cache_.type.dtype)
@@ -51,17 +96,20 @@ class AppendCache {
     const TensorView& cache = launch[cache_];
     const TensorView& output = launch[output_];
     if (output.count == 0) return absl::OkStatus();
+    const CacheView old(cache, token_dim_);
+    const CacheView update(launch[update_], token_dim_);
+    const CacheView result(output, token_dim_);
     const kernel::AppendCacheArgs args = {
-        .cache = HeadsOf(cache),
-        .update = HeadsOf(launch[update_]),
-        .output = HeadsOf(output),
+        .cache = old.heads(),
+        .update = update.heads(),
+        .output = result.heads(),
         .position = PositionsOf(launch, position_),
-        .sequences = output.sizes[kSequenceDim],
-        .heads = output.sizes[kHeadDim],
-        .cached = cache.sizes[kTokenDim],
-        .updates = launch[update_].sizes[kTokenDim],
-        .capacity = output.sizes[kTokenDim],
-        .head_size = output.sizes[kElementDim],
+        .sequences = result.size(kSequenceDim),
+        .heads = result.size(kHeadDim),
+        .cached = old.size(kTokenDim),
+        .updates = update.size(kTokenDim),
+        .capacity = result.size(kTokenDim),
+        .head_size = result.size(kElementDim),
         // A run allows no other overlap, but an empty cache may be anywhere.
         .in_place = cache.data == output.data && cache.count == output.count,
         .fault = launch.fault_sink()};
@@ -83,6 +131,7 @@ class AppendCache {
   Operand update_;
   Operand position_;
   Operand output_;
+  int token_dim_;
   KernelSet kernels_;
 };
 
@@ -95,25 +144,33 @@ std::vector<Op> Define() {
       .params = {{.name = "cache",
                   .kind = Kind::kTensor,
                   .dtypes = kFloatDTypes,
-                  .doc = "[B,G,C,D]: B sequences, G heads and C tokens."},
+                  .doc = "Has 2 to 4 dims, as in [B,G,C,D]: B sequences, G "
+                         "heads and C tokens."},
                  {.name = "update",
                   .kind = Kind::kTensor,
                   .dtypes = kFloatDTypes,
-                  .doc = "[B,G,S,D]. It is converted to the dtype of cache."},
+                  .doc = "The same with S tokens. It is converted to the dtype "
+                         "of cache."},
                  {.name = "position",
                   .kind = Kind::kTensorOrScalar,
                   .dtypes = kIndexDTypes,
-                  .doc = "Where the first new token goes along dim 2, for all "
+                  .doc = "Where the first new token goes, for all "
                          "sequences or as [B] for each."},
                  {.name = "capacity",
                   .kind = Kind::kInt,
                   .fallback = None(),
                   .keyword_only = true,
                   .is_size = true,
-                  .doc = "Dim 2 of the result: C, which is the default, or "
-                         "more. What is new and not written is 0."}},
+                  .doc =
+                      "The tokens of the result: C, which is the default, or "
+                      "more. What is new and not written is 0."},
+                 {.name = "dim",
+                  .kind = Kind::kInt,
+                  .fallback = int64_t{-2},
+                  .keyword_only = true,
+                  .doc = "The dim of the tokens."}},
       .result =
-          "[B,G,capacity,D], in the dtype of cache. If the output is "
+          "The type of cache, with capacity tokens. If the output is "
           "cache itself, whether or not it is declared as state, only the "
           "new tokens are written. Otherwise the rest is copied once.",
       .errors = "A position outside 0..capacity-S is an index error, unless "

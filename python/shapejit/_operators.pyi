@@ -179,22 +179,24 @@ def append_cache(
     position: _Array | float,
     *,
     capacity: SupportsIndex | None = None,
+    dim: SupportsIndex = -2,
     out: _Array | None = None,
     device: object = None,
 ) -> _Array:
     r"""Writes the keys or values of new tokens into a cache that attention reads.
 
-    - `cache`: a tensor (f16 bf16 f32 f64). [B,G,C,D]: B sequences, G heads and C
-      tokens.
-    - `update`: a tensor (f16 bf16 f32 f64). [B,G,S,D]. It is converted to the dtype
-      of cache.
-    - `position`: a tensor or a scalar (i32 i64). Where the first new token goes
-      along dim 2, for all sequences or as [B] for each.
-    - `capacity`: an integer, which in a program may depend on its sizes. Dim 2 of
-      the result: C, which is the default, or more. What is new and not written is
-      0.
+    - `cache`: a tensor (f16 bf16 f32 f64). Has 2 to 4 dims, as in [B,G,C,D]: B
+      sequences, G heads and C tokens.
+    - `update`: a tensor (f16 bf16 f32 f64). The same with S tokens. It is converted
+      to the dtype of cache.
+    - `position`: a tensor or a scalar (i32 i64). Where the first new token goes,
+      for all sequences or as [B] for each.
+    - `capacity`: an integer, which in a program may depend on its sizes. The tokens
+      of the result: C, which is the default, or more. What is new and not written
+      is 0.
+    - `dim`: an integer. The dim of the tokens.
 
-    Result: [B,G,capacity,D], in the dtype of cache. If the output is cache itself,
+    Result: The type of cache, with capacity tokens. If the output is cache itself,
     whether or not it is declared as state, only the new tokens are written.
     Otherwise the rest is copied once.
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <condition_variable>
 #include <exception>
-#include <mutex>
+#include <optional>
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
+#include "runtime/cpu/bell.h"
 #include "runtime/cpu/library_kernel.h"
 #include "runtime/cpu/quota.h"
 #include "runtime/cpu/spin.h"
@@ -25,40 +25,7 @@ bool MaySpin(int threads) {
   return threads <= quota.value_or(threads);
 }
 
-// A place for threads to wait until another has changed some atomics.
-class Bell {
- public:
-  // Spins, then yields, then sleeps. Returns false if it has slept for a while
-  // and `ready` is still not true.
-  template <typename Ready>
-  bool Await(Ready ready) {
-    constexpr std::chrono::milliseconds kYieldTime(1);
-    constexpr std::chrono::milliseconds kSleepTime(100);
-    if (SpinUntil(ready)) return true;
-    const auto deadline = std::chrono::steady_clock::now() + kYieldTime;
-    do {
-      std::this_thread::yield();
-      if (ready()) return true;
-    } while (std::chrono::steady_clock::now() < deadline);
-    std::unique_lock lock(mutex_);
-    ++sleepers_;
-    const bool is_ready = rung_.wait_for(lock, kSleepTime, ready);
-    --sleepers_;
-    return is_ready;
-  }
-
-  void Ring() {
-    // Unlike a load, this cannot pass the stores before it.
-    if (sleepers_.fetch_add(0) == 0) return;
-    const std::scoped_lock lock(mutex_);
-    rung_.notify_all();
-  }
-
- private:
-  alignas(kAlignment) std::atomic<int> sleepers_ = 0;
-  std::mutex mutex_;
-  std::condition_variable rung_;
-};
+}  // namespace
 
 // Tasks that nobody has taken. It has a cache line to itself.
 class alignas(kAlignment) OpenTasks {
@@ -88,8 +55,6 @@ class alignas(kAlignment) OpenTasks {
   // The end is in the upper half. A grid has fewer than 2^31 blocks.
   std::atomic<int64_t> range_ = 0;
 };
-
-}  // namespace
 
 // The time for which a crew is in the pool. Each member has a seat, where it
 // finds its own stretch of each launch's tasks. When those are done, it takes

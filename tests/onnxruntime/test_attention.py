@@ -3,10 +3,13 @@
 Those of the standard are in test_nodes.py.
 """
 
+import re
+
 import numpy as np
 import onnxruntime as ort
 import pytest
 from sessions import (
+    VERBOSE,
     assert_same,
     assert_whole_and_same,
     model_of,
@@ -244,3 +247,24 @@ def test_rotary_embedding(attributes, shape, positions):
     feed = {"x": normal(*shape), "ids": np.int64(positions)}
     node = f"y = com.microsoft.RotaryEmbedding<{attributes}>(x, ids, cos, sin)"
     assert_whole_and_same(model_of(node, feed, TABLES), feed, **CLOSE)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f2"])
+def test_a_fixed_cache_is_neither_copied_nor_widened(dtype, capfd):
+    random = np.random.default_rng(0)
+    feed = {
+        "cache": random.standard_normal((1, 40, 32)).astype(dtype),
+        "x": random.standard_normal((1, 1, 32)).astype(dtype),
+        "place": np.int64([4]),
+        "length": np.int64([5]),
+    }
+    nodes = """new = TensorScatter(cache, x, place)
+        y = Attention<q_num_heads=2, kv_num_heads=2>(x, new, new, , , , length)"""
+    model = model_of(nodes, feed, outputs=("y", "new"), opset=24)
+    session = whole(model, log_level=VERBOSE)
+    steps = re.findall(r"\b\d+: (\w+\(.*\[1,40,.*)", capfd.readouterr().err)
+    touching = [step.partition("(")[0] for step in steps if "a view" not in step]
+    assert touching == ["append_cache"]
+    tolerance = 4 * np.finfo(dtype).eps
+    expected = without_plugin(model).run(None, feed)
+    assert_same(session.run(None, feed), expected, tolerance, tolerance)

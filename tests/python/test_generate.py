@@ -88,6 +88,25 @@ def test_it_streams_the_answer_to_a_chat(tmp_path, monkeypatch, capsys):
     assert figures.endswith("prepared: 0.\n")
 
 
+def test_an_untidy_folder_gives_the_same_answer(tmp_path):
+    def answer():
+        prompt = example.encode(tmp_path, example.read_tokenizer(tmp_path), "Why?")
+        return prompt, example.load(tmp_path, None, 80)(prompt, 0).tolist()
+
+    tiny_llama.save(tmp_path)
+    expected = answer()
+    tiny_llama.save(tmp_path / "old", shard_size="50KB", intermediate_size=32)
+    for stale in (tmp_path / "old").glob("model*"):
+        stale.rename(tmp_path / stale.name)
+    tokenizer = example.read_tokenizer(tmp_path)
+    tokenizer.enable_padding(length=64)
+    tokenizer.enable_truncation(8)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    for file in [*tmp_path.glob("*.json"), tmp_path / "chat_template.jinja"]:
+        file.write_text(file.read_text("utf-8"), "utf-8-sig", newline="\r\n")
+    assert answer() == expected
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -97,11 +116,12 @@ def test_it_streams_the_answer_to_a_chat(tmp_path, monkeypatch, capsys):
         ({"rope_parameters": {"rope_type": "yarn"}}, "rope_type is 'yarn'"),
         ({"use_sliding_window": True}, "use_sliding_window is True"),
         ({"quantization_config": {"bits": 4}}, "quantization_config is"),
-        ({}, "has no model.safetensors"),
+        ({}, "model.safetensors is not safetensors"),
     ],
 )
 def test_what_it_cannot_run_is_refused(tmp_path, change, message):
     config = {"model_type": "llama"} | change
     (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "model.safetensors").write_text("version of a large file")
     with pytest.raises(ValueError, match=message):
         example.load(tmp_path, None, 8)

@@ -100,7 +100,7 @@ class _Forms:
         if self.forms != options.forms:
             self.notes.append("q8_0 and q4_0 are left out, as they need --example.")
         self._source = Source(options.model, options.cache)
-        text = options.text.read_text("utf-8") if options.text else _TEXT
+        text = options.text.read_text("utf-8-sig") if options.text else _TEXT
         tokens = self._source.encode(text)
         count = _PERPLEXITY_PASSAGES if BITS.keys() & self.forms else 1
         needed = count * 2 * options.scored

@@ -101,35 +101,37 @@ def attention(
 
 
 def draw_append_cache(draw):
-    batch, heads, cached, width = draw.shape([4])
-    capacity = cached + draw.choice([0, 0, 1, 9])
-    count = min(draw.size(9), capacity + draw.one_in(12))
-    cache, update = (draw.fixed(name, dtypes.FLOATS) for name in ("cache", "update"))
+    shape = draw.shape([4, 4, 3, 2])
+    dim = draw.choice(range(1, len(shape))) - draw.choice([0, len(shape)])
+    capacity = shape[dim] + draw.choice([0, 0, 1, 9])
+    new = [*shape]
+    new[dim] = min(draw.size(9), capacity + draw.one_in(12))
     return Call(
         {
-            "cache": draw.tensor([batch, heads, cached, width], cache),
-            "update": draw.tensor([batch, heads, count, width], update),
-            "position": draw_positions(draw, "position", batch, capacity - count),
-            "capacity": None if capacity == cached else capacity,
+            "cache": draw.tensor(shape, draw.fixed("cache", dtypes.FLOATS)),
+            "update": draw.tensor(new, draw.fixed("update", dtypes.FLOATS)),
+            "position": draw_positions(draw, "position", shape[0], capacity - new[dim]),
+            "capacity": None if capacity == shape[dim] else capacity,
+            "dim": dim,
         }
     )
 
 
-def append_cache(cache, update, position, capacity):
-    require(all(x.ndim == 4 and x.is_floating_point() for x in (cache, update)))
-    batch, heads, cached, width = cache.shape
-    capacity, count = cached if capacity is None else capacity, update.size(2)
-    require(update.shape == (batch, heads, count, width))
-    require(capacity >= max(cached, count))
-    result = cache.new_zeros(batch, heads, capacity, width)
-    result[:, :, :cached] = cache
+def append_cache(cache, update, position, capacity, dim):
+    require(cache.is_floating_point() and update.is_floating_point())
+    require(2 <= cache.ndim == update.ndim <= 4 and dim % cache.ndim != 0)
+    cache, update = cache.movedim(dim, 1), update.movedim(dim, 1)
+    batch, cached, *rest = cache.shape
+    capacity, count = cached if capacity is None else capacity, update.size(1)
+    require(update.shape == (batch, count, *rest) and capacity >= max(cached, count))
+    result = cache.new_zeros(batch, capacity, *rest)
+    result[:, :cached] = cache
     for sequence, start in enumerate(per_sequence(position, batch).tolist()):
-        require(0 <= start <= capacity - count or not result.numel())
         if result.numel():
-            result[sequence, :, start : start + count] = convert(
-                update[sequence], cache.dtype
-            )
-    return Exactly(result)
+            require(0 <= start <= capacity - count)
+            tokens = convert(update[sequence], cache.dtype)
+            result[sequence, start : start + count] = tokens
+    return Exactly(result.movedim(1, dim))
 
 
 def draw_rotary_embedding(draw):

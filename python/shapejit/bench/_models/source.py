@@ -63,8 +63,11 @@ class Source:
         return export.load(self.folder)
 
     def encode(self, text: str) -> list[int]:
-        definition = (self.folder / "tokenizer.json").read_text("utf-8")
-        return tokenizers.Tokenizer.from_str(definition).encode(text).ids
+        definition = (self.folder / "tokenizer.json").read_text("utf-8-sig")
+        tokenizer = tokenizers.Tokenizer.from_str(definition)
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        return tokenizer.encode(text).ids
 
     def file_of(self, form: str) -> Path:
         path = self._cache / form / ("model.gguf" if form in BITS else "model.onnx")

@@ -37,6 +37,15 @@ std::shared_ptr<void> AllocatePages(size_t bytes) {
   return {data, [bytes](void* pages) { munmap(pages, bytes); }};
 }
 
+bool IsInFile(const void* byte) {
+  // Only a page that is loaded has flags.
+  (void)*static_cast<const volatile char*>(byte);
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return std::ranges::any_of(
+      FlagsOfPages(reinterpret_cast<uintptr_t>(byte) / page, 1),
+      IsBackedByFile);
+}
+
 void UnloadFilePages(const void* data, size_t bytes) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   if (bytes < page) return;

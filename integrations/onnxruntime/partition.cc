@@ -8,6 +8,7 @@
 
 #include "integrations/onnxruntime/builder.h"
 #include "integrations/onnxruntime/errors.h"
+#include "integrations/onnxruntime/pages.h"
 #include "integrations/onnxruntime/precision.h"
 #include "integrations/onnxruntime/rules.h"
 
@@ -15,6 +16,8 @@ namespace shapejit::ort {
 namespace {
 
 constexpr size_t kMinTableBytes = size_t{1} << 20;
+// It is not worth asking whether a smaller constant is in a file.
+constexpr size_t kMinMappedBytes = size_t{16} << 10;
 
 bool HasAny(const std::vector<std::string>& list,
             const std::set<std::string>& names) {
@@ -193,8 +196,13 @@ std::set<std::string> TablesToBorrow(const Graph& graph,
     const std::optional<Constant> constant = graph.FindConstant(name);
     if (!constant) continue;
     const bool is_table = looked_up && constant->bytes() >= kMinTableBytes;
-    if (is_table) tables.insert(name);
-    (is_table ? table_bytes : other_bytes) += constant->bytes();
+    if (is_table) {
+      tables.insert(name);
+      table_bytes += constant->bytes();
+    } else if (constant->bytes() < kMinMappedBytes ||
+               !IsInFile(constant->data)) {
+      other_bytes += constant->bytes();
+    }
   }
   if (table_bytes < other_bytes) tables.clear();
   return tables;

@@ -28,7 +28,8 @@ std::vector<Partition> FindPartitions(
 //
 // It keeps either all of a partition's constants or none, and a plan copies
 // each one that it is given. So this is the large tables that are only looked
-// up, if they outweigh the rest, and otherwise nothing.
+// up, if they outweigh the rest, and otherwise nothing. What it has mapped from
+// a file takes no memory to keep, and so does not count among the rest.
 std::set<std::string> TablesToBorrow(const Graph& graph,
                                      const Partition& partition);
 

@@ -105,11 +105,17 @@ std::unique_ptr<Executable> Provider::Prepare(Ort::ConstGraph source,
   for (const Node& node : graph.nodes()) partition.push_back(&node);
   const std::vector<std::string> outputs = NamesOf(fused.GetOutputs());
 
-  Builder builder(graph, TablesToBorrow(graph, partition));
+  const std::vector<std::string> passed = NamesOf(fused.GetInputs());
+  std::set<std::string> borrowed = TablesToBorrow(graph, partition);
+  // The system may have given another answer when the nodes were claimed.
+  std::erase_if(borrowed, [&](const std::string& name) {
+    return std::ranges::count(passed, name) == 0;
+  });
+  Builder builder(graph, std::move(borrowed));
   for (const Node& node : graph.nodes()) Translate(node, builder);
   for (const std::string& name : outputs) builder.Output(name);
-  auto executable = std::make_unique<Executable>(
-      host_, builder, NamesOf(fused.GetInputs()), profile_file_.has_value());
+  auto executable = std::make_unique<Executable>(host_, builder, passed,
+                                                 profile_file_.has_value());
   const std::string title =
       std::to_string(partition.size()) + " nodes as " + fused.GetName();
   if (profile_file_)

@@ -1,13 +1,14 @@
 """A session holds each weight once, and no wider than the model does."""
 
 import os
+import re
 import subprocess
 import sys
 
 import numpy as np
 import onnx
 import pytest
-from sessions import parse
+from sessions import VERBOSE, model_of, parse, whole
 
 SIDE = 2048
 
@@ -97,3 +98,20 @@ def growth(tmp_path_factory):
 def test_weights_are_held_once_and_narrow(growth, name):
     # A second or a wider copy of either weight would make it 1.5.
     assert 0.9 < growth[name] < 1.3
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_a_small_table_is_read_in_place_only_beside_mapped_weights(
+    external, tmp_path, capfd
+):
+    random = np.random.default_rng(0)
+    table, weights = random.random((600, 512), "f4"), random.random((512, 900), "f4")
+    feed = {"ids": np.int64([599, 3])}
+    nodes = "rows = Gather(table, ids)  y = MatMul(rows, weights)"
+    model = model_of(nodes, feed, {"table": table, "weights": weights})
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=external)
+    session = whole(tmp_path / "model.onnx", log_level=VERBOSE)
+    (held,) = re.findall(r"constants\D+(\d+)", capfd.readouterr().err)
+    assert (int(held) < table.nbytes + weights.nbytes) == external
+    (y,) = session.run(None, feed)
+    np.testing.assert_allclose(y, table[feed["ids"]] @ weights, rtol=1e-5)

@@ -48,6 +48,7 @@ constexpr auto kPipeline = std::to_array<PassRow>({
     {Pass::kDecompose, "decompose", ForTarget<Decompose>},
     {Pass::kSelect, "select", ForTarget<Select>},
     {Pass::kSelect, "select_quantized", ForTarget<SelectQuantized>},
+    {Pass::kSelect, "select_attention", ForTarget<SelectAttention>},
     {Pass::kCopyOutputs, "copy_outputs", ForAnyTarget<CopyOutputs>},
     {Pass::kFuse, "fuse", ForLayouts<Fuse>},
 });

@@ -92,6 +92,8 @@ absl::StatusOr<Program> Decompose(const Program& program, const Target& target);
 absl::StatusOr<Program> Select(const Program& program, const Target& target);
 absl::StatusOr<Program> SelectQuantized(const Program& program,
                                         const Target& target);
+absl::StatusOr<Program> SelectAttention(const Program& program,
+                                        const Target& target);
 absl::StatusOr<Program> CopyOutputs(const Program& program);
 absl::StatusOr<Program> Fuse(const Program& program,
                              const std::vector<bool>& strided);

@@ -36,10 +36,8 @@ Memory JoinPast(const Site& site, size_t index, const Operand& key,
     const Operand cache = CacheInput(site, input, update);
     site.builder.Require(cache.shape[2], SJ_EQUAL, past,
                          "the past keys and values differ in length");
-    return site.Call("append_cache", {*cache.value,
-                                      *update.value,
-                                      past,
-                                      {"capacity", past + update.shape[2]}});
+    const Operand narrow = site.builder.Cast(update, cache.dtype);
+    return site.Call("concat", {Arg::List({*cache.value, *narrow.value}), 2});
   };
   return {join(index, key), join(index + 1, value), past};
 }

@@ -1,16 +1,14 @@
-#include <algorithm>
+#include "ops/engines/attention/attention.h"
+
 #include <cmath>
 #include <limits>
-#include <optional>
+#include <string>
 #include <vector>
 
 #include "ops/core/inference.h"
-#include "ops/core/launch.h"
 #include "ops/core/op.h"
-#include "ops/engines/attention/attention_cpu.h"
 #include "ops/engines/attention/heads.h"
 #include "shape/broadcast.h"
-#include "templates/common/attention_args.h"
 
 namespace sj {
 namespace {
@@ -74,112 +72,26 @@ absl::Status Infer(const Call& call, Inference& inference) {
   return inference.AddOutput(result);
 }
 
-// A guard cannot divide by a size, so this is left until both are numbers.
-absl::Status CheckGroups(int64_t heads, int64_t key_heads) {
-  if (heads == 0 || (key_heads != 0 && heads % key_heads == 0)) {
-    return absl::OkStatus();
+// The passes have checked it as the calls that it stands for.
+absl::Status InferJoining(const Call& call, Inference& inference) {
+  TensorType result = call.Tensor("query").type;
+  result.shape.back() = call.Tensor("value").type.shape.back();
+  SJ_RETURN_IF_ERROR(inference.AddOutput(result));
+  for (const std::string name : {"key", "value"}) {
+    TensorType joined = call.Tensor("past_" + name).type;
+    joined.shape[kTokenDim] =
+        joined.shape[kTokenDim] + call.Tensor(name).type.shape[kTokenDim];
+    SJ_RETURN_IF_ERROR(inference.AddOutput(joined));
   }
-  return Error(kShapeError, "attention: query dim 1 (", heads,
-               ") must be a multiple of key dim 1 (", key_heads, ")");
-}
-
-class Attention {
- public:
-  Attention(const Call& call, Lowering& lowering)
-      : query_(call.Tensor("query")),
-        key_(call.Tensor("key")),
-        value_(call.Tensor("value")),
-        output_(lowering.output()),
-        past_(PositionsOperand(call, "past")),
-        window_(call.Has("window") ? call.Int("window") : 0),
-        softcap_(call.Has("softcap") ? call.Number("softcap") : 0),
-        is_causal_(call.Bool("is_causal") || call.Has("window")),
-        has_past_(call.Has("past")) {
-    if (call.Has("mask")) mask_ = call.Tensor("mask");
-    if (call.Has("lengths")) lengths_ = PositionsOperand(call, "lengths");
-    if (call.Has("scale")) scale_ = call.Number("scale");
-    if (lowering.target().is_gpu()) {
-      gpu_kernels_ = lowering.AddKernels(
-          AttentionSpec(call, lowering, "gpu/attention.h", {"Attention"}));
-    } else {
-      cpu_.emplace(call, lowering);
-    }
-  }
-
-  absl::Status operator()(Launch& launch) const {
-    const TensorView& output = launch[output_];
-    SJ_RETURN_IF_ERROR(
-        CheckGroups(output.sizes[kHeadDim], launch[key_].sizes[kHeadDim]));
-    if (output.count == 0) return absl::OkStatus();
-    const kernel::AttentionArgs args = ArgsFor(launch);
-    SJ_RETURN_IF_ERROR(
-        CheckPositions(launch, args.lengths, args.sequences, args.keys));
-    if (cpu_) return cpu_->Run(launch, args);
-    const int64_t rows = output.count / args.value_size;
-    return launch.Run(
-        gpu_kernels_[0],
-        {std::min(rows, launch.device().max_blocks), kernel::kAttentionThreads},
-        args);
-  }
-
- private:
-  kernel::AttentionArgs ArgsFor(Launch& launch) const {
-    const TensorView& query = launch[query_];
-    const TensorView& value = launch[value_];
-    const int64_t keys = value.sizes[kTokenDim];
-    const int64_t key_size = query.sizes[kElementDim];
-    return {.query = HeadsOf(query),
-            .key = HeadsOf(launch[key_]),
-            .value = HeadsOf(value),
-            .mask = mask_ ? HeadsOf(launch[*mask_]) : kernel::Heads{},
-            .output = HeadsOf(launch[output_]),
-            .lengths = lengths_ ? PositionsOf(launch, *lengths_)
-                                : kernel::Positions{.scalar = keys},
-            .past = PositionsOf(launch, past_),
-            .sequences = query.sizes[kSequenceDim],
-            .key_heads = value.sizes[kHeadDim],
-            .group = query.sizes[kHeadDim] / value.sizes[kHeadDim],
-            .queries = query.sizes[kTokenDim],
-            .keys = keys,
-            .key_size = key_size,
-            .value_size = value.sizes[kElementDim],
-            .window = window_,
-            .scale = static_cast<float>(
-                scale_.value_or(1 / std::sqrt(std::max<int64_t>(key_size, 1)))),
-            .softcap = static_cast<float>(softcap_),
-            .is_causal = is_causal_,
-            .has_past = has_past_,
-            .fault = launch.fault_sink()};
-  }
-
-  Operand query_;
-  Operand key_;
-  Operand value_;
-  Operand output_;
-  Operand past_;
-  std::optional<Operand> mask_;
-  std::optional<Operand> lengths_;
-  std::optional<double> scale_;
-  int64_t window_;
-  double softcap_;
-  bool is_causal_;
-  bool has_past_;
-  std::optional<CpuAttention> cpu_;
-  KernelSet gpu_kernels_;
-};
-
-absl::StatusOr<Launcher> Lower(const Call& call, Lowering& lowering) {
-  const auto heads = call.Tensor("query").type.shape[kHeadDim].constant();
-  const auto key_heads = call.Tensor("key").type.shape[kHeadDim].constant();
-  if (heads && key_heads) SJ_RETURN_IF_ERROR(CheckGroups(*heads, *key_heads));
-  return Attention(call, lowering);
+  return absl::OkStatus();
 }
 
 // As if nothing were masked.
-double Operations(const Call& /*call*/, absl::Span<const TensorView> inputs,
+double Operations(const Call& call, absl::Span<const TensorView> inputs,
                   const TensorView& result) {
-  return 2.0 * (static_cast<double>(inputs[0].count) + result.count) *
-         inputs[1].sizes[kTokenDim];
+  int64_t keys = inputs[1].sizes[kTokenDim];
+  if (call.op().internal) keys += inputs.back().sizes[kTokenDim];
+  return 2.0 * (static_cast<double>(inputs[0].count) + result.count) * keys;
 }
 
 std::vector<Param> Params() {
@@ -245,26 +157,46 @@ std::vector<Param> Params() {
 }
 
 std::vector<Op> Define() {
-  return {{
+  Op attention = {
       .name = "attention",
-      .summary = "softmax(scale * query @ transpose(key) + mask) @ value for "
-                 "each head, computed in f32. It never holds all the scores, "
-                 "and skips blocks of keys that are hidden.",
+      .summary =
+          "softmax(scale * query @ transpose(key) + mask) @ value for "
+          "each head, computed in f32. It never holds all the scores, "
+          "and skips blocks of keys that are hidden.",
       .params = Params(),
-      .result = "[B,H,S,E], in the dtype of query. A row that sees no key is "
-                "0. A value that is NaN or infinite may reach rows from which "
-                "its key is hidden, unless lengths hides it. The number of "
-                "threads changes no bit.",
-      .errors = "A length outside 0..T is an index error, unless the result is "
-                "empty.",
+      .result =
+          "[B,H,S,E], in the dtype of query. A row that sees no key is "
+          "0. A value that is NaN or infinite may reach rows from which "
+          "its key is hidden, unless lengths hides it. The number of "
+          "threads changes no bit.",
+      .errors =
+          "A length outside 0..T is an index error, unless the result is "
+          "empty.",
       .example = {{"f32:[[[[1],[1]]]]", "f32:[[[[0],[0]]]]",
                    "f32:[[[[2],[4]]]]", "is_causal=true"},
                   "f32:[[[[2],[3]]]]"},
       .fault = {kIndexError, "lengths holds $0, which must be from 0 to $1"},
       .infer = Infer,
-      .lower = Lower,
+      .lower = LowerAttention,
       .operations = Operations,
-  }};
+  };
+  Op joining = {
+      .name = "joining_attention",
+      .internal = true,
+      .summary =
+          "On a CPU, the concats of past_key with key and of past_value "
+          "with value, after attention to those. It has no lengths, no "
+          "past and no window.",
+      .params = attention.params,
+      .result_count = 3,
+      .infer = InferJoining,
+      .lower = LowerAttention,
+      .operations = Operations};
+  for (const char* name : {"past_key", "past_value"}) {
+    joining.params.push_back(
+        {.name = name, .kind = Param::Kind::kTensor, .keyword_only = true});
+  }
+  return {attention, joining};
 }
 
 const OpRegistration kRegistration(Define);

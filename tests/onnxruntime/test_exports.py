@@ -116,10 +116,10 @@ def test_is_one_partition_of_fused_operators(decoder, capfd):
     log = capfd.readouterr().err
     steps = collections.Counter(re.findall(r"\b\d+: (\w+)\(", log))
     rotates = model.config.model_type != "gpt2"
-    assert steps["attention"] == LAYERS
+    assert steps["joining_attention"] == LAYERS
     assert steps["rotary_embedding"] == 2 * LAYERS * rotates
-    # The past is copied once, and the angles of the one table are doubled.
-    assert steps["concat"] == len(PAST) + rotates
+    # Attention copies the past, so only the angles of the one table are doubled.
+    assert steps["concat"] == rotates
     assert not steps.keys() & {"softmax", "matmul", "copy", "sum"}
 
 

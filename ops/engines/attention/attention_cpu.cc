@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "ops/engines/attention/heads.h"
-#include "templates/cpu/attention/job.h"
 
 namespace sj {
 namespace {
@@ -12,6 +11,7 @@ namespace {
 using kernel::attention::FewRowsJob;
 using kernel::attention::kLineFloats;
 using kernel::attention::ManyRowsJob;
+using kernel::attention::UncopiedPast;
 
 // From so many rows on, a vector of rows is faster than a vector of elements.
 // One token counts as few in any case, since only its keys can be shared out.
@@ -67,7 +67,8 @@ KernelSpec AttentionSpec(const Call& call, const Lowering& lowering,
       .SetFact("Group", group ? lowering.FactOf(*group) : Fact());
 }
 
-CpuAttention::CpuAttention(const Call& call, Lowering& lowering) {
+CpuAttention::CpuAttention(const Call& call, const Dim& keys,
+                           Lowering& lowering) {
   const Shape& query = call.Tensor("query").type.shape;
   const Shape& value = call.Tensor("value").type.shape;
   const Dim& tokens = query[kTokenDim];
@@ -87,7 +88,7 @@ CpuAttention::CpuAttention(const Call& call, Lowering& lowering) {
                               FewRowsJob::kScratchRows * room}}),
         lowering.AddScratch(
             {DType::kF32,
-             {query[kSequenceDim], most_rows, MostChunksFor(value[kTokenDim]),
+             {query[kSequenceDim], most_rows, MostChunksFor(keys),
               RoomForHead(value[kElementDim])}})};
   }
   if (!Le(tokens, 1).IsProved() &&
@@ -101,21 +102,27 @@ CpuAttention::CpuAttention(const Call& call, Lowering& lowering) {
   }
 }
 
+bool CpuAttention::HasFewRows(const kernel::AttentionArgs& args) {
+  return args.queries == 1 || args.queries * args.group < kLeastOfManyRows;
+}
+
 absl::Status CpuAttention::Run(Launch& launch,
-                               const kernel::AttentionArgs& args) const {
-  const bool is_few =
-      args.queries == 1 || args.queries * args.group < kLeastOfManyRows;
-  return is_few ? RunFewRows(launch, args) : RunManyRows(launch, args);
+                               const kernel::AttentionArgs& args,
+                               const UncopiedPast& past) const {
+  return HasFewRows(args) ? RunFewRows(launch, args, past)
+                          : RunManyRows(launch, args);
 }
 
 absl::Status CpuAttention::RunFewRows(Launch& launch,
-                                      const kernel::AttentionArgs& args) const {
+                                      const kernel::AttentionArgs& args,
+                                      const UncopiedPast& past) const {
   const TensorView& scratch = launch[few_->scratch];
   FewRowsJob job = {.args = args,
                     .scratch = DataOf<float>(scratch),
                     .scratch_per_task = scratch.sizes[1],
                     .partials = DataOf<float>(launch[few_->partials]),
-                    .chunks = 1};
+                    .chunks = 1,
+                    .past = past};
   double keys = 0;
   for (int64_t sequence = 0; sequence < args.sequences; ++sequence) {
     const int64_t seen = args.KeysSeenIn(sequence).size();

@@ -13,7 +13,7 @@
 #include "ops/core/call.h"
 #include "ops/core/launch.h"
 #include "ops/core/lowering.h"
-#include "templates/common/attention_args.h"
+#include "templates/cpu/attention/job.h"
 
 namespace sj {
 
@@ -26,10 +26,14 @@ KernelSpec AttentionSpec(const Call& call, const Lowering& lowering,
 
 class CpuAttention {
  public:
-  CpuAttention(const Call& call, Lowering& lowering);
+  CpuAttention(const Call& call, const Dim& keys, Lowering& lowering);
 
-  // The output is not empty, and the lengths have been checked.
-  absl::Status Run(Launch& launch, const kernel::AttentionArgs& args) const;
+  static bool HasFewRows(const kernel::AttentionArgs& args);
+
+  // The output is not empty, and the lengths have been checked. Only few
+  // rows may come with a past to copy.
+  absl::Status Run(Launch& launch, const kernel::AttentionArgs& args,
+                   const kernel::attention::UncopiedPast& past) const;
 
  private:
   // Each is left out of a plan whose sizes rule it out.
@@ -43,8 +47,8 @@ class CpuAttention {
     Operand scratch;
   };
 
-  absl::Status RunFewRows(Launch& launch,
-                          const kernel::AttentionArgs& args) const;
+  absl::Status RunFewRows(Launch& launch, const kernel::AttentionArgs& args,
+                          const kernel::attention::UncopiedPast& past) const;
   absl::Status RunManyRows(Launch& launch,
                            const kernel::AttentionArgs& args) const;
 

@@ -41,8 +41,9 @@ class Slab {
   using Scores = Floats[kRows][kBlockVectors];
 
  public:
-  SJ_INLINE Slab(const AttentionArgs& args, float* scratch)
-      : args_(args),
+  SJ_INLINE Slab(const FewRowsJob& job, float* scratch)
+      : args_(job.args),
+        past_(job.past),
         queries_{scratch, PitchFor(key_size())},
         key_room_(queries_[FewRowsJob::kSlabRows]),
         value_room_(queries_[FewRowsJob::kScratchRows]) {}
@@ -51,7 +52,13 @@ class Slab {
   SJ_INLINE void Start(int64_t unit, Interval rows, int64_t end) {
     sequence_ = unit / args_.key_heads;
     head_ = unit % args_.key_heads;
-    ahead_.Start(args_, sequence_, head_, end);
+    copies_ = rows.begin == 0;  // The first slab does, for all.
+    if (past_.tokens > 0) {
+      ahead_.Start(args_, past_.key, past_.value, sequence_, head_,
+                   Min(end, past_.tokens));
+    } else {
+      ahead_.Start(args_, args_.key, args_.value, sequence_, head_, end);
+    }
     rows_.Set(args_, unit, rows, /*granule=*/1);
     rows_.TrustLowestBias(hint_);
     for (int row = 0; row < rows_.size(); ++row) {
@@ -75,6 +82,9 @@ class Slab {
       const Block block =
           rows_.Survey({first, Min(first + kBlockKeys, chunk.end)});
       if (!block.keys.empty()) AttendBlock(block, partials);
+      const KeyRange uncopied = {
+          first, Min(Min(first + kBlockKeys, chunk.end), past_.tokens)};
+      if (copies_ && !uncopied.empty()) CopyPast(uncopied);
     }
     for (int row = 0; row < rows_.size(); ++row) {
       float* const end = partials[row] + PeakOffset(value_size());
@@ -101,14 +111,25 @@ class Slab {
     return {copy.data, copy.pitch};
   }
 
+  SJ_OUTLINE void CopyPast(KeyRange keys) const {
+    Stream(args_.key.Row<Key>(sequence_, head_, keys.begin),
+           past_.key.Row<const Key>(sequence_, head_, keys.begin), 1,
+           keys.size() * key_size());
+    Stream(args_.value.Row<Value>(sequence_, head_, keys.begin),
+           past_.value.Row<const Value>(sequence_, head_, keys.begin), 1,
+           keys.size() * value_size());
+  }
+
   // Half of the next block is asked for while the keys are read, and half while
   // the values are.
   SJ_INLINE void AttendBlock(const Block& block, Lines<float> partials) {
     ahead_.Reach(block.keys, kBlockKeys);
     const int64_t count = block.keys.size();
-    const auto keys = Find<Key>(args_.key, key_size(), block.keys, key_room_);
-    const auto values =
-        Find<Value>(args_.value, value_size(), block.keys, value_room_);
+    const bool is_past = block.keys.begin < past_.tokens;
+    const auto keys = Find<Key>(is_past ? past_.key : args_.key, key_size(),
+                                block.keys, key_room_);
+    const auto values = Find<Value>(is_past ? past_.value : args_.value,
+                                    value_size(), block.keys, value_room_);
     for (int first = 0; first < rows_.size(); first += kRows) {
       const int rows = Min(rows_.size() - first, kRows);
       Scores scores;
@@ -233,6 +254,7 @@ class Slab {
   Floats peaks_[FewRowsJob::kSlabRows];   // The same in each lane.
   Floats totals_[FewRowsJob::kSlabRows];  // To be summed over the lanes.
   const AttentionArgs& args_;
+  const UncopiedPast& past_;
   const Lines<float> queries_;  // Scaled.
   float* const key_room_;
   float* const value_room_;
@@ -241,6 +263,7 @@ class Slab {
   int64_t sequence_ = 0;
   int64_t head_ = 0;
   int64_t hint_ = 0;
+  bool copies_ = false;
 };
 
 }  // namespace sj::kernel::attention
@@ -255,8 +278,7 @@ void AttendFewRows(const attention::FewRowsJob& job, Task task) {
   const int64_t slabs = CeilDiv(rows, FewRowsJob::kSlabRows);
   const int64_t items = args.sequences * args.key_heads * slabs * job.chunks;
   const int64_t size = FewRowsJob::PartialFloats(args.value_size);
-  attention::Slab<C> slab(args,
-                          job.scratch + task.index * job.scratch_per_task);
+  attention::Slab<C> slab(job, job.scratch + task.index * job.scratch_per_task);
   // Unlike Task::Share, this spreads the longer shares over all the threads.
   const int64_t begin = items * task.index / task.count;
   const int64_t end = items * (task.index + 1) / task.count;
@@ -279,6 +301,7 @@ void AttendFewRows(const attention::FewRowsJob& job, Task task) {
            job.chunks * size});
     }
   }
+  if (job.past.tokens > 0) FinishStreaming();
 }
 
 template <typename C>

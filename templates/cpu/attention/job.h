@@ -35,6 +35,16 @@ struct ManyRowsJob {
   int64_t* claimed;  // Starts at 0.
 };
 
+// Keys and values that are still to be copied to the start of those that a job
+// attends to, so that they are read only once. All four tensors are contiguous,
+// and the last query sees all the keys but for the mask.
+struct UncopiedPast {
+  Heads key;
+  Heads value;
+  // How many are to be copied. A block's worth after them are in both places.
+  int64_t tokens;
+};
+
 // For units of few rows. Their keys are cut into chunks, for each of which a
 // row gets a partial result. Those are then merged.
 struct FewRowsJob {
@@ -63,6 +73,7 @@ struct FewRowsJob {
   int64_t scratch_per_task;
   float* partials;  // [units, rows, chunks, PartialFloats]
   int64_t chunks;   // Those of the sequence that has most.
+  UncopiedPast past;
 };
 
 }  // namespace sj::kernel::attention

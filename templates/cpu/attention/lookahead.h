@@ -16,15 +16,15 @@ template <typename C>
 class Lookahead {
  public:
   // Nothing is asked for from the key `end` on.
-  SJ_INLINE void Start(const AttentionArgs& args, int64_t sequence,
-                       int64_t head, int64_t end) {
-    keys_ = {args.key.Row<const Key>(sequence, head, 0), args.key.pitch};
-    values_ = {args.value.Row<const Value>(sequence, head, 0),
-               args.value.pitch};
+  SJ_INLINE void Start(const AttentionArgs& args, const Heads& key,
+                       const Heads& value, int64_t sequence, int64_t head,
+                       int64_t end) {
+    keys_ = {key.Row<const Key>(sequence, head, 0), key.pitch};
+    values_ = {value.Row<const Value>(sequence, head, 0), value.pitch};
     key_size_ = args.key_size;
     value_size_ = args.value_size;
     // Rows with gaps are gathered, which is slow in any case.
-    end_ = args.key.step == 1 && args.value.step == 1 ? end : 0;
+    end_ = key.step == 1 && value.step == 1 ? end : 0;
     next_ = 0;
   }
 

@@ -42,6 +42,7 @@ absl::StatusOr<Program> ForLayouts(const Program& program,
 constexpr auto kPipeline = std::to_array<PassRow>({
     {Pass::kSimplify, "simplify", ForAnyTarget<Simplify>},
     {Pass::kRecognize, "recognize", ForAnyTarget<Recognize>},
+    {Pass::kNarrow, "narrow", ForAnyTarget<Narrow>},
     {Pass::kMerge, "merge", ForAnyTarget<Merge>},
     {Pass::kMerge, "merge_quantized", ForAnyTarget<MergeQuantized>},
     {Pass::kHoist, "hoist", ForAnyTarget<Hoist>},

@@ -21,6 +21,7 @@ namespace sj {
 enum class Pass : uint8_t {
   kSimplify,
   kRecognize,
+  kNarrow,
   kMerge,
   kHoist,
   kDecompose,
@@ -69,7 +70,7 @@ inline constexpr PassSet kExactPasses =
     kRequiredPasses | kKernelPasses | PassSet{Pass::kSimplify, Pass::kHoist};
 // The rest may reorder float sums, and keep more precision.
 inline constexpr PassSet kRelaxedPasses =
-    kExactPasses | PassSet{Pass::kRecognize, Pass::kMerge};
+    kExactPasses | PassSet{Pass::kRecognize, Pass::kNarrow, Pass::kMerge};
 
 // At the debug level, the log gets the program after each pass. `strided` says
 // for each input and then each output whether it may have any strides. Those
@@ -85,6 +86,7 @@ inline constexpr int64_t kMaxMergedWeightBytes = int64_t{1} << 20;
 // Each pass has a file of its name, which says what it does.
 absl::StatusOr<Program> Simplify(const Program& program);
 absl::StatusOr<Program> Recognize(const Program& program);
+absl::StatusOr<Program> Narrow(const Program& program);
 absl::StatusOr<Program> Merge(const Program& program);
 absl::StatusOr<Program> MergeQuantized(const Program& program);
 absl::StatusOr<Program> Hoist(const Program& program);

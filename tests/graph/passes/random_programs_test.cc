@@ -19,7 +19,7 @@ namespace {
 class RandomPrograms : public PassTest {
  protected:
   static constexpr int64_t kWidth = 32;
-  static constexpr int kMotifs = 13;
+  static constexpr int kMotifs = 14;
 
   // Has the motifs from `first` on, in a random order among random others.
   void Draw(int first, int count) {
@@ -158,6 +158,8 @@ class RandomPrograms : public PassTest {
         return GroupedAttention(x, y);
       case 11:
         return Rotary(x, y);
+      case 12:
+        return Apply("add", {x, Slice(Apply("add", {y, Linear(x)}), 0, 1)});
       default:
         return Apply("add",
                      {x, Apply("slice", {y},
@@ -171,9 +173,9 @@ class RandomPrograms : public PassTest {
 };
 
 TEST_F(RandomPrograms, GiveTheSameWithAndWithoutEachPass) {
-  const std::array optional_passes = {Pass::kSimplify, Pass::kRecognize,
-                                      Pass::kMerge,    Pass::kHoist,
-                                      Pass::kSelect,   Pass::kFuse};
+  const std::array optional_passes = {
+      Pass::kSimplify, Pass::kRecognize, Pass::kNarrow, Pass::kMerge,
+      Pass::kHoist,    Pass::kSelect,    Pass::kFuse};
   std::map<Pass, int> changes;
   for (int first = 3; first < kMotifs; first += 2) {
     Draw(first, 3);

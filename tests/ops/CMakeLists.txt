@@ -1,19 +1,6 @@
 # The conformance suite: the same tests for every device. It uses only the
 # public API, so that it can be copied to a machine that has nothing else.
 
-set(devices cpu cpu:x86-64-v2 cpu:x86-64-v3 cuda:0 hip:0
-    sim sim:wave64 sim:no-atomics64 sim:tiny-grid)
-# A device that cannot be opened is skipped, unless it is one of these.
-set(required_devices cpu sim sim:wave64 sim:no-atomics64 sim:tiny-grid)
-set(thin_devices cpu:x86-64-v2 cpu:x86-64-v3
-    sim:wave64 sim:no-atomics64 sim:tiny-grid)
-
-if(SHAPEJIT_SANITIZE)
-  # Kernels are not sanitized, and the profiles differ in little else.
-  set(devices cpu sim:no-atomics64)
-  list(APPEND thin_devices cpu)
-endif()
-
 # These loop over every element, and so are worth optimising.
 add_library(conformance_arrays OBJECT
   harness/array.cc harness/placed.cc harness/random.cc)
@@ -25,22 +12,47 @@ add_executable(conformance_test harness/expect.cc harness/suite.cc ${sources})
 target_link_libraries(conformance_test PRIVATE conformance_arrays)
 target_compile_options(conformance_test PRIVATE -O0)
 
-foreach(device ${devices})
-  set(flags --device=${device})
-  if(device IN_LIST required_devices)
-    list(APPEND flags --require-device)
+# A device that cannot be opened is skipped, unless it has --require-device.
+# shapejit_add_conformance(<device> [FLAGS <flag>...] [ONLY <suite>...])
+function(shapejit_add_conformance device)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FLAGS;ONLY")
+  if(arg_ONLY)
+    list(JOIN arg_ONLY "*:" filter)
+    list(APPEND arg_FLAGS --gtest_filter=${filter}*)
   endif()
-  if(device IN_LIST thin_devices)
-    list(APPEND flags --thin)
-  endif()
-  shapejit_register_test(conformance/${device} conformance_test ${flags})
-endforeach()
+  shapejit_register_test(conformance/${device}
+    conformance_test --device=${device} ${arg_FLAGS})
+endfunction()
 
-# These differ from the host's own device only in how they multiply bytes: with
-# AVX-512 and no VNNI, and with AVX-VNNI.
-if(NOT SHAPEJIT_SANITIZE)
+set(thin --require-device --thin)
+if(SHAPEJIT_SANITIZE)
+  # Kernels are not sanitized, and the other devices differ in little else.
+  shapejit_add_conformance(cpu FLAGS ${thin})
+  shapejit_add_conformance(sim:tiny-grid FLAGS ${thin})
+  return()
+endif()
+
+shapejit_add_conformance(cpu FLAGS --require-device)
+shapejit_add_conformance(cpu:x86-64-v2 FLAGS --thin)
+# On a host whose widest vectors are AVX2's, this is the same as its own device.
+file(STRINGS /proc/cpuinfo is_wider LIMIT_COUNT 1 REGEX " (avx512f|avx_vnni) ")
+if(is_wider)
+  shapejit_add_conformance(cpu:x86-64-v3 FLAGS --thin)
+  # These differ from the others only in how they multiply bytes: with AVX-512
+  # and no VNNI, and with AVX-VNNI.
   foreach(device cpu:x86-64-v4 cpu:alderlake)
-    shapejit_register_test(conformance/${device} conformance_test
-      --device=${device} --thin --gtest_filter=IntMatmul.*:QuantizedMatmul.*)
+    shapejit_add_conformance(${device} FLAGS --thin ONLY IntMatmul QuantizedMatmul)
   endforeach()
 endif()
+
+shapejit_add_conformance(cuda:0)
+shapejit_add_conformance(hip:0)
+shapejit_add_conformance(sim FLAGS --require-device)
+shapejit_add_conformance(sim:tiny-grid FLAGS ${thin})
+# These two change only the kernels that use atomics, and that use warps.
+set(with_atomics Bincount Deterministic Device DynamicQuantize Gather Index OneHot
+    PutAlongAxis ScatterReduce)
+set(with_warps Attention Bincount Device Fusion Gaussian LayerNorm Logdet Mean
+    Normalize Reduce Row Softmax)
+shapejit_add_conformance(sim:no-atomics64 FLAGS ${thin} ONLY ${with_atomics})
+shapejit_add_conformance(sim:wave64 FLAGS ${thin} ONLY ${with_warps})

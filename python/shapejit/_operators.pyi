@@ -596,7 +596,7 @@ def dequantize(
 
     Result: The shape [N,K], and the dtype dtype.
 
-        $ shapejit run dequantize 'u8:[[112,250]]' 'f32:[[0.5]]' block_size=None
+        $ shapejit run dequantize 'u8:[[120,127,130,135]]' 'f32:[[0.5]]' bits=8 block_size=None
         f32:[[-4,-0.5,1,3.5]]
 
     From Python:
@@ -1772,7 +1772,7 @@ def quantized_gather(
 
     Errors: An index outside -N..N-1 is an index error, unless the result is empty.
 
-        $ shapejit run quantized_gather 'u8:[[112],[250]]' 'f32:[[0.5],[1]]' 'i64:[1,1,0]' block_size=None
+        $ shapejit run quantized_gather 'u8:[[120,127],[130,135]]' 'f32:[[0.5],[1]]' 'i64:[1,1,0]' bits=8 block_size=None
         f32:[[2,7],[2,7],[-4,-0.5]]
 
     From Python:
@@ -1815,7 +1815,7 @@ def quantized_matmul(
 
     Result: The shape [...,N], and the dtype of input.
 
-        $ shapejit run quantized_matmul 'f32:[1,10]' 'u8:[[112],[250]]' 'f32:[[0.5],[1]]' block_size=None
+        $ shapejit run quantized_matmul 'f32:[1,10]' 'u8:[[120,127],[130,135]]' 'f32:[[0.5],[1]]' bits=8 block_size=None
         f32:[-9,72]
 
     From Python:

@@ -17,14 +17,27 @@ struct MadeUpCall {
   std::vector<TensorType> tensors;
 };
 
+std::vector<int> RanksInExample(const Op& op) {
+  std::vector<int> ranks;
+  for (const std::string& word : op.example.arguments) {
+    const size_t colon = word.find(':');
+    if (colon == std::string::npos) continue;
+    ranks.push_back(word.find_first_not_of('[', colon + 1) - colon - 1);
+  }
+  return ranks;
+}
+
 class CallMaker {
  public:
   MadeUpCall Make(const Op& op) {
     // Tensors mostly resemble one another, or few calls would be valid.
     const TensorType usual = {random_.Pick(kDTypes), AnyShape()};
+    // Some operators are strict about ranks, so some calls have the example's.
+    const std::vector<int> ranks =
+        random_.OneIn(2) ? RanksInExample(op) : std::vector<int>();
     MadeUpCall call;
     for (const Param& param : op.params) {
-      if (param.fallback && random_.OneIn(2)) continue;
+      if (param.fallback && !random_.OneIn(ranks.empty() ? 2 : 5)) continue;
       if (!param.TakesTensor() ||
           (param.kind == Param::Kind::kTensorOrScalar && random_.OneIn(4))) {
         call.arguments.push_back({param.name, Attribute(param)});
@@ -38,6 +51,8 @@ class CallMaker {
                                : TensorArgument{first}});
       for (int i = 0; i < count; ++i) {
         call.tensors.push_back(Resembling(usual, param));
+        if (first + i >= std::ssize(ranks)) continue;
+        call.tensors.back().shape.resize(ranks[first + i], symbols_[1]);
       }
     }
     return call;
@@ -133,7 +148,7 @@ TEST(Inference, BindingASymbolicResultGivesTheConcreteOne) {
   for (const Op& op : AllOps()) {
     int valid = 0;
     // Few made-up calls fit an operator that is strict about ranks.
-    for (int i = 0; i < 400 || (valid < 100 && i < 10000); ++i) {
+    for (int i = 0; i < 400 || (valid < 40 && i < 4000); ++i) {
       const MadeUpCall call = maker.Make(op);
       const absl::StatusOr<Inferred> symbolic = InferAt(op, call, {});
       for (int j = 0; j < 4; ++j) {

@@ -63,18 +63,18 @@ def test_a_move_does_not_overflow(move):
 @pytest.mark.parametrize(
     ("body", "left"),
     [
-        ("a = Mul(x, x)  b = Tile(a, one)", ["Mul", "Sqrt", "Tile"]),
-        ("t = Tile(x, one)  b = Mul(t, x)", ["Mul", "Sqrt", "Tile"]),
+        ("a = Mul(x, x)  b = Ceil(a)", ["Ceil", "Mul", "Sqrt"]),
+        ("t = Ceil(x)  b = Mul(t, x)", ["Ceil", "Mul", "Sqrt"]),
         # What is only moved is exact, and so may cross.
         (
-            "c = Gather(x, both)  t = Tile(c, one)  b = Mul(t, x)",
-            ["Mul", "Sqrt", "Tile"],
+            "c = Gather(x, both)  t = Ceil(c)  b = Mul(t, x)",
+            ["Ceil", "Mul", "Sqrt"],
         ),
         # Here a would wait between two partitions.
         (
-            """a = Mul(x, x)  f = Cast<to=1>(x)  t = Tile(f, one)  c = Equal(f, t)
+            """a = Mul(x, x)  f = Cast<to=1>(x)  t = Ceil(f)  c = Equal(f, t)
                b = Where(c, a, x)""",
-            ["Mul", "Sqrt", "Tile", "Where"],
+            ["Ceil", "Mul", "Sqrt", "Where"],
         ),
     ],
 )

@@ -94,8 +94,9 @@ def test_a_dim_that_varies_splits_into_a_number_of_parts():
 
 def test_shapes_can_be_outputs_and_reach_nodes_that_are_left():
     model = parse("""(float[n, m] x) => (int64[2] shape, int64 count, float[] y)
-        { shape = Shape(x)  count = Size(x)  y = Tile(x, shape) }""")
-    compare(model, *MATRICES, {"x": floats(0, 3)}, left=["Tile"])
+        { shape = Shape(x)  count = Size(x)
+          pads = Concat<axis=0>(shape, shape)  y = Pad(x, pads) }""")
+    compare(model, *MATRICES, {"x": floats(0, 3)}, left=["Pad"])
 
 
 def test_outputs_may_be_inputs_constants_or_each_other():
@@ -107,12 +108,14 @@ def test_outputs_may_be_inputs_constants_or_each_other():
 
 def test_partitions_form_no_cycle_round_nodes_that_are_left(capfd):
     model = parse("""(float[n, m] x) => (float[] y) {
-        early = Cos(x)  a = Add(x, early)  [wave] b = Sin(a)  c = Mul(a, b)
+        early = Asinh(x)  a = Add(x, early)  [wave] b = Atan(a)  c = Mul(a, b)
         shape = Shape(a)  d = Reshape(c, shape)  y = Sub(d, a) }""")
-    session = compare(model, *MATRICES, left=["Cos", "Reshape", "Sin"], log_level=INFO)
+    session = compare(
+        model, *MATRICES, left=["Asinh", "Reshape", "Atan"], log_level=INFO
+    )
     assert len(partitions(session)) == 3
     log = capfd.readouterr().err
-    assert "leaves Sin 'wave': there is no rule for this operator" in log
+    assert "leaves Atan 'wave': there is no rule for this operator" in log
     assert "shape is neither a constant nor shape arithmetic" in log
 
 
@@ -129,8 +132,8 @@ def test_subgraphs_are_left_and_may_read_claimed_values():
 @pytest.mark.parametrize(
     ("body", "left"),
     [
-        ("y = Sin(x)  a = Relu(x)  b = Shape(a)", ["Relu", "Shape", "Sin"]),
-        ("a = Neg(x)  y = Sin(a)  b = Shape(y)", ["Shape", "Sin"]),
+        ("y = Atan(x)  a = Relu(x)  b = Shape(a)", ["Relu", "Shape", "Atan"]),
+        ("a = Neg(x)  y = Atan(a)  b = Shape(y)", ["Shape", "Atan"]),
         ("y = Neg(x)  a = Relu(x)", []),
     ],
 )
@@ -182,12 +185,12 @@ def test_the_dim_names_of_inner_values_may_lie():
 
 def test_a_stale_size_is_an_error_that_says_how_to_mend_the_model():
     model = parse("""(float[n, 4] x) => (float[] y) <float[1, 4] inner>
-        { inner = Sin(x)  y = Neg(inner) }""")
+        { inner = Atan(x)  y = Neg(inner) }""")
     feed = {"x": floats(3, 4)}
     with pytest.raises(Exception, match=r"inner has the shape \[3,4\].* value_info"):
         with_plugin(model).run(None, feed)
     model.graph.ClearField("value_info")
-    compare(model, feed, left=["Sin"])
+    compare(model, feed, left=["Atan"])
 
 
 def test_a_size_of_zero_never_reshapes_wrongly():

@@ -62,7 +62,7 @@ GRAPHS = {
     ),
     "in several partitions": (
         "FLOAT",
-        """a = MatMul(x, v)  b = MatMul(a, w)  c = Sin(b)  d = MatMul(c, w)
+        """a = MatMul(x, v)  b = MatMul(a, w)  c = Atan(b)  d = MatMul(c, w)
            y = MatMul(d, v)""",
     ),
 }

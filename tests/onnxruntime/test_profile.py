@@ -8,7 +8,7 @@ import shapejit.onnxruntime
 
 # Two partitions.
 MODEL = parse("""(float[n] x) => (float[] y)
-    { a = Neg(x)  b = Sin(a)  y = Abs(b) }""").SerializeToString()
+    { a = Neg(x)  b = Atan(a)  y = Abs(b) }""").SerializeToString()
 
 
 def profile_runs(count, path):

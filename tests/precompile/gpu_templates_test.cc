@@ -52,7 +52,7 @@ TEST(EveryKernel, ReachesEveryGpuTemplateAndEveryKernelInIt) {
     for (
         const std::string& name : Captures(
             std::string(header.text),
-            R"(<typename C>\s+SJ_INLINE void (\w+)\(\s*const \w+& \w*args\))")) {
+            R"(<typename C>\s+SJ_INLINE void (\w+)\(\s*const [\w:]+& \w*args\))")) {
       defined.insert("sj_" + name);
     }
   }

@@ -20,7 +20,8 @@ class RecognizeRotaryTest : public PassTest {
     return Apply("add", {Apply("mul", {x, cos}), Apply("mul", {sin, crossed})});
   }
   ValueId Turned(ValueId x, ValueId angles) {
-    return Turned(x, Apply("cos", {angles}), Apply("sin", {angles}));
+    const ValueId cos = Apply("cos", {angles});
+    return Turned(x, cos, Apply("sin", {angles}));
   }
 
   const ValueId x_ = Input("f32[1,3,s,8]");

@@ -68,6 +68,7 @@ def make_calls(ones):
         "scatter_reduce": lambda n: (ones((n + 1,)), 0, ids(n), ones((n,)), "sum"),
         "slice": lambda n: (rows(n), 0, n // 3),
         "slogdet": matrices,
+        "topk": lambda n: (ones((n + 3,)), 1 + n % 4),
         "upsample_nearest": lambda n: (image(n), (1 + n % 7, 1 + n % 97)),
     }
 

@@ -61,7 +61,7 @@ absl::StatusOr<Argument> WithoutZeroPoint(const Call& call,
   const std::string zero = factor + "_zero_point";
   if (!call.Has(zero) && factor == "other") return call[factor];
   SJ_ASSIGN_OR_RETURN(
-      const Argument wide,
+      Argument wide,
       definition.Apply("cast", {call[factor], std::string("i32")}));
   if (!call.Has(zero)) return wide;
   // Broadcasting would give the result a width of its own, and not the

@@ -25,7 +25,7 @@ absl::Status RunOnCpu(Stream& stream, int64_t tasks, const Args& args) {
   };
   return stream.Launch(
       {reinterpret_cast<void*>(entry)}, {tasks},
-      {reinterpret_cast<const std::byte*>(&args), sizeof(args)});
+      {reinterpret_cast<const std::byte*>(&args), sizeof(Args)});
 }
 
 }  // namespace sj

@@ -154,7 +154,7 @@ absl::StatusOr<Dim> QuantizedOperands::Check(const Call& call,
     }
   }
   const Shape& codes = call.Tensor("codes").type.shape;
-  const Dim width = std::move(depth).value_or(codes[1] * (8 / how.bits));
+  Dim width = std::move(depth).value_or(codes[1] * (8 / how.bits));
   const Dim bytes = how.CodeBytes(width);
   SJ_RETURN_IF_ERROR(inference.Require(Eq(codes[1], bytes), "codes dim 1 (",
                                        codes[1], ") must be ", bytes,

@@ -21,9 +21,9 @@ Case QuantizedMatmul(const Array& input, const QuantizedWeights& weights,
                      const std::string& activations) {
   Shape shape = input.shape();
   const int64_t columns = shape.back() = weights.rows();
-  std::vector<Number> right;
-  for (int64_t i = 0; i < columns * weights.depth; ++i) {
-    right.push_back(weights.At(i / weights.depth, i % weights.depth));
+  std::vector<Number> right(columns * weights.depth);
+  for (int64_t i = 0; i < std::ssize(right); ++i) {
+    right[i] = weights.At(i / weights.depth, i % weights.depth);
   }
   Array result(input.dtype(), shape);
   for (int64_t i = 0; i < result.size(); ++i) {

@@ -33,6 +33,8 @@ sj_error_code CodeOf(absl::StatusCode kind) {
       return SJ_ERROR_DEVICE;
     case kTimeoutError:
       return SJ_ERROR_TIMEOUT;
+    case kStoppedError:
+      return SJ_ERROR_STOPPED;
     default:
       return SJ_ERROR_INTERNAL;
   }

@@ -88,9 +88,12 @@ absl::Status WithRunArguments(const sj_device& device, const sj_plan* plan,
           options.stream != nullptr ? options.stream->stream.get() : nullptr,
       .workspace = {static_cast<std::byte*>(options.workspace),
                     options.workspace != nullptr ? options.workspace_bytes : 0},
+      .may_copy = plan != nullptr && plan->relaxed,
       .keep_layout = options.keep_layout != 0,
       .profile =
-          options.profile != nullptr ? &options.profile->profile : nullptr});
+          options.profile != nullptr ? &options.profile->profile : nullptr,
+      .should_stop = options.should_stop,
+      .stop_context = options.stop_context});
 }
 
 // The options that say where a plan's weights come from.
@@ -210,6 +213,10 @@ sj_error* sj_plan_read_constant(const sj_plan* plan, size_t index, void* data,
     return plan->plan.ReadConstant(index,
                                    {static_cast<std::byte*>(data), bytes});
   });
+}
+
+int32_t sj_plan_holds_constant(const sj_plan* plan, size_t index) {
+  return plan != nullptr && plan->plan.HoldsConstant(index) ? 1 : 0;
 }
 
 int32_t sj_plan_has_data_dependent_size(const sj_plan* plan) {

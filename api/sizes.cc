@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "api/convert.h"
 #include "api/handles.h"
 #include "shape/condition.h"
 #include "shape/parser.h"
@@ -160,6 +161,38 @@ sj_error* sj_program_get_size(sj_program* program, sj_size size, int64_t* least,
     if (text != nullptr) {
       *text = program->size_texts.insert(dim.ToString()).first->c_str();
     }
+    return absl::OkStatus();
+  });
+}
+
+sj_error* sj_program_evaluate_size(const sj_program* program, sj_size size,
+                                   const sj_size* symbols,
+                                   const int64_t* values, size_t count,
+                                   int64_t* value) {
+  return sj::Guarded([&] {
+    SJ_REQUIRE_POINTER(program);
+    SJ_REQUIRE_POINTER(value);
+    SJ_RETURN_IF_ERROR(sj::CheckList("symbols", symbols, count));
+    SJ_RETURN_IF_ERROR(sj::CheckList("values", values, count));
+    sj::Bindings bindings;
+    for (size_t i = 0; i < count; ++i) {
+      SJ_ASSIGN_OR_RETURN(const sj::Dim symbol,
+                          sj::ToDim(*program, symbols[i]));
+      if (symbol.symbol() == nullptr || values[i] < 0) {
+        return sj::Error(sj::kValueError, symbol.ToString(),
+                         " is not a symbol that can be ", values[i]);
+      }
+      bindings[symbol.symbol()->id] = values[i];
+    }
+    SJ_ASSIGN_OR_RETURN(const sj::Dim dim, sj::ToDim(*program, size));
+    const sj::Dim bound = dim.Bind(bindings);
+    if (bound.overflowed())
+      return sj::Error(sj::kShapeError, "a size overflows 64 bits");
+    if (!bound.constant()) {
+      return sj::Error(sj::kValueError, dim.ToString(),
+                       " depends on a symbol that has no value");
+    }
+    *value = bound.offset();
     return absl::OkStatus();
   });
 }

@@ -20,6 +20,7 @@ inline constexpr auto kCacheMissError = absl::StatusCode::kNotFound;
 inline constexpr auto kCompileError = absl::StatusCode::kAborted;
 inline constexpr auto kDeviceError = absl::StatusCode::kUnavailable;
 inline constexpr auto kTimeoutError = absl::StatusCode::kDeadlineExceeded;
+inline constexpr auto kStoppedError = absl::StatusCode::kCancelled;
 inline constexpr auto kFileError = absl::StatusCode::kDataLoss;
 inline constexpr auto kInternalError = absl::StatusCode::kInternal;
 

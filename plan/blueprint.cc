@@ -3,6 +3,7 @@
 #include <set>
 #include <variant>
 
+#include "graph/filters.h"
 #include "graph/quantized.h"
 #include "plan/lower.h"
 #include "plan/memory.h"
@@ -35,7 +36,8 @@ absl::Status AddRecipes(int constant, const BlueprintOptions& options,
   const Program& recipe = *derived->recipe;
   const bool is_new = seen.insert(&recipe).second;
   // Only a recipe that packs serves several lists of sources.
-  if (!is_new && derived->format == nullptr && !PanelsMadeBy(recipe)) {
+  if (!is_new && derived->format == nullptr && !PanelsMadeBy(recipe) &&
+      !FiltersMadeBy(recipe)) {
     return absl::OkStatus();
   }
   for (const int source : *derived->sources) {

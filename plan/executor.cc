@@ -89,6 +89,10 @@ class Executor::Execution {
  private:
   // `stream` is the run's, or stands in for that.
   absl::Status RunStep(const Schedule::Step& step, Stream& stream) {
+    if (arguments_.should_stop != nullptr &&
+        arguments_.should_stop(arguments_.stop_context) != 0) {
+      return Error(kStoppedError, "the run was asked to stop");
+    }
     SJ_RETURN_IF_ERROR(Place(step, step.temporaries));
     if (step.view) {
       step.view->mapper.Point(tensors_[step.tensor_of_operand[0]],
@@ -218,7 +222,7 @@ class Executor::Execution {
            input.last_read.in_place && AreSameElements(view, tensors_[i]))) {
         continue;
       }
-      if (!arguments_.eager && !input.may_copy) {
+      if (!arguments_.eager && !arguments_.may_copy && !input.may_copy) {
         return Error(kValueError, output.name, " overlaps ", input.name,
                      " in a way that needs a copy, which a plan does not make");
       }

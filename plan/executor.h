@@ -41,10 +41,15 @@ struct RunArguments {
   // Lets the run get its own workspace, and copy inputs that an output
   // overlaps.
   bool eager = false;
+  // Lets it make those copies alone.
+  bool may_copy = false;
   // Lets outputs that the run allocates follow Op::result_layout.
   bool keep_layout = false;
   // Gets the time of each step, for which the run waits. It is for this plan.
   Profile* profile = nullptr;
+  // Is asked before each step.
+  int32_t (*should_stop)(void* context) = nullptr;
+  void* stop_context = nullptr;
 };
 
 // Waits for the stream, and returns any bad data that its kernels found.

@@ -58,6 +58,10 @@ class Plan {
   const Schedule& schedule() const { return executor_.schedule(); }
   Device& device() const { return executor_.device(); }
 
+  bool HoldsConstant(size_t index) const {
+    return index < constants_.size() &&
+           constants_[index].kind == ConstantPlace::Kind::kHeld;
+  }
   // Copies a constant that was given out of the weights, to host memory.
   absl::Status ReadConstant(size_t index, absl::Span<std::byte> to) const;
 

@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "base/digest.h"
+#include "graph/filters.h"
 #include "graph/quantized.h"
 #include "ops/engines/product/weight_format.h"
 #include "plan/weight_arena.h"
@@ -231,13 +232,15 @@ class WeightHolder {
       held.format = derived->format;
       held.transposed = derived->transposed;
       held.panels = PanelsMadeBy(*derived->recipe);
+      held.filters = FiltersMadeBy(*derived->recipe);
       if (held.is_packed()) held.constants = *derived->sources;
     }
     for (auto [each, end] = donated_.equal_range(held.constants.front());
          each != end; ++each) {
       const HeldWeight& other = *each->second.first;
       if (other.constants == held.constants && other.format == held.format &&
-          other.panels == held.panels && other.weight->device == &device()) {
+          other.panels == held.panels && other.filters == held.filters &&
+          other.weight->device == &device()) {
         return other;
       }
     }
@@ -308,6 +311,10 @@ absl::Status ReadWeight(const HeldWeight& held, size_t part,
   if (held.panels) {
     held.panels->Unpack(reinterpret_cast<const std::byte*>(bytes.data()),
                         static_cast<QuantizedPanels::Part>(part), to);
+    return absl::OkStatus();
+  }
+  if (held.filters) {
+    held.filters->Unpack(reinterpret_cast<const std::byte*>(bytes.data()), to);
     return absl::OkStatus();
   }
   if (held.format == nullptr) {

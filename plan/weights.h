@@ -13,6 +13,7 @@
 #include "absl/types/span.h"
 #include "base/status.h"
 #include "graph/program.h"
+#include "ops/engines/convolution/filter_panels.h"
 #include "ops/engines/quantized/panels.h"
 #include "plan/executor.h"
 #include "plan/weight_store.h"
@@ -20,7 +21,7 @@
 namespace sj {
 
 struct HeldWeight {
-  bool is_packed() const { return format != nullptr || panels; }
+  bool is_packed() const { return format != nullptr || panels || filters; }
 
   // Its parts: the constant that it is, or those that it is a packed form of.
   // Plans of one program number these alike, if the passes that ignore the
@@ -29,6 +30,7 @@ struct HeldWeight {
   const WeightFormat* format = nullptr;  // If it is a packed matrix.
   bool transposed = false;
   std::optional<QuantizedPanels> panels;  // If it is packed quantised weights.
+  std::optional<FilterPanels> filters;    // If it is a convolution's, packed.
   std::shared_ptr<const Weight> weight;
 };
 

@@ -1,6 +1,7 @@
 // Replaces a call that has no kernel for the target by its operator's
 // definition.
 
+#include <algorithm>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -12,10 +13,10 @@
 namespace sj {
 namespace {
 
-bool NeedsDefinition(const Call& call, const Target& target) {
+bool NeedsDefinition(const Call& call, const Target* target) {
   const Op& op = call.op();
-  return !op.lower ||
-         (op.has_kernel != nullptr && !op.has_kernel(call, target));
+  return !op.lower || (target != nullptr && op.has_kernel != nullptr &&
+                       !op.has_kernel(call, *target));
 }
 
 class Expander final : public Definition {
@@ -23,14 +24,13 @@ class Expander final : public Definition {
   Expander(Rewriter& rewriter, std::vector<ValueId> inputs)
       : rewriter_(rewriter), values_(std::move(inputs)) {}
 
-  absl::StatusOr<Argument> Apply(absl::string_view op_name,
-                                 std::vector<Argument> arguments) override {
-    SJ_ASSIGN_OR_RETURN(const Op* op, FindOp(op_name));
-    std::vector<ValueId> tensors;
-    const std::vector<NamedArgument> named =
-        Renumber(std::move(arguments), tensors);
+  absl::StatusOr<Argument> ApplyNamed(
+      absl::string_view op_name,
+      std::vector<NamedArgument> arguments) override {
+    SJ_ASSIGN_OR_RETURN(const Op* op, FindAnyOp(op_name));
+    std::vector<ValueId> tensors = Renumber(arguments);
     for (ValueId& tensor : tensors) tensor = values_[tensor];
-    values_.push_back(rewriter_.AddCall(*op, named, tensors));
+    values_.push_back(rewriter_.AddCall(*op, arguments, tensors));
     return TensorArgument{static_cast<int>(values_.size()) - 1};
   }
 
@@ -43,14 +43,15 @@ class Expander final : public Definition {
   std::vector<ValueId> values_;
 };
 
-}  // namespace
-
-absl::StatusOr<Program> Decompose(const Program& program,
-                                  const Target& target) {
+absl::StatusOr<Program> DecomposeFor(const Program& program,
+                                     const Target* target) {
+  const auto needs_definition = [&](const Node& node) {
+    return NeedsDefinition(node.call(), target);
+  };
+  if (std::ranges::none_of(program.nodes(), needs_definition)) return program;
   Rewriter rewriter(program);
-  bool changed = false;
   for (const Node& node : program.nodes()) {
-    if (!NeedsDefinition(node.call(), target)) {
+    if (!needs_definition(node)) {
       rewriter.Keep(node);
       continue;
     }
@@ -58,12 +59,21 @@ absl::StatusOr<Program> Decompose(const Program& program,
     SJ_ASSIGN_OR_RETURN(const Argument result,
                         node.op().define(node.call(), expander));
     rewriter.Replace(node.result(), expander.ValueOf(result));
-    changed = true;
   }
-  SJ_ASSIGN_OR_RETURN(Program result, std::move(rewriter).Finish());
+  SJ_ASSIGN_OR_RETURN(const Program result, std::move(rewriter).Finish());
   // A definition may call operators that have only definitions themselves.
-  if (changed) return Decompose(result, target);
-  return result;
+  return DecomposeFor(result, target);
+}
+
+}  // namespace
+
+absl::StatusOr<Program> Decompose(const Program& program,
+                                  const Target& target) {
+  return DecomposeFor(program, &target);
+}
+
+absl::StatusOr<Program> DecomposeForAnyTarget(const Program& program) {
+  return DecomposeFor(program, nullptr);
 }
 
 }  // namespace sj

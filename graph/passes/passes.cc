@@ -13,6 +13,7 @@ namespace {
 struct PassContext {
   const Target& target;
   const std::vector<bool>& strided;
+  bool is_relaxed;
 };
 
 struct PassRow {
@@ -45,10 +46,15 @@ constexpr auto kPipeline = std::to_array<PassRow>({
     {Pass::kNarrow, "narrow", ForAnyTarget<Narrow>},
     {Pass::kMerge, "merge", ForAnyTarget<Merge>},
     {Pass::kMerge, "merge_quantized", ForAnyTarget<MergeQuantized>},
+    {Pass::kChannelsLast, "channels_last",
+     [](const Program& program, const PassContext& context) {
+       return ChannelsLast(program, /*may_reorder_sums=*/context.is_relaxed);
+     }},
     {Pass::kHoist, "hoist", ForAnyTarget<Hoist>},
     {Pass::kDecompose, "decompose", ForTarget<Decompose>},
     {Pass::kSelect, "select", ForTarget<Select>},
     {Pass::kSelect, "select_quantized", ForTarget<SelectQuantized>},
+    {Pass::kSelect, "select_filters", ForTarget<SelectFilters>},
     {Pass::kSelect, "select_attention", ForTarget<SelectAttention>},
     {Pass::kCopyOutputs, "copy_outputs", ForAnyTarget<CopyOutputs>},
     {Pass::kFuse, "fuse", ForLayouts<Fuse>},
@@ -66,7 +72,8 @@ absl::StatusOr<Program> RunPasses(const Program& program, PassSet passes,
   for (const auto& [pass, name, run] : kPipeline) {
     if (!passes.Contains(pass)) continue;
     absl::StatusOr<Program> next =
-        run(result ? *result : program, {target, strided});
+        run(result ? *result : program,
+            {target, strided, passes.Contains(Pass::kRecognize)});
     if (!next.ok()) {
       return Error(kInternalError, "the pass ", name,
                    " failed: ", next.status().message());

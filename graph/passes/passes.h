@@ -23,6 +23,7 @@ enum class Pass : uint8_t {
   kRecognize,
   kNarrow,
   kMerge,
+  kChannelsLast,
   kHoist,
   kDecompose,
   kSelect,
@@ -67,7 +68,8 @@ inline constexpr PassSet kKernelPasses = {Pass::kSelect, Pass::kFuse};
 inline constexpr PassSet kDirectPasses = kRequiredPasses | PassSet{Pass::kFuse};
 // All that keep the bits of the eager calls.
 inline constexpr PassSet kExactPasses =
-    kRequiredPasses | kKernelPasses | PassSet{Pass::kSimplify, Pass::kHoist};
+    kRequiredPasses | kKernelPasses |
+    PassSet{Pass::kSimplify, Pass::kChannelsLast, Pass::kHoist};
 // The rest may reorder float sums, and keep more precision.
 inline constexpr PassSet kRelaxedPasses =
     kExactPasses | PassSet{Pass::kRecognize, Pass::kNarrow, Pass::kMerge};
@@ -89,16 +91,23 @@ absl::StatusOr<Program> Recognize(const Program& program);
 absl::StatusOr<Program> Narrow(const Program& program);
 absl::StatusOr<Program> Merge(const Program& program);
 absl::StatusOr<Program> MergeQuantized(const Program& program);
+absl::StatusOr<Program> ChannelsLast(const Program& program,
+                                     bool may_reorder_sums);
 absl::StatusOr<Program> Hoist(const Program& program);
 absl::StatusOr<Program> Decompose(const Program& program, const Target& target);
 absl::StatusOr<Program> Select(const Program& program, const Target& target);
 absl::StatusOr<Program> SelectQuantized(const Program& program,
                                         const Target& target);
+absl::StatusOr<Program> SelectFilters(const Program& program,
+                                      const Target& target);
 absl::StatusOr<Program> SelectAttention(const Program& program,
                                         const Target& target);
 absl::StatusOr<Program> CopyOutputs(const Program& program);
 absl::StatusOr<Program> Fuse(const Program& program,
                              const std::vector<bool>& strided);
+
+// Decompose, for only the operators that have no kernel on any target.
+absl::StatusOr<Program> DecomposeForAnyTarget(const Program& program);
 
 // Makes each of these outputs a copy that is taken after all else has run.
 absl::StatusOr<Program> CopyOutputsLast(const Program& program,

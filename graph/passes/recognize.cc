@@ -26,6 +26,7 @@ constexpr std::array kRecognizers = {
     RecognizeGroupedHeads,
     RecognizeQuantizedProduct,
     RecognizeQuantizedGather,
+    RecognizeScaledConvolution,
 };
 
 Drafted ReplacementFor(const Term& term, Draft& draft) {

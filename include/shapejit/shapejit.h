@@ -52,7 +52,8 @@ typedef enum sj_error_code {
   SJ_ERROR_COMPILE = 7,    /* The compiler is missing, or failed. */
   SJ_ERROR_DEVICE = 8,     /* The device is missing, or failed. */
   SJ_ERROR_TIMEOUT = 9,    /* A wait ran out. */
-  SJ_ERROR_INTERNAL = 10   /* A bug in shapejit. */
+  SJ_ERROR_INTERNAL = 10,  /* A bug in shapejit. */
+  SJ_ERROR_STOPPED = 11    /* The caller asked a run to stop. */
 } sj_error_code;
 
 SJ_API sj_error_code sj_error_get_code(const sj_error* error);
@@ -306,6 +307,10 @@ typedef struct sj_run_options {
   /* For sj_plan_run: a profile of that plan, to add this run to. The run then
    * waits for the device after each step. */
   sj_profile* profile;
+  /* Called on the calling thread before each step of a plan. If it returns
+   * anything but 0, the run queues no more, and fails with SJ_ERROR_STOPPED. */
+  int32_t (*should_stop)(void* context);
+  void* stop_context;
 } sj_run_options;
 
 /* Runs one operator now, on tensors with any strides. The first call for some
@@ -399,6 +404,15 @@ SJ_CHECKED sj_error* sj_program_get_size(sj_program* program, sj_size size,
                                          int64_t* least, int64_t* most,
                                          const char** text);
 
+/* What `size` is in a run where each of `symbols` has its one of `values`. A
+ * symbol is a size input, or a dim of an input that is not a number. It is a
+ * value error if the size depends on any other. */
+SJ_CHECKED sj_error* sj_program_evaluate_size(const sj_program* program,
+                                              sj_size size,
+                                              const sj_size* symbols,
+                                              const int64_t* values,
+                                              size_t count, int64_t* value);
+
 enum { SJ_LESS = 1, SJ_EQUAL = 2, SJ_GREATER = 4 };
 
 /* Sets `orders` to the sum of those ways in which `left` may stand to `right`
@@ -462,6 +476,9 @@ SJ_API int64_t sj_plan_get_state_input(const sj_plan* plan, size_t output);
 SJ_CHECKED sj_error* sj_plan_read_constant(const sj_plan* plan, size_t index,
                                            void* data, size_t bytes);
 
+/* Whether the plan's weights hold the constant itself, in any form. */
+SJ_API int32_t sj_plan_holds_constant(const sj_plan* plan, size_t index);
+
 /* Whether a size in the program depends on data. A run of such a plan waits for
  * the device to find it, and allocates what depends on it. */
 SJ_API int32_t sj_plan_has_data_dependent_size(const sj_plan* plan);
@@ -478,9 +495,9 @@ SJ_CHECKED sj_error* sj_plan_get_sizes(
  *
  * If `outputs` is NULL, all are allocated. An output may be the very same
  * elements as an input where the operator works in place; overlap that would
- * need a copy is refused, unless the plan has fused or rewritten the program:
- * the run then allocates the copy. A run that fails for its data may have
- * written the outputs of earlier operators. `options` may be NULL. */
+ * need a copy is refused, unless the plan is relaxed, or has fused or rewritten
+ * the program: the run then allocates the copy. A run that fails for its data
+ * may have written the outputs of earlier operators. `options` may be NULL. */
 SJ_CHECKED sj_error* sj_plan_run(const sj_plan* plan, const sj_tensor* inputs,
                                  size_t input_count, const sj_tensor* outputs,
                                  size_t output_count,

@@ -77,8 +77,8 @@ Arg ZeroPointsArg(const Site& site, const Blocks& blocks) {
   Builder& builder = site.builder;
   const std::string& name = site.node.inputs[3];
   const Sizes shape = {blocks.rows, blocks.in_row()};
-  const std::optional<Constant> packed = builder.graph().FindConstant(name);
-  if (!packed || IsFloat(packed->dtype)) {
+  const Constant* const packed = builder.graph().FindConstant(name);
+  if (packed == nullptr || IsFloat(packed->dtype)) {
     const Operand zeros = site.NarrowTensor(3);
     Need(IsFloat(zeros.dtype) || blocks.bits == 8,
          "the zero points are packed, and not a constant");
@@ -176,10 +176,11 @@ Results GatherBlockQuantizedRule(const Site& site) {
   Need(NormalAxis(node.Int("gather_axis", 0), 2) == 0 &&
            NormalAxis(node.Int("quantize_axis", 1), 2) == 1,
        "it does not pick rows that are quantised along their length");
-  const auto data = site.builder.graph().FindConstant(node.inputs[0]);
-  const auto [blocks, codes, zero_points] = data && data->dtype.bits == 4
-                                                ? TableOfNibbles(site, *data)
-                                                : TableOfBytes(site);
+  const Constant* const data =
+      site.builder.graph().FindConstant(node.inputs[0]);
+  const auto [blocks, codes, zero_points] =
+      data != nullptr && data->dtype.bits == 4 ? TableOfNibbles(site, *data)
+                                               : TableOfBytes(site);
   Need(blocks.width % blocks.size == 0, "a row is not whole blocks");
   // An index that is out of range gives zeros.
   const Operand indices = site.Tensor(1);

@@ -2,18 +2,24 @@
 
 #include <algorithm>
 #include <cstring>
-#include <functional>
 
 #include "integrations/onnxruntime/errors.h"
 
 namespace shapejit::ort {
 namespace {
 
-constexpr size_t kMaxSymbolBytes = 24;
-
 bool IsNumber(const Size& size) { return size.number().has_value(); }
 
 }  // namespace
+
+Builder::Builder(const Graph& graph, Hints& hints, Purpose purpose,
+                 const Observations* example)
+    : graph_(&graph),
+      hints_(&hints),
+      only_moved_or_cast_(ValuesOnlyMovedOrCast(graph)),
+      inputs_(program_, hints, example) {
+  if (purpose == Purpose::kPlan) weights_.emplace(graph);
+}
 
 const Operand& Builder::Find(const std::string& name) {
   if (!operands_.contains(name)) Define(name, Import(name));
@@ -33,19 +39,25 @@ const Operand& Builder::FindWide(const std::string& name) {
   return wide;
 }
 
+const Sizes& Builder::FindElements(const std::string& name) {
+  Find(name);
+  Operand& x = operands_.at(name);
+  if (x.elements) return *x.elements;
+  const int64_t count = Fix(Product(x.shape)).value_or(kMaxKnownElements + 1);
+  Need((x.dtype == kI32 || x.dtype == kI64) && count <= kMaxKnownElements,
+       "'" + name + "' is not a short list of integers, of a fixed length");
+  if (!inputs_.Has(name)) throw NotYet("'" + name + "' is computed from data");
+  Hint hint = *hints_->Find(*graph_, name);
+  hint.elements = inputs_.GuessElements(name, count);
+  x.elements = inputs_.AddElements(name, *hint.elements);
+  hints_->Set(name, std::move(hint));
+  return *x.elements;
+}
+
 Size Builder::FindSize(const std::string& name) {
-  const Operand& x = Find(name);
-  Need(x.rank() <= 1 && (x.dtype == kI32 || x.dtype == kI64),
-       name + " is not one integer");
-  Require(Product(x.shape), SJ_EQUAL, 1, name + " is not one integer");
-  if (x.elements) return x.elements->front();
-  if (!size_inputs_.contains(name)) {
-    Need(std::ranges::count(inputs_, name, &PassedInput::name) > 0,
-         name + " is computed from data");
-    size_inputs_.emplace(name, program_.SizeInput(SymbolFor(name + "_value")));
-    inputs_.push_back({.name = name, .dtype = x.dtype, .is_size = true});
-  }
-  return size_inputs_.at(name);
+  const Sizes& elements = FindElements(name);
+  Need(elements.size() == 1, "'" + name + "' is not one integer");
+  return elements.front();
 }
 
 void Builder::ImportWithSizes(
@@ -61,6 +73,18 @@ void Builder::Define(const std::string& name, Operand operand) {
   operands_.insert_or_assign(name, std::move(operand));
 }
 
+void Builder::Publish(const std::string& name) {
+  const auto guesses = [&](const Sizes& sizes) {
+    std::vector<Guess> all;
+    for (const Size& size : sizes) all.push_back(inputs_.GuessOf(size));
+    return all;
+  };
+  const Operand& x = operands_.at(name);
+  Hint hint = {guesses(x.shape)};
+  if (x.elements) hint.elements = guesses(*x.elements);
+  hints_->Set(name, std::move(hint));
+}
+
 bool Builder::IsUnrounded(const std::string& name) const {
   const auto found = operands_.find(name);
   return found != operands_.end() && found->second.unrounded;
@@ -68,57 +92,46 @@ bool Builder::IsUnrounded(const std::string& name) const {
 
 Operand Builder::Import(const std::string& name,
                         const std::vector<std::optional<int64_t>>& sizes) {
-  if (const auto constant = graph_->FindConstant(name);
-      constant && !borrowed_.contains(name)) {
+  if (const Constant* const constant = graph_->FindConstant(name)) {
     return ImportConstant(name, *constant);
   }
-  DeclaredType type = graph_->TypeOf(name);
-  for (size_t i = 0; i < std::min(sizes.size(), type.sizes.size()); ++i) {
-    if (type.sizes[i] < 0) type.sizes[i] = sizes[i].value_or(-1);
+  const DType dtype = graph_->DTypeOf(name);
+  const Hint* const found = hints_->Find(*graph_, name);
+  Need(found != nullptr, "the rank of '" + name + "' is not known");
+  Hint hint = *found;
+  for (size_t i = 0; i < std::min(sizes.size(), hint.dims.size()); ++i) {
+    if (sizes[i] && !hint.dims[i].symbol.empty())
+      hint.dims[i] = {.number = *sizes[i]};
   }
-  PassedInput input = {name, type.dtype};
-  for (size_t i = 0; i < type.sizes.size(); ++i) {
-    input.dims.push_back(type.sizes[i] >= 0 ? std::to_string(type.sizes[i])
-                                            : SymbolFor(type.names[i]));
-  }
-  const Value value =
-      program_.Input(NameOf(type.dtype) + ShapeText(input.dims));
-  inputs_.push_back(std::move(input));
-  return OperandOf(value);
+  Operand x = OperandOf(inputs_.AddTensor(name, dtype, hint.dims));
+  if (hint.elements) x.elements = inputs_.AddElements(name, *hint.elements);
+  return x;
 }
 
 Operand Builder::ImportConstant(const std::string& name,
                                 const Constant& given) {
-  Need(given.dtype.bits >= 8, name + " has a 4-bit dtype");
+  Need(given.dtype.bits >= 8, "'" + name + "' has a 4-bit dtype");
   const auto form = weights_ ? weights_->Choose(name, given) : std::nullopt;
-  if (!form) return Literal(given);
+  if (!form) {
+    literally_[name] = {literals_.size()};
+    return Literal(given);
+  }
   const auto [entry, is_new] = held_.try_emplace(form->held);
-  if (is_new) entry->second = Literal(*form->held);
+  auto& [held, index] = entry->second;
+  if (is_new) {
+    index = literals_.size();
+    held = Literal(*form->held);
+  }
+  literally_[name] = {index, form->transposed};
   const Operand narrow =
-      form->transposed ? Call("transpose", {*entry->second.value})
-                       : Reshape(entry->second,
-                                 Sizes(given.shape.begin(), given.shape.end()));
+      form->transposed
+          ? Call("transpose", {*held.value})
+          : Reshape(held, Sizes(given.shape.begin(), given.shape.end()));
   // The library keeps a constant narrow, and widens it where it is read.
   Operand x = Cast(narrow, given.dtype);
   x.constant = given;
   x.narrowed = narrow.value;
   return x;
-}
-
-// The symbol looks like the name, so that users know it in messages.
-std::string Builder::SymbolFor(const std::string& dim_name) {
-  if (named_symbols_.contains(dim_name)) return named_symbols_.at(dim_name);
-  const auto is_letter = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-  };
-  // Exporters write "?", "-1" or "None" for sizes that have nothing in common.
-  const bool named =
-      dim_name != "None" && std::ranges::any_of(dim_name, is_letter);
-  std::string text = named ? dim_name.substr(0, kMaxSymbolBytes) : "dim";
-  std::ranges::replace_if(text, std::not_fn(is_letter), '_');
-  text += "_" + std::to_string(symbol_count_++);
-  if (named) named_symbols_.emplace(dim_name, text);
-  return text;
 }
 
 Operand Builder::OperandOf(Value value) const {
@@ -141,11 +154,16 @@ std::vector<Operand> Builder::CallMany(const std::string& op,
 }
 
 Operand Builder::Literal(const Constant& constant) {
+  Constant given = constant;
+  if (!constant.IsAligned()) {
+    // A program that is only checked never reads the pages, which then take no
+    // memory.
+    given = weights_ ? weights_->Aligned(constant) : OnNewPages(constant);
+  }
   Operand operand = {
       constant.dtype, Sizes(constant.shape.begin(), constant.shape.end()),
-      program_.Constant({constant.data, constant.dtype, constant.shape}),
-      constant};
-  literals_.push_back(constant);
+      program_.Constant({given.data, given.dtype, given.shape}), constant};
+  literals_.push_back(std::move(given));
   if (!IsFloat(constant.dtype) && constant.count() <= kMaxKnownElements) {
     Sizes& elements = operand.elements.emplace();
     for (size_t i = 0; i < constant.count(); ++i) {
@@ -161,6 +179,13 @@ Operand Builder::Scalar(float number) {
   return Derived("", {.dtype = kF32, .data = data.get(), .owner = data});
 }
 
+Operand Builder::Filled(DType dtype, const Sizes& shape, double number) {
+  const auto data = std::make_shared<double>(number);
+  const Operand scalar =
+      Derived("", {.dtype = kF64, .data = data.get(), .owner = data});
+  return Call("expand", {*Cast(scalar, dtype).value, shape});
+}
+
 Operand Builder::Derived(const std::string& name, const Constant& constant) {
   for (auto [entry, end] = derived_.equal_range(name); entry != end; ++entry) {
     const Constant& other = *entry->second.constant;
@@ -168,6 +193,12 @@ Operand Builder::Derived(const std::string& name, const Constant& constant) {
         std::memcmp(other.data, constant.data, constant.bytes()) == 0) {
       return entry->second;
     }
+  }
+  const Constant* const source =
+      name.empty() ? nullptr : graph_->FindConstant(name);
+  if (source != nullptr && source->data == constant.data &&
+      source->bytes() == constant.bytes()) {
+    literally_[name] = {literals_.size()};
   }
   return derived_.emplace(name, Literal(constant))->second;
 }
@@ -233,11 +264,11 @@ bool Builder::IsNonNegative(const Size& size) const {
          (size.PossibleOrders(0) & SJ_LESS) == 0;
 }
 
-std::string ShapeText(const std::vector<std::string>& dims) {
-  std::string text;
-  for (const std::string& dim : dims)
-    text.append(text.empty() ? "" : ",") += dim;
-  return "[" + text + "]";
+std::optional<Builder::Literally> Builder::FindLiteral(
+    const std::string& name) const {
+  const auto found = literally_.find(name);
+  return found != literally_.end() ? std::optional(found->second)
+                                   : std::nullopt;
 }
 
 }  // namespace shapejit::ort

@@ -14,6 +14,8 @@
 #include <vector>
 
 #include "integrations/onnxruntime/graph.h"
+#include "integrations/onnxruntime/hints.h"
+#include "integrations/onnxruntime/inputs.h"
 #include "integrations/onnxruntime/precision.h"
 #include "integrations/onnxruntime/sizes.h"
 #include "integrations/onnxruntime/weights.h"
@@ -44,36 +46,35 @@ struct Operand {
   std::shared_ptr<const Quantized> quantized;
 };
 
-// The most elements that an Operand lists.
-inline constexpr int64_t kMaxKnownElements = 64;
-
-// An input of the program, as the model declares it.
-struct PassedInput {
-  std::string name;
-  DType dtype;
-  std::vector<std::string> dims;  // Each is a number or the name of a symbol.
-  // Whether the program takes the tensor's one element, as a size.
-  bool is_size = false;
-};
-
 // Its methods throw Unsupported or shapejit::Error for what cannot be run.
 class Builder {
  public:
-  // One that only finds out what can be run, and so reads no large constant.
-  explicit Builder(const Graph& graph)
-      : graph_(&graph), only_moved_or_cast_(ValuesOnlyMovedOrCast(graph)) {}
-  // One for a plan. The constants named in `borrowed` become inputs, so the
-  // plan copies none.
-  Builder(const Graph& graph, std::set<std::string> borrowed) : Builder(graph) {
-    borrowed_ = std::move(borrowed);
-    weights_.emplace(graph);
-  }
+  enum class Purpose : uint8_t {
+    kCheck,  // To find out what can be run, which reads no large constant.
+    kPlan,
+  };
+
+  // Where one of the graph's constants is among the program's.
+  struct Literally {
+    size_t index;
+    bool transposed = false;
+  };
+
+  // All three outlive this, and `example` is as for Inputs. It adds to the
+  // hints.
+  Builder(const Graph& graph, Hints& hints, Purpose purpose,
+          const Observations* example = nullptr);
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
 
   // A name that was not defined here is a constant, or becomes an input.
   const Operand& Find(const std::string& name);
   // The same, but f16 is widened to f32.
   const Operand& FindWide(const std::string& name);
-  // The one integer in a value that is shape arithmetic, or an input.
+  // The elements of a few integers that are shape arithmetic, or an input.
+  // Throws NotYet if this program computes them.
+  const Sizes& FindElements(const std::string& name);
+  // The same for one integer.
   Size FindSize(const std::string& name);
   // Unless the name has been found before, makes it an input that has these
   // sizes where the model leaves them open.
@@ -81,6 +82,8 @@ class Builder {
                        const std::vector<std::optional<int64_t>>& sizes);
   // An f32 operand may stand for an f16 value.
   void Define(const std::string& name, Operand operand);
+  // Sets the hint of a value that has been defined, for later partitions.
+  void Publish(const std::string& name);
   bool IsUnrounded(const std::string& name) const;
   const Graph& graph() const { return *graph_; }
   // Whether it is among the graph's ValuesOnlyMovedOrCast.
@@ -94,6 +97,8 @@ class Builder {
   Operand Literal(const Constant& constant);
   // A 0-d f32.
   Operand Scalar(float number);
+  // A tensor that has one number everywhere.
+  Operand Filled(DType dtype, const Sizes& shape, double number);
   // A constant that a rule has made from the one of this name. Nodes that make
   // equal ones get the same operand, and so share their weights.
   Operand Derived(const std::string& name, const Constant& constant);
@@ -111,6 +116,14 @@ class Builder {
                const std::string& rule) {
     program_.Require(left, orders, right, rule);
   }
+  // These three are as in Inputs.
+  bool IsLikely(const Size& left, int32_t orders, const Size& right) const {
+    return inputs_.IsLikely(left, orders, right);
+  }
+  bool Assume(const Size& left, int32_t orders, const Size& right) {
+    return inputs_.Assume(left, orders, right);
+  }
+  std::optional<int64_t> Fix(const Size& size) { return inputs_.Fix(size); }
   // The dims of `x`, as elements for shape arithmetic.
   const Sizes& ReadShape(const Operand& x);
   // False if that is not known. It is for a dim that has been read, even one
@@ -120,37 +133,36 @@ class Builder {
   // Lets go of each constant as soon as the plan has it, so this is the last
   // use of the program.
   Plan MakePlan(const Device& device);
-  const std::vector<PassedInput>& inputs() const { return inputs_; }
+  const std::vector<PassedInput>& inputs() const { return inputs_.passed(); }
+  // The program's constants, in order. After MakePlan their data may be gone.
+  const std::vector<Constant>& literals() const { return literals_; }
+  // Nothing unless one of those has the numbers of the graph's constant of this
+  // name.
+  std::optional<Literally> FindLiteral(const std::string& name) const;
 
  private:
   Operand Import(const std::string& name,
                  const std::vector<std::optional<int64_t>>& sizes = {});
   Operand ImportConstant(const std::string& name, const Constant& given);
-  std::string SymbolFor(const std::string& dim_name);
   Operand OperandOf(Value value) const;
   // An i64 tensor of these elements.
   Operand Numbers(const Sizes& numbers, const Sizes& shape);
 
   const Graph* graph_;
-  std::set<std::string> borrowed_;
+  Hints* hints_;
   std::set<std::string> only_moved_or_cast_;
   Program program_;
-  std::vector<PassedInput> inputs_;
+  Inputs inputs_;
   std::unordered_map<std::string, Operand> operands_;
   std::unordered_map<std::string, Operand> widened_;
-  std::map<std::string, std::string> named_symbols_;
-  int symbol_count_ = 0;
   std::set<int64_t> read_dims_;  // By sj_size.unknown.
-  std::map<std::string, Size> size_inputs_;
-  // The program's constants, in order. It borrows their data.
   std::vector<Constant> literals_;
+  std::map<std::string, Literally> literally_;
   std::multimap<std::string, Operand> derived_;
   std::optional<Weights> weights_;
-  std::map<const Constant*, Operand> held_;  // By what weights_ chose.
+  // By what weights_ chose, with the index of each among the literals.
+  std::map<const Constant*, std::pair<Operand, size_t>> held_;
 };
-
-// As in "[batch,12]".
-std::string ShapeText(const std::vector<std::string>& dims);
 
 }  // namespace shapejit::ort
 

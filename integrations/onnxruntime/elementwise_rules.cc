@@ -92,13 +92,14 @@ double LargestFinite(DType dtype) {
 // number. `sign` is -1 for the lower one.
 std::optional<Arg> BoundOf(const Site& site, size_t index, double sign) {
   const DType dtype = site.Input(0).dtype;
+  if (const auto attribute = site.node.Find<double>(sign < 0 ? "min" : "max"))
+    return Arg(*attribute);
   if (!site.Has(index)) {
     if (!IsFloat(dtype)) return {};
     const bool is_f16 = site.builder.graph().IsF16(site.node.outputs[0]);
     return Arg(sign * LargestFinite(is_f16 ? kF16 : dtype));
   }
-  const Operand bound = site.Tensor(index);
-  Need(bound.rank() == 0, "a bound is not a scalar");
+  const Operand bound = site.builder.Reshape(site.Tensor(index), {});
   if (bound.constant) {
     if (std::isnan(bound.constant->Number(0))) return {};
     return ScalarArg(*bound.constant);
@@ -157,33 +158,20 @@ Results IsInfRule(const Site& site) {
                     {*x.value, positive ? kInfinity : -kInfinity})};
 }
 
-Results FloorRule(const Site& site) {
-  const Operand x = site.Tensor(0);
+Operand Floor(const Site& site, const Operand& x) {
   const Operand nearest = site.Map("round", {x});
-  return {site.Map("where", {site.Map("gt", {nearest, x}),
-                             site.Call("sub", {*nearest.value, 1}), nearest})};
+  return site.Map("where", {site.Map("gt", {nearest, x}),
+                            site.Call("sub", {*nearest.value, 1}), nearest});
+}
+
+Results FloorRule(const Site& site) { return {Floor(site, site.Tensor(0))}; }
+
+Results CeilRule(const Site& site) {
+  return {site.Map("neg", {Floor(site, site.Map("neg", {site.Tensor(0)}))})};
 }
 
 Results ReciprocalRule(const Site& site) {
   return {site.Call("div", {{"input", 1.0}, {"other", *site.Tensor(0).value}})};
-}
-
-Results GeluRule(const Site& site) {
-  const Operand x = site.Has(1) ? SameAs("add")(site).front() : site.Tensor(0);
-  const std::string approximate = site.node.op.ends_with("FastGelu")
-                                      ? "tanh"
-                                      : site.node.Text("approximate", "none");
-  return {site.Map("gelu", {x}, {{"approximate", approximate}})};
-}
-
-// x * sigmoid(alpha * x)
-Results SwishRule(const Site& site) {
-  const Operand x = site.Tensor(0);
-  const double alpha =
-      site.node.Float("alpha", site.node.op == "Swish" ? 1 : 1.702F);
-  if (alpha == 1) return {site.Map("silu", {x})};
-  const Operand scaled = site.Call("mul", {*x.value, alpha});
-  return {site.Map("mul", {x, site.Map("sigmoid", {scaled})})};
 }
 
 }  // namespace
@@ -196,14 +184,14 @@ std::vector<Rule> ElementwiseRules() {
       {"BitwiseAnd", 18, 18, SameAs("bitwise_and")},
       {"Cast", 6, 28, CastRule},
       {"CastLike", 15, 25, CastRule},
-      {"Clip", 11, 13, ClipRule},
+      {"Ceil", 6, 13, CeilRule},
+      {"Clip", 6, 13, ClipRule},
       {"Cos", 7, 22, SameAs("cos")},
       {"Div", 7, 14, DivRule},
       {"Equal", 7, 19, SameAs("eq")},
       {"Erf", 9, 13, ErfRule},
       {"Exp", 6, 13, SameAs("exp")},
       {"Floor", 6, 13, FloorRule},
-      {"Gelu", 20, 20, GeluRule},
       {"Greater", 7, 13, SameAs("gt")},
       {"GreaterOrEqual", 12, 16, SameAs("ge")},
       {"IsInf", 10, 20, IsInfRule},
@@ -227,14 +215,9 @@ std::vector<Rule> ElementwiseRules() {
       {"Sqrt", 6, 13, SameAs("sqrt")},
       {"Sub", 7, 14, SameAs("sub")},
       {"Sum", 6, 13, ChainOf("add")},
-      {"Swish", 24, 24, SwishRule},
       {"Tanh", 6, 13, SameAs("tanh")},
       {"Where", 9, 16, WhereRule},
       {"Xor", 7, 7, SameAs("logical_xor")},
-      {"com.microsoft.BiasGelu", 1, 1, GeluRule},
-      {"com.microsoft.FastGelu", 1, 1, GeluRule},
-      {"com.microsoft.Gelu", 1, 1, GeluRule},
-      {"com.microsoft.QuickGelu", 1, 1, SwishRule},
   };
 }
 

@@ -20,6 +20,13 @@ class Unsupported : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The node needs, as sizes, numbers that the same program computes. A later
+// partition can read them.
+class NotYet : public Unsupported {
+ public:
+  using Unsupported::Unsupported;
+};
+
 inline void Need(bool condition, const std::string& reason_if_not) {
   if (!condition) throw Unsupported(reason_if_not);
 }
@@ -38,6 +45,11 @@ OrtStatus* Guarded(Body body) noexcept {
     body();
     return nullptr;
   } catch (const Error& error) {
+    // ONNX Runtime's own words, which callers may look for.
+    if (error.code() == SJ_ERROR_STOPPED) {
+      return Ort::GetApi().CreateStatus(
+          ORT_FAIL, "Exiting due to terminate flag being set to true.");
+    }
     const bool callers_fault = error.code() == SJ_ERROR_VALUE ||
                                error.code() == SJ_ERROR_SHAPE ||
                                error.code() == SJ_ERROR_INDEX;

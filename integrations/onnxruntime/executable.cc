@@ -1,103 +1,71 @@
 #include "integrations/onnxruntime/executable.h"
 
 #include <algorithm>
-#include <cstdint>
 #include <map>
-#include <span>
+#include <set>
 #include <utility>
 
 #include "integrations/onnxruntime/errors.h"
+#include "integrations/onnxruntime/partition.h"
+#include "integrations/onnxruntime/rules.h"
 
 namespace shapejit::ort {
 namespace {
 
-// The library knows inputs only by number. This throws in the model's words if
-// one of them is not as it was declared.
-void BlameInputs(const std::vector<PassedInput>& inputs,
-                 const std::vector<sj_tensor>& tensors) {
-  std::map<std::string, std::string> symbols;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const std::vector<std::string>& declared = inputs[i].dims;
-    std::vector<std::string> given;
-    for (const int64_t size : std::span(tensors[i].shape, tensors[i].ndim))
-      given.push_back(std::to_string(size));
-    // ONNX Runtime checks the fixed sizes of the model's inputs, and no others.
-    std::string detail =
-        "; if that is out of date, clear the graph's value_info and give its "
-        "outputs' varying dims names in place of sizes";
-    bool fits = given.size() == declared.size();
-    for (size_t d = 0; fits && d < given.size(); ++d) {
-      const std::string& dim = declared[d];
-      const bool is_fixed = dim.front() >= '0' && dim.front() <= '9';
-      const std::string& size =
-          is_fixed ? dim : symbols.try_emplace(dim, given[d]).first->second;
-      fits = size == given[d];
-      if (fits || is_fixed) continue;
-      detail = ", and another dim of that name makes ";
-      detail.append(dim).append(" ").append(size);
-    }
-    if (fits) continue;
-    throw Error(SJ_ERROR_SHAPE, inputs[i].name + " has the shape " +
-                                    ShapeText(given) + ", but the model says " +
-                                    ShapeText(declared) + detail);
-  }
-}
+using enum Builder::Purpose;
 
-// The workspace's bytes and the outputs' types, from one pass over the sizes.
-std::pair<size_t, std::vector<sj_type>> NeedsOf(
-    const Plan& plan, const std::vector<PassedInput>& declared,
-    const std::vector<sj_tensor>& tensors) {
-  size_t bytes = 0;
-  std::vector<sj_type> types(sj_plan_get_output_count(plan.get()));
-  try {
-    ThrowIfError(sj_plan_get_sizes(plan.get(), tensors.data(), tensors.size(),
-                                   &bytes, types.data(), types.size()));
-  } catch (const Error&) {
-    BlameInputs(declared, tensors);
-    throw;
-  }
-  return {bytes, std::move(types)};
-}
-
-// It borrows the value's shape, so a run with many tensors allocates little.
-sj_tensor TensorOf(Ort::ConstValue value) {
-  ONNXTensorElementDataType type = {};
-  const int64_t* shape = nullptr;
-  size_t rank = 0;
-  Ort::ThrowOnError(Ort::GetApi().GetTensorElementTypeAndShapeDataReference(
-      value, &type, &shape, &rank));
-  return {.data = const_cast<void*>(value.GetTensorRawData()),
-          .device = {SJ_HOST, 0},
-          .ndim = static_cast<int32_t>(rank),
-          .dtype = DTypeFromOnnx(type),
-          .shape = shape};
-}
-
-// Reads the tensor's one element into `size`, and describes that.
-sj_tensor AsSize(const PassedInput& input, const sj_tensor& tensor,
-                 int64_t& size) {
-  const Constant given = {
+Observed Observe(Ort::ConstValue value) {
+  const sj_tensor tensor = TensorOf(value);
+  const Constant x = {
       tensor.dtype, {tensor.shape, tensor.shape + tensor.ndim}, tensor.data};
-  if (given.count() != 1 || given.Integer(0) < 0) {
-    throw Error(SJ_ERROR_VALUE, input.name + " must be one number, 0 or more");
+  Observed seen = {x.shape};
+  if (!IsFloat(x.dtype) && x.count() <= kMaxKnownElements) {
+    seen.elements.emplace();
+    for (size_t i = 0; i < x.count(); ++i)
+      seen.elements->push_back(x.Integer(i));
   }
-  size = given.Integer(0);
-  return {.data = &size, .device = tensor.device, .dtype = kI64};
+  return seen;
+}
+
+// Whether it says that nodes cannot be translated for some sizes.
+bool IsAboutSizes(const Error& error) {
+  return error.code() == SJ_ERROR_VALUE || error.code() == SJ_ERROR_SHAPE ||
+         error.code() == SJ_ERROR_INDEX;
 }
 
 }  // namespace
 
-Executable::Executable(Host& host, Builder& builder,
-                       const std::vector<std::string>& passed, bool profiled)
+Executable::Executable(Session session, Ort::ConstGraph source,
+                       Ort::ConstNode fused, Hints hints)
     : OrtNodeComputeInfo{},
-      host_(&host),
-      plan_(builder.MakePlan(host.device())),
-      profile_(profiled ? plan_.NewProfile() : Profile()),
-      inputs_(builder.inputs()) {
-  for (const PassedInput& input : inputs_) {
-    places_.push_back(std::ranges::find(passed, input.name) - passed.begin());
-    Need(places_.back() < passed.size(), input.name + " is not passed");
+      session_(session),
+      title_(std::to_string(source.GetNodes().size()) + " nodes as " +
+             fused.GetName()),
+      passed_(NamesOf(fused.GetInputs())),
+      outputs_(NamesOf(fused.GetOutputs())),
+      graph_(source),
+      hints_(std::move(hints)) {
+  const std::set<std::string> passed(passed_.begin(), passed_.end());
+  Partition nodes;
+  for (const Node& node : graph_.nodes()) nodes.push_back(&node);
+  for (const std::string& table : TablesToBorrow(graph_, nodes)) {
+    // The system may have given another answer when the nodes were claimed.
+    if (passed.contains(table)) graph_.SetConstant(table, std::nullopt);
   }
+  Builder builder(graph_, hints_, kPlan);
+  std::optional<Plan> plan;
+  try {
+    TranslateAll(builder);
+    Keep(Compile(builder));
+    plan = variants_->front()->plan();
+  } catch (const Error& error) {
+    // Hints may contradict each other. The first run then shows what is so.
+    if (!IsAboutSizes(error)) throw;
+    session_.log->Write(ORT_LOGGING_LEVEL_INFO,
+                        "waits for a run of " + title_ + ": " + error.what());
+  }
+  keepsakes_.emplace(graph_, builder, std::move(plan), passed);
+
   ort_version_supported = ORT_API_VERSION;
   CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*,
                    void** state) -> OrtStatus* {
@@ -110,37 +78,116 @@ Executable::Executable(Host& host, Builder& builder,
   };
 }
 
-void Executable::Run(OrtKernelContext* context) const {
+void Executable::Run(OrtKernelContext* context) {
+  const std::shared_ptr<const Variants> known = variants();
+  for (const auto& variant : *known) {
+    if (variant->TryToRun(context)) return;
+  }
+  if (!PrepareFor(context)->TryToRun(context)) {
+    throw Error(SJ_ERROR_SHAPE,
+                "the sizes of this run are too large for " + title_);
+  }
+}
+
+std::shared_ptr<const Executable::Variants> Executable::variants() const {
+  const std::scoped_lock lock(swapping_);
+  return variants_;
+}
+
+std::shared_ptr<const Variant> Executable::PrepareFor(
+    OrtKernelContext* context) {
+  const std::scoped_lock lock(preparing_);
+  // Another thread may have prepared one meanwhile.
+  for (const std::shared_ptr<const Variants> known = variants();
+       const auto& variant : *known) {
+    if (variant->Fits(context)) return variant;
+  }
   const Ort::KernelContext node(context);
-  std::vector<sj_tensor> inputs(inputs_.size());
-  std::vector<int64_t> sizes(inputs_.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    inputs[i] = TensorOf(node.GetInput(places_[i]));
-    if (inputs_[i].is_size) inputs[i] = AsSize(inputs_[i], inputs[i], sizes[i]);
+  std::map<std::string, const void*> data;
+  for (size_t i = 0; i < passed_.size(); ++i)
+    data[passed_[i]] = node.GetInput(i).GetTensorRawData();
+  const Keepsakes::Loan constants(keepsakes_.value(), graph_, data);
+  Observations run;
+  for (size_t i = 0; i < passed_.size(); ++i) {
+    if (graph_.FindConstant(passed_[i]) == nullptr)
+      run[passed_[i]] = Observe(node.GetInput(i));
   }
-  const auto [workspace_bytes, types] = NeedsOf(plan_, inputs_, inputs);
-  std::vector<sj_tensor> outputs;
-  outputs.reserve(types.size());
-  // The plan refuses memory whose dtype is not its own.
-  for (const sj_type& type : types) {
-    outputs.push_back(TensorOf(Ort::ConstValue(
-        node.GetOutput(outputs.size(), type.shape, type.ndim))));
+
+  // With its own sizes, a run that is wrong is refused in those terms, and at
+  // little cost.
+  Hints exact = hints_.Exact(run);
+  Builder check(graph_, exact, kCheck, &run);
+  TranslateAll(check);
+
+  const std::string contradiction = hints_.Contradiction(run);
+  session_.log->WarnOnce("prepares " + title_ + " again, since " +
+                         (contradiction.empty()
+                              ? "a run has sizes of another kind"
+                              : contradiction));
+  constants.Fill();
+  hints_ = hints_.Loosened(run);
+  std::shared_ptr<const Variant> variant = TryToPrepare(hints_, run);
+  if (variant == nullptr || !variant->Fits(context)) {
+    Builder builder(graph_, exact, kPlan, &run);
+    TranslateAll(builder);
+    variant = Compile(builder);
   }
-  host_->Run(context, workspace_bytes, [&](const Tensor& workspace) {
-    const sj_run_options options = {.struct_size = sizeof(sj_run_options),
-                                    .workspace = workspace.data(),
-                                    .workspace_bytes = workspace.bytes(),
-                                    .profile = profile_.get()};
-    ThrowIfError(sj_plan_run(plan_.get(), inputs.data(), inputs.size(),
-                             outputs.data(), outputs.size(), &options));
-    if (profile_.get() == nullptr) return;
-    // The runtime keeps them. Only a run has the threads to measure them with.
-    std::call_once(limits_measured_, [&] {
-      double bytes = 0;
-      double operations = 0;
-      ThrowIfError(sj_profile_get_limits(profile_.get(), &bytes, &operations));
-    });
-  });
+  Keep(variant);
+  return variant;
+}
+
+std::shared_ptr<const Variant> Executable::TryToPrepare(
+    Hints& hints, const Observations& run) {
+  try {
+    Builder builder(graph_, hints, kPlan, &run);
+    TranslateAll(builder);
+    return Compile(builder);
+  } catch (const Error& error) {
+    if (!IsAboutSizes(error)) throw;
+    session_.log->Write(
+        ORT_LOGGING_LEVEL_INFO,
+        "prepares " + title_ + " for one run's sizes alone: " + error.what());
+    return nullptr;
+  }
+}
+
+// Its errors are all of the library's kind, and name the node.
+void Executable::TranslateAll(Builder& builder) const {
+  for (const Node& node : graph_.nodes()) {
+    try {
+      Translate(node, builder);
+    } catch (const Error& error) {
+      throw Error(error.code(), node.Label() + ": " + error.what());
+    } catch (const Unsupported& reason) {
+      throw Error(SJ_ERROR_VALUE, node.Label() + ": " + reason.what());
+    }
+  }
+  for (const std::string& name : outputs_) builder.Output(name);
+}
+
+std::shared_ptr<const Variant> Executable::Compile(Builder& builder) {
+  auto variant = std::make_shared<const Variant>(
+      *session_.host, builder, passed_, session_.profile_file != nullptr);
+  if (session_.profile_file != nullptr) {
+    session_.profile_file->Add("shapejit ran " + title_, variant->profile());
+  }
+  session_.log->Write(ORT_LOGGING_LEVEL_INFO, "runs " + title_);
+  if (session_.log->Takes(ORT_LOGGING_LEVEL_VERBOSE)) {
+    session_.log->Write(ORT_LOGGING_LEVEL_VERBOSE,
+                        "plans " + title_ + ":\n" + variant->plan().Describe());
+  }
+  return variant;
+}
+
+void Executable::Keep(std::shared_ptr<const Variant> variant) {
+  Variants all = *variants();
+  // The first is for what the model declares, and so is the likeliest to be
+  // needed.
+  if (all.size() == kMaxVariants) all.erase(all.begin() + 1);
+  all.push_back(std::move(variant));
+  auto kept = std::make_shared<const Variants>(std::move(all));
+  const std::scoped_lock lock(swapping_);
+  variants_.swap(kept);
 }
 
 }  // namespace shapejit::ort

@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -38,6 +40,45 @@ Operand Known(DType dtype, Sizes elements, bool scalar = false) {
   return {.dtype = dtype,
           .shape = std::move(shape),
           .elements = std::move(elements)};
+}
+
+Operand KnownIn(DType dtype, Sizes elements,
+                const std::vector<int64_t>& shape) {
+  Operand x = Known(dtype, std::move(elements));
+  x.shape.assign(shape.begin(), shape.end());
+  Need(IsSame(Product(x.shape), std::ssize(*x.elements)),
+       "another number of elements");
+  return x;
+}
+
+std::vector<int64_t> FixedShape(const Operand& x) {
+  std::vector<int64_t> shape;
+  for (const Size& dim : x.shape) shape.push_back(Fixed(dim));
+  return shape;
+}
+
+// The elements of the first input that strides lead to from `first`.
+Operand Picked(const Site& site, int64_t first,
+               const std::vector<int64_t>& shape,
+               const std::vector<int64_t>& strides) {
+  std::vector<int64_t> places = {first};
+  for (size_t d = 0; d < shape.size(); ++d) {
+    for (const int64_t place : std::exchange(places, {})) {
+      for (int64_t i = 0; i < shape[d]; ++i)
+        places.push_back(place + i * strides[d]);
+    }
+  }
+  Sizes elements;
+  for (const int64_t place : places)
+    elements.push_back(site.Elements(0).at(place));
+  return KnownIn(site.Input(0).dtype, std::move(elements), shape);
+}
+
+std::vector<int64_t> StridesOf(const std::vector<int64_t>& shape) {
+  std::vector<int64_t> strides(shape.size());
+  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(),
+                      int64_t{1}, std::multiplies<>());
+  return strides;
 }
 
 // Applies `function` to each position of the inputs, which broadcast.
@@ -93,6 +134,10 @@ Size FoldArithmetic(const Site& site, const Sizes& x) {
   if (op == "Mul" || op == "And") return x[0] * x[1];
   if (op == "Max") return Max(x[0], x[1]);
   if (op == "Min") return Min(x[0], x[1]);
+  if (x[0].number() && x[1].number() && Fixed(x[1]) != 0 && !IsHuge(x[0]) &&
+      (op == "Div" || site.node.Int("fmod", 0) != 0)) {
+    return op == "Div" ? Fixed(x[0]) / Fixed(x[1]) : Fixed(x[0]) % Fixed(x[1]);
+  }
   // Here, rounding down and rounding towards zero agree.
   Need(site.builder.IsNonNegative(x[0]) && Fixed(x[1]) > 0, "may be negative");
   return op == "Div" ? FloorDiv(x[0], x[1]) : FloorMod(x[0], x[1]);
@@ -121,21 +166,38 @@ Operand FoldGather(const Site& site) {
 }
 
 Operand FoldSlice(const Site& site) {
-  const Sizes& x = site.Elements(0);
-  const int64_t count = std::ssize(x);
   const auto only = [&](const char* name, size_t index, int64_t fallback) {
     const auto list = site.Ints(name, index).value_or(std::vector{fallback});
     Need(list.size() == 1, "not one axis");
     return list.front();
   };
-  const auto bound = [&](int64_t index) {
-    return std::clamp(index < 0 ? index + count : index, int64_t{0}, count);
+  std::vector<int64_t> shape = FixedShape(site.Input(0));
+  std::vector<int64_t> strides = StridesOf(shape);
+  const int64_t axis = NormalAxis(only("axes", 3, 0), std::ssize(shape));
+  const int64_t step = only("steps", 4, 1);
+  const int64_t size = shape[axis];
+  const int64_t given_end = only("ends", 2, 0);
+  Need(step == 1 || (step == -1 && size > 0 && given_end < INT32_MAX),
+       "has another step");
+  const auto bound = [&](int64_t index, int64_t least) {
+    return std::clamp(index < 0 ? index + size : index, least,
+                      step > 0 ? size : size - 1);
   };
-  NormalAxis(only("axes", 3, 0), site.Input(0).rank());
-  Need(only("steps", 4, 1) == 1, "has a step");
-  const int64_t start = bound(only("starts", 1, 0));
-  const int64_t end = std::max(start, bound(only("ends", 2, 0)));
-  return Known(site.Input(0).dtype, Sizes(x.begin() + start, x.begin() + end));
+  const int64_t start = bound(only("starts", 1, 0), 0);
+  shape[axis] = std::max<int64_t>(
+      (bound(given_end, step > 0 ? 0 : -1) - start) * step, 0);
+  const int64_t first = start * strides[axis];
+  strides[axis] *= step;
+  return Picked(site, first, shape, strides);
+}
+
+Operand FoldTranspose(const Site& site) {
+  const std::vector<int64_t> shape = FixedShape(site.Input(0));
+  const std::vector<int64_t> swap = {1, 0};
+  Need(shape.size() == 2 &&
+           site.node.Find<std::vector<int64_t>>("perm").value_or(swap) == swap,
+       "not of a matrix");
+  return Picked(site, 0, {shape[1], shape[0]}, {1, shape[1]});
 }
 
 Operand FoldConcat(const Site& site) {
@@ -164,11 +226,15 @@ Operand FoldSqueeze(const Site& site) {
 
 Operand FoldReshape(const Site& site) {
   const Sizes& x = site.Elements(0);
-  const std::vector<int64_t> shape = site.Ints(1);
-  Need(shape.empty() ||
-           (shape.size() == 1 && (shape[0] == -1 || shape[0] == std::ssize(x))),
-       "too many dims");
-  return Known(site.Input(0).dtype, x, shape.empty());
+  std::vector<int64_t> shape = site.Ints(1);
+  int64_t others = 1;
+  for (const int64_t size : shape) {
+    Need(size == -1 || (0 < size && size <= kMaxKnownElements / others),
+         "not a plain size");
+    others *= std::abs(size);
+  }
+  std::ranges::replace(shape, -1, std::ssize(x) / others);
+  return KnownIn(site.Input(0).dtype, x, shape);
 }
 
 Operand FoldConstantOfShape(const Site& site) {
@@ -234,6 +300,28 @@ std::optional<Operand> FoldFloat(const Site& site) {
                                .owner = result});
 }
 
+// Single numbers that a Concat joins to sizes are sizes too. Were the result
+// read as a whole instead, all that is known of the others would be lost.
+void ReadNumbersAmongSizes(const Site& site) {
+  std::vector<size_t> numbers;
+  for (size_t i = 0; i < site.input_count(); ++i) {
+    const Operand& x = site.Input(i);
+    if (x.dtype != kI64 || (!x.elements && !IsSameShape(x.shape, Sizes{1})))
+      return;
+    if (!x.elements) numbers.push_back(i);
+  }
+  const std::string& result = site.node.outputs.front();
+  const auto takes_sizes = [&](const Node* reader) {
+    return reader->op == "ConstantOfShape" ||
+           (reader->inputs.front() != result &&
+            (reader->op == "Reshape" || reader->op == "Expand" ||
+             reader->op == "Resize"));
+  };
+  if (std::ranges::none_of(site.builder.graph().ReadersOf(result), takes_sizes))
+    return;
+  for (const size_t index : numbers) site.Elements(index);
+}
+
 }  // namespace
 
 std::optional<Operand> Fold(const Site& site) {
@@ -261,6 +349,7 @@ std::optional<Operand> Fold(const Site& site) {
       {"Slice", FoldSlice},
       {"Squeeze", FoldSqueeze},
       {"Sub", FoldElementwise},
+      {"Transpose", FoldTranspose},
       {"Unsqueeze", FoldUnsqueeze},
       {"Where",
        [](const Site& s) {
@@ -271,8 +360,14 @@ std::optional<Operand> Fold(const Site& site) {
   };
   const auto found = folds.find(site.node.op);
   if (found == folds.end()) return std::nullopt;
+  const std::string& op = site.node.op;
+  if (op == "Concat") ReadNumbersAmongSizes(site);
+  // Exporters arrange the amounts of a Pad as a matrix.
+  const bool takes_matrices =
+      op == "Reshape" || op == "Slice" || op == "Transpose";
   for (size_t i = 0; i < site.input_count(); ++i) {
-    if (site.Has(i) && (!site.Input(i).elements || site.Input(i).rank() > 1)) {
+    if (site.Has(i) && (!site.Input(i).elements ||
+                        (site.Input(i).rank() > 1 && !takes_matrices))) {
       return std::nullopt;
     }
   }

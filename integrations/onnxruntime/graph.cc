@@ -30,14 +30,19 @@ constexpr std::array<DTypeRow, 10> kDTypes = {{
     {ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE, kF64, "f64"},
 }};
 
-Constant ConstantOf(Ort::ConstValue value) {
+// Nothing if no rule could read it.
+std::optional<Constant> ConstantOf(Ort::ConstValue value) {
+  if (!value || !value.IsTensor()) return std::nullopt;
   const auto info = value.GetTensorTypeAndShapeInfo();
   const ONNXTensorElementDataType type = info.GetElementType();
-  const DType dtype =
-      type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4    ? DType{SJ_INT, 4, 1}
-      : type == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT4 ? DType{SJ_UINT, 4, 1}
-                                                    : DTypeFromOnnx(type);
-  return {dtype, info.GetShape(), value.GetTensorRawData()};
+  const auto with = [&](DType dtype) {
+    return Constant{dtype, info.GetShape(), value.GetTensorRawData()};
+  };
+  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4) return with({SJ_INT, 4, 1});
+  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT4) return with({SJ_UINT, 4, 1});
+  const auto* const row = std::ranges::find(kDTypes, type, &DTypeRow::onnx);
+  if (row == kDTypes.end()) return std::nullopt;
+  return with(row->dtype);
 }
 
 template <typename T>
@@ -60,13 +65,11 @@ Attribute ReadAttribute(Ort::ConstOpAttr attribute) {
   }
   const auto tensor = std::make_shared<Ort::Value>();
   if (type == ORT_OP_ATTR_TENSOR &&
-      attribute.GetTensorAttributeAsOrtValue(*tensor).IsOK() &&
-      std::ranges::count(kDTypes,
-                         tensor->GetTensorTypeAndShapeInfo().GetElementType(),
-                         &DTypeRow::onnx) > 0) {
-    Constant constant = ConstantOf(tensor->GetConst());
-    constant.owner = tensor;
-    return constant;
+      attribute.GetTensorAttributeAsOrtValue(*tensor).IsOK()) {
+    if (std::optional<Constant> constant = ConstantOf(tensor->GetConst())) {
+      constant->owner = tensor;
+      return *constant;
+    }
   }
   return "unreadable";
 }
@@ -109,20 +112,20 @@ double Constant::Number(size_t index) const {
   return static_cast<double>(Integer(index));
 }
 
-Graph::Graph(Ort::ConstGraph graph, std::set<std::string> model_inputs)
-    : model_inputs_(std::move(model_inputs)),
-      outputs_(NamesOf(graph.GetOutputs())) {
+Graph::Graph(Ort::ConstGraph graph) : outputs_(NamesOf(graph.GetOutputs())) {
   for (const Ort::ConstNode& source : graph.GetNodes()) {
     const std::string domain = source.GetDomain();
     Node& node = nodes_.emplace_back(Node{
+        .name = source.GetName(),
         .op = (domain.empty() ? "" : domain + ".") + source.GetOperatorType(),
         .version = source.GetSinceVersion(),
         .inputs = Register(source.GetInputs()),
-        .outputs = Register(source.GetOutputs()),
+        .has_provider = !source.GetEpName().empty(),
         .source = source});
-    for (const std::string& name : NamesOf(source.GetImplicitInputs())) {
+    for (const std::string& name : Register(source.GetImplicitInputs())) {
       node.inputs.push_back(name);
     }
+    RegisterResults(source, node);
     for (const Ort::ConstOpAttr& attribute : source.GetAttributes()) {
       node.attributes[attribute.GetName()] = ReadAttribute(attribute);
     }
@@ -148,44 +151,91 @@ const Node* Graph::SoleReaderOf(const std::string& name) const {
              : nullptr;
 }
 
+Graph::Declared Graph::Read(Ort::ConstValueInfo info) {
+  Declared declared;
+  const OrtTypeInfo* type = nullptr;
+  if (!Ort::Status(Ort::GetApi().GetValueInfoTypeInfo(info, &type)).IsOK() ||
+      type == nullptr ||
+      Ort::ConstTypeInfo(type).GetONNXType() != ONNX_TYPE_TENSOR) {
+    return declared;
+  }
+  const auto tensor = Ort::ConstTypeInfo(type).GetTensorTypeAndShapeInfo();
+  declared.element_type = tensor.GetElementType();
+  if (tensor.HasShape()) {
+    declared.shape = {.sizes = tensor.GetShape()};
+    for (const char* dim : tensor.GetSymbolicDimensions()) {
+      declared.shape->names.emplace_back(dim != nullptr ? dim : "");
+    }
+  }
+  if (Ort::ConstValue value;
+      info.IsConstantInitializer() && info.GetInitializer(value).IsOK()) {
+    declared.constant = ConstantOf(value);
+  }
+  return declared;
+}
+
 std::vector<std::string> Graph::Register(
     const std::vector<Ort::ConstValueInfo>& values) {
   std::vector<std::string> names = NamesOf(values);
-  for (size_t i = 0; i < names.size(); ++i) values_[names[i]] = values[i];
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!names[i].empty() && !values_.contains(names[i]))
+      values_[names[i]] = Read(values[i]);
+  }
   return names;
 }
 
-std::optional<Constant> Graph::FindConstant(const std::string& name) const {
-  const Ort::ConstValueInfo info = values_.at(name);
-  if (!info.IsConstantInitializer()) return std::nullopt;
-  Ort::ConstValue value;
-  Ort::ThrowOnError(info.GetInitializer(value));
-  Need(value && value.IsTensor(), name + " is not a dense tensor");
-  return ConstantOf(value);
+void Graph::RegisterResults(Ort::ConstNode source, Node& node) {
+  node.outputs = Register(source.GetOutputs());
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i].empty()) continue;
+    std::optional<DeclaredShape>& shape = values_.at(node.outputs[i]).shape;
+    // An If whose branches differ in rank has none, and either is a fair guess.
+    if (!shape && node.op == "If") {
+      for (const Ort::AttrNameSubgraph& branch : source.GetSubgraphs()) {
+        if (auto own = Read(branch.sub_graph.GetOutputs().at(i)).shape) {
+          if (!shape || branch.attr_name == "then_branch")
+            shape = std::move(own);
+        }
+      }
+    }
+    // Exporters name the dims of inner values carelessly.
+    if (shape) std::ranges::fill(shape->names, "");
+  }
 }
 
-DeclaredType Graph::TypeOf(const std::string& name) const {
-  const Ort::ConstTypeInfo info = values_.at(name).TypeInfo();
-  Need(info && info.GetONNXType() == ONNX_TYPE_TENSOR,
-       name + " is not a tensor");
-  const auto tensor = info.GetTensorTypeAndShapeInfo();
-  Need(tensor.HasShape(), "the rank of " + name + " is not known");
-  DeclaredType type = {DTypeFromOnnx(tensor.GetElementType()),
-                       tensor.GetShape()};
-  // Exporters name the dims of inner values carelessly, so those are unnamed.
-  const bool named = model_inputs_.contains(name);
-  for (const char* dim : tensor.GetSymbolicDimensions()) {
-    type.names.emplace_back(named && dim != nullptr ? dim : "");
+const Constant* Graph::FindConstant(const std::string& name) const {
+  const std::optional<Constant>& constant = values_.at(name).constant;
+  return constant ? &*constant : nullptr;
+}
+
+void Graph::SetConstant(const std::string& name,
+                        std::optional<Constant> constant) {
+  values_.at(name).constant = std::move(constant);
+}
+
+std::vector<std::string> Graph::ConstantNames() const {
+  std::vector<std::string> names;
+  for (const auto& [name, declared] : values_) {
+    if (declared.constant) names.push_back(name);
   }
-  return type;
+  return names;
+}
+
+DType Graph::DTypeOf(const std::string& name) const {
+  const int64_t type = values_.at(name).element_type;
+  Need(type != ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED,
+       "'" + name + "' is not a tensor");
+  return DTypeFromOnnx(type);
 }
 
 bool Graph::IsF16(const std::string& name) const {
-  if (name.empty()) return false;
-  const Ort::ConstTypeInfo info = values_.at(name).TypeInfo();
-  return info && info.GetONNXType() == ONNX_TYPE_TENSOR &&
-         info.GetTensorTypeAndShapeInfo().GetElementType() ==
-             ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16;
+  return !name.empty() &&
+         values_.at(name).element_type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16;
+}
+
+const DeclaredShape* Graph::ShapeOf(const std::string& name) const {
+  const std::optional<DeclaredShape>& shape = values_.at(name).shape;
+  return shape ? &*shape : nullptr;
 }
 
 std::vector<std::string> NamesOf(

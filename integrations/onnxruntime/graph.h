@@ -9,7 +9,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -42,6 +41,9 @@ T ElementAt(const void* data, size_t index) {
 struct Constant {
   size_t count() const;
   size_t bytes() const { return (count() * dtype.bits + 7) / 8; }
+  bool IsAligned() const {
+    return reinterpret_cast<uintptr_t>(data) % ((dtype.bits + 7) / 8) == 0;
+  }
   // For integer and bool dtypes.
   int64_t Integer(size_t index) const;
   // For every dtype.
@@ -74,6 +76,10 @@ struct Node {
     return Find<std::string>(attribute).value_or(fallback);
   }
 
+  // As in "Add 'sum'".
+  std::string Label() const { return op + " '" + name + "'"; }
+
+  std::string name;
   std::string op;  // As in "Add" or "com.microsoft.Gelu".
   int version;     // The opset in which this form of the operator appeared.
   // The names of values, with "" for one that is left out. The inputs end with
@@ -81,21 +87,22 @@ struct Node {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::map<std::string, Attribute> attributes;
-  Ort::ConstNode source;
+  bool has_provider = false;
+  const OrtNode* source =
+      nullptr;  // It lasts while ONNX Runtime lends the graph.
 };
 
-// What a graph says of a value. A run may bring something else.
-struct DeclaredType {
-  DType dtype;
+// What a graph says of a value's shape. A run may bring something else.
+struct DeclaredShape {
   std::vector<int64_t> sizes;      // Negative where not fixed.
   std::vector<std::string> names;  // One for each dim; often "".
 };
 
-// Valid only during the call in which ONNX Runtime lends the graph.
+// A copy of a graph, but that its constants' data is borrowed until SetConstant
+// gives each another.
 class Graph {
  public:
-  // `model_inputs` names the values that the user passes to the whole model.
-  Graph(Ort::ConstGraph graph, std::set<std::string> model_inputs);
+  explicit Graph(Ort::ConstGraph graph);
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
@@ -107,19 +114,35 @@ class Graph {
   // Null unless one node reads the value, and it is not an output.
   const Node* SoleReaderOf(const std::string& name) const;
 
-  // These two throw Unsupported for a type that shapejit does not have.
-  std::optional<Constant> FindConstant(const std::string& name) const;
-  DeclaredType TypeOf(const std::string& name) const;
+  // Null unless it is a constant of a dtype that rules can read.
+  const Constant* FindConstant(const std::string& name) const;
+  // With nothing, the value is no longer a constant.
+  void SetConstant(const std::string& name, std::optional<Constant> constant);
+  // Those that FindConstant finds.
+  std::vector<std::string> ConstantNames() const;
+
+  // Throws Unsupported for a type that shapejit does not have.
+  DType DTypeOf(const std::string& name) const;
   bool IsF16(const std::string& name) const;
+  // Null if not even the rank is declared.
+  const DeclaredShape* ShapeOf(const std::string& name) const;
 
  private:
+  struct Declared {
+    int64_t element_type =
+        ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;  // Unless it is a tensor.
+    std::optional<DeclaredShape> shape;
+    std::optional<Constant> constant;
+  };
+
+  static Declared Read(Ort::ConstValueInfo info);
   std::vector<std::string> Register(
       const std::vector<Ort::ConstValueInfo>& values);
+  void RegisterResults(Ort::ConstNode source, Node& node);
 
-  std::set<std::string> model_inputs_;
   std::vector<std::string> outputs_;
   std::vector<Node> nodes_;
-  std::unordered_map<std::string, Ort::ConstValueInfo> values_;
+  std::unordered_map<std::string, Declared> values_;
   std::unordered_map<std::string, std::vector<const Node*>> readers_;
 };
 

@@ -1,7 +1,5 @@
 // Nodes that make indices, or that read or write elements by them.
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -12,9 +10,6 @@
 
 namespace shapejit::ort {
 namespace {
-
-// The largest scale that a Resize is claimed for.
-constexpr double kMaxResizeScale = 64;
 
 Size ScalarSize(const Site& site, size_t index) {
   Need(site.Elements(index).size() == 1, "an input is not a scalar");
@@ -81,15 +76,29 @@ Addressed AddressSlices(const Site& site, int64_t batch_dims) {
   const Operand x = site.Tensor(0);
   const Operand indices = site.Tensor(1);
   const int64_t last = NormalAxis(-1, indices.rank());
-  const int64_t depth = indices.shape[last].number().value_or(0);
+  const int64_t depth = site.builder.Fix(indices.shape[last]).value_or(0);
   Need(0 <= batch_dims && batch_dims <= last && depth > 0 &&
            depth <= x.rank() - batch_dims,
        "the indices do not have a fixed length that fits the data");
   std::vector<Operand> coordinates;
+  const std::span<const Size> dims = x.shape;
+  const std::span<const Size> places = std::span(indices.shape).first(last);
+  bool is_batched_alike = true;
   for (int64_t d = 0; d < batch_dims; ++d) {
-    site.builder.Require(indices.shape[d], SJ_EQUAL, x.shape[d],
-                         site.node.op + ": the batch dims differ");
-    coordinates.push_back(Positions(site, indices.shape[d], d, last));
+    is_batched_alike &= site.builder.Assume(places[d], SJ_EQUAL, dims[d]);
+    coordinates.push_back(Positions(site, places[d], d, last));
+  }
+  if (!is_batched_alike) {
+    // ONNX Runtime shares the indices out evenly among the data's batches.
+    const Operand all = site.Call("arange", {Product(places)});
+    const Operand each =
+        site.Call("from_size", {Product(dims.first(batch_dims))});
+    const Operand batch = site.Call("div", {*site.Map("mul", {all, each}).value,
+                                            Max(Product(places), 1),
+                                            {"rounding_mode", "floor"}});
+    coordinates.assign(batch_dims, site.builder.Filled(kI64, {}, 0));
+    coordinates.back() =
+        site.builder.Reshape(batch, {places.begin(), places.end()});
   }
   for (int64_t d = 0; d < depth; ++d) {
     const Operand column = Select(site, indices, last, d);
@@ -97,7 +106,6 @@ Addressed AddressSlices(const Site& site, int64_t batch_dims) {
                               ? column
                               : Checked(site, column, x.shape[batch_dims + d]));
   }
-  const std::span<const Size> dims = x.shape;
   Sizes shape(dims.begin() + batch_dims + depth, dims.end());
   shape.insert(shape.begin(), Product(dims.first(coordinates.size())));
   return {site.builder.Reshape(x, shape), FlatIndex(site, coordinates, dims)};
@@ -151,7 +159,9 @@ Results GatherElementsRule(const Site& site) {
 }
 
 Results RangeRule(const Site& site) {
-  const int64_t step = ScalarSize(site, 2).number().value_or(0);
+  Need(!IsFloat(site.Input(0).dtype), "its bounds are not integers");
+  const std::vector<int64_t> steps = site.Ints(2);
+  const int64_t step = steps.size() == 1 ? steps.front() : 0;
   Need(step != 0, "the step is not a constant");
   return {site.Call("arange", {ScalarSize(site, 0),
                                ScalarSize(site, 1),
@@ -205,54 +215,6 @@ Results ScatterElementsRule(const Site& site) {
                                        {"reduce", reduce}})};
 }
 
-// How many times as long each dim of a Resize's result is.
-std::vector<double> ResizeScales(const Site& site, const Operand& x) {
-  Need(!site.node.attributes.contains("axes"), "it names its axes");
-  if (!site.Has(3)) return site.Numbers(site.node.version == 10 ? 1 : 2);
-  Need(site.node.Text("keep_aspect_ratio_policy", "stretch") == "stretch",
-       "it keeps the aspect ratio");
-  const Sizes& sizes = site.Elements(3);
-  std::vector<double> scales(sizes.size(), 0);
-  for (size_t i = 0; i < std::min(sizes.size(), x.shape.size()); ++i) {
-    for (int64_t scale = kMaxResizeScale; scale > 0; --scale) {
-      if (IsSame(x.shape[i] * scale, sizes[i])) {
-        scales[i] = static_cast<double>(scale);
-      }
-    }
-  }
-  return scales;
-}
-
-// Only for repeating each element, since otherwise the source of an element
-// turns on how a quotient is rounded.
-Results ResizeRule(const Site& site) {
-  const Node& node = site.node;
-  Need(node.Text("mode", "nearest") == "nearest", "the mode is not nearest");
-  const std::string coordinates =
-      node.Text("coordinate_transformation_mode", "half_pixel");
-  const std::string rounding = node.Text("nearest_mode", "round_prefer_floor");
-  const bool by_centres =
-      (coordinates == "half_pixel" || coordinates == "pytorch_half_pixel" ||
-       coordinates == "half_pixel_symmetric") &&
-      rounding.starts_with("round_prefer_");
-  Need(node.version == 10 || by_centres ||
-           (coordinates == "asymmetric" && rounding == "floor"),
-       coordinates + " with " + rounding + " does not repeat elements evenly");
-  const Operand x = site.Tensor(0);
-  const std::vector<double> scales = ResizeScales(site, x);
-  Need(std::ssize(scales) == x.rank() && x.rank() > 2 && scales[0] == 1 &&
-           scales[1] == 1,
-       "it does not keep the first two dims");
-  const std::vector<Arg> spatial(scales.begin() + 2, scales.end());
-  for (const double scale : scales) {
-    Need(scale >= 1 && scale <= kMaxResizeScale && scale == std::floor(scale),
-         "a scale is not a small whole number");
-  }
-  return {site.Call(
-      "upsample_nearest",
-      {*x.value, {"scale_factor", Arg::List(spatial)}, {"exact", true}})};
-}
-
 }  // namespace
 
 std::vector<Rule> IndexRules() {
@@ -262,7 +224,6 @@ std::vector<Rule> IndexRules() {
       {"GatherND", 11, 13, GatherNdRule},
       {"OneHot", 11, 28, OneHotRule},
       {"Range", 11, 27, RangeRule},
-      {"Resize", 10, 19, ResizeRule},
       {"ScatterElements", 11, 18, ScatterElementsRule},
       {"ScatterND", 11, 18, ScatterNdRule},
       {"Trilu", 14, 14, TriluRule},

@@ -45,23 +45,40 @@ Results SizeRule(const Site& site) {
   return {{.dtype = kI64, .elements = Sizes{Product(site.Input(0).shape)}}};
 }
 
+// Beside a size of 0, ONNX Runtime works out a -1 from the dims that are not 0.
+void FillInBesideZero(const Sizes& input, Sizes& shape) {
+  const auto is_zero = [](const Size& size) { return IsSame(size, 0); };
+  const auto open = std::ranges::find_if(
+      shape, [](const Size& size) { return IsSame(size, -1); });
+  if (open == shape.end() || std::ranges::none_of(shape, is_zero)) return;
+  const auto product = [&](Sizes sizes) {
+    std::erase_if(sizes, is_zero);
+    return Product(sizes);
+  };
+  *open = 1;
+  *open = FloorDiv(product(input), product(shape));
+}
+
 Results ReshapeRule(const Site& site) {
+  Builder& builder = site.builder;
   const Operand x = site.Tensor(0);
   Sizes shape = site.Elements(1);
   // Without allowzero, a 0 stands for the input's dim at the same place.
-  const int64_t copyable = site.node.Int("allowzero", 0) != 0
-                               ? 0
-                               : std::min(x.rank(), std::ssize(shape));
-  for (int64_t i = 0; i < copyable; ++i) {
-    const Size size = shape[i];
-    const Size dim = x.shape[i];
-    if (IsSame(size, 0)) shape[i] = dim;
-    if (size.number() || IsSame(size, dim)) continue;
-    site.builder.Require(
-        size, SJ_GREATER + SJ_EQUAL, Min(dim, 1),
-        "Reshape: " + size.ToString() + " is 0, which stands for another size");
+  const int64_t copyable = site.node.Int("allowzero", 0) != 0 ? 0 : x.rank();
+  for (int64_t i = 0; i < std::ssize(shape); ++i) {
+    Size& size = shape[i];
+    const bool may_copy = i < copyable;
+    if (may_copy && IsSame(size, x.shape[i])) continue;
+    if (!size.number() && !builder.Assume(size, SJ_GREATER + SJ_EQUAL,
+                                          may_copy ? Min(x.shape[i], 1) : 0)) {
+      const std::optional<int64_t> special = builder.Fix(size);
+      Need(special.has_value(), "a size is not positive");
+      size = *special;
+    }
+    if (may_copy && IsSame(size, 0)) size = x.shape[i];
   }
-  return {site.builder.Reshape(x, shape)};
+  FillInBesideZero(x.shape, shape);
+  return {builder.Reshape(x, shape)};
 }
 
 Results FlattenRule(const Site& site) {
@@ -76,13 +93,12 @@ Results FlattenRule(const Site& site) {
 Results SqueezeRule(const Site& site) {
   const Operand x = site.Tensor(0);
   const auto axes = site.Ints("axes", 1).value_or(std::vector<int64_t>{});
-  Need(!axes.empty() || !site.Has(1), "the list of axes is empty");
   const std::set<int64_t> dropped = AxisSet(axes, x.rank());
   Sizes shape;
   for (int64_t i = 0; i < x.rank(); ++i) {
     const Size dim = x.shape[i];
-    Need(!axes.empty() || dim.number(), "the result's rank is not known");
-    if (axes.empty() ? !IsSame(dim, 1) : !dropped.contains(i)) {
+    if (axes.empty() ? site.builder.Assume(dim, SJ_LESS + SJ_GREATER, 1)
+                     : !dropped.contains(i)) {
       shape.push_back(dim);
     } else {
       site.builder.Require(dim, SJ_EQUAL, 1,
@@ -180,6 +196,11 @@ Results ConstantOfShapeRule(const Site& site) {
   return {site.Call("expand", {*site.builder.Literal(value).value, shape})};
 }
 
+// Models write the least integer for "no limit", and no size is that low.
+Size NoLowerThanSizes(const Size& size) {
+  return IsSame(size, INT64_MIN) ? -INT64_MAX : size;
+}
+
 Results SliceRule(const Site& site) {
   Operand x = site.Tensor(0);
   const auto bounds = [&](const char* name, size_t index) {
@@ -200,16 +221,22 @@ Results SliceRule(const Site& site) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t axis = NormalAxis(axes[i], x.rank());
     const Size dim = x.shape[axis];
+    Size start = starts[i];
+    Size end = ends[i];
     // Going backwards, ONNX clamps a start before the first element to that,
     // and ONNX Runtime reads the largest integers as "to the very beginning".
-    Need(steps[i] > 0 || IsSame(starts[i], -1) ||
-             site.builder.IsNonNegative(starts[i]) ||
-             site.builder.IsNonNegative(starts[i] + dim),
-         "a backward slice may start before the first element");
-    Need(steps[i] > 0 ||
-             (!IsSame(ends[i], INT32_MAX) && !IsSame(ends[i], INT64_MAX)),
-         "a backward slice ends at the largest integer");
-    x = SliceOf(site, x, axis, starts[i], ends[i], steps[i]);
+    if (steps[i] < 0) {
+      if (!IsSame(start, -1) &&
+          !site.builder.Assume(dim * -1, SJ_LESS + SJ_EQUAL,
+                               NoLowerThanSizes(start))) {
+        start = 0;
+      }
+      if (!end.number())
+        site.builder.Require(end, SJ_LESS, INT32_MAX,
+                             "Slice: the end is a limit");
+      if (IsSame(end, INT32_MAX) || IsSame(end, INT64_MAX)) end = INT64_MIN;
+    }
+    x = SliceOf(site, x, axis, start, end, steps[i]);
   }
   return {x};
 }
@@ -246,12 +273,91 @@ Results SplitRule(const Site& site) {
 }
 
 Results ConcatRule(const Site& site) {
-  std::vector<Arg> tensors;
-  tensors.reserve(site.input_count());
-  for (size_t i = 0; i < site.input_count(); ++i) {
-    tensors.emplace_back(*site.Tensor(i).value);
+  Builder& builder = site.builder;
+  std::vector<Operand> parts;
+  parts.reserve(site.input_count());
+  for (size_t i = 0; i < site.input_count(); ++i)
+    parts.push_back(site.Tensor(i));
+  const Operand first = parts.front();
+  const int64_t axis = site.node.Int("axis", 0);
+  const auto agrees = [&](const Operand& x) {
+    bool all = x.rank() == first.rank();
+    for (int64_t d = 0; all && d < x.rank(); ++d) {
+      all = d == axis || d == axis + x.rank() ||
+            builder.IsLikely(x.shape[d], SJ_EQUAL, first.shape[d]);
+    }
+    return all;
+  };
+  // ONNX Runtime passes over an empty tensor, whatever its other dims are.
+  if (!std::ranges::all_of(parts, agrees)) {
+    std::erase_if(parts, [&](const Operand& x) {
+      return !builder.Assume(Product(x.shape), SJ_GREATER, 0);
+    });
+    if (parts.empty()) return {first};
   }
-  return {site.Call("concat", {Arg::List(tensors), site.node.Int("axis", 0)})};
+  std::vector<Arg> tensors;
+  tensors.reserve(parts.size());
+  for (const Operand& x : parts) tensors.emplace_back(*x.value);
+  return {site.Call("concat", {Arg::List(tensors), axis})};
+}
+
+Arg PadValue(const Site& site) {
+  if (!site.Has(2)) return site.node.Float("value", 0);
+  const Operand value = site.Tensor(2);
+  if (value.constant && value.constant->count() == 1)
+    return ScalarArg(*value.constant);
+  return *site.builder.Reshape(value, {}).value;
+}
+
+Results PadRule(const Site& site) {
+  Operand x = site.Tensor(0);
+  const auto listed = site.node.Find<std::vector<int64_t>>("pads");
+  const Sizes pads =
+      listed ? Sizes(listed->begin(), listed->end()) : site.Elements(1);
+  std::vector<int64_t> axes(x.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (site.Has(3)) axes = site.Ints(3);
+  Need(pads.size() == 2 * AxisSet(axes, x.rank()).size(),
+       "there are not two amounts for each axis");
+  if (axes.empty()) return {x};
+  std::string mode = site.node.Text("mode", "constant");
+  if (mode == "edge") mode = "replicate";
+  if (mode == "wrap") mode = "circular";
+  Sizes amounts(2 * x.rank());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t axis = NormalAxis(axes[i], x.rank());
+    Size before = pads[i];
+    Size after = pads[i + axes.size()];
+    // What is cut is gone before the rest is mirrored or repeated.
+    if (mode != "constant") {
+      x = SliceOf(site, x, axis, Max(0 - before, 0),
+                  x.shape[axis] + Min(after, 0));
+      before = Max(before, 0);
+      after = Max(after, 0);
+    }
+    amounts[2 * (x.rank() - 1 - axis)] = before;
+    amounts[2 * (x.rank() - 1 - axis) + 1] = after;
+  }
+  return {
+      site.Call("pad", {*x.value, amounts, mode, {"value", PadValue(site)}})};
+}
+
+Results DepthToSpaceRule(const Site& site) {
+  const Operand x = site.Tensor(0);
+  const int64_t side = site.node.Int("blocksize", 0);
+  Need(x.rank() == 4 && 0 < side && side <= INT32_MAX,
+       "it is not of images, in blocks");
+  const Sizes& dims = x.shape;
+  const Size channels = FloorDiv(dims[1], side * side);
+  const bool depth_first = site.node.Text("mode", "DCR") == "DCR";
+  const Operand apart = site.builder.Reshape(
+      x, depth_first ? Sizes{dims[0], side, side, channels, dims[2], dims[3]}
+                     : Sizes{dims[0], channels, side, side, dims[2], dims[3]});
+  const Operand moved = site.Call(
+      "transpose", {*apart.value, depth_first ? ListArg({0, 3, 4, 1, 5, 2})
+                                              : ListArg({0, 1, 4, 2, 5, 3})});
+  return {site.builder.Reshape(
+      moved, {dims[0], channels, dims[2] * side, dims[3] * side})};
 }
 
 }  // namespace
@@ -260,9 +366,11 @@ std::vector<Rule> LayoutRules() {
   return {
       {"Concat", 4, 13, ConcatRule},
       {"ConstantOfShape", 9, 25, ConstantOfShapeRule},
+      {"DepthToSpace", 1, 28, DepthToSpaceRule},
       {"Expand", 8, 13, ExpandRule},
       {"Flatten", 1, 25, FlattenRule},
       {"Identity", 1, 25, [](const Site& s) { return Results{s.Input(0)}; }},
+      {"Pad", 2, 25, PadRule},
       {"Reshape", 5, 25, ReshapeRule},
       {"Shape", 1, 25, ShapeRule},
       {"Size", 1, 25, SizeRule},

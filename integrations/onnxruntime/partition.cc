@@ -8,6 +8,7 @@
 
 #include "integrations/onnxruntime/builder.h"
 #include "integrations/onnxruntime/errors.h"
+#include "integrations/onnxruntime/gain.h"
 #include "integrations/onnxruntime/pages.h"
 #include "integrations/onnxruntime/precision.h"
 #include "integrations/onnxruntime/rules.h"
@@ -39,9 +40,6 @@ bool HasOutputs(const Graph& graph, const Partition& partition) {
          });
 }
 
-// Why each node is left.
-using Refusals = std::map<const Node*, std::string>;
-
 // Nodes that are claimed together or not at all, in the graph's order. Only the
 // last one's results are read outside.
 using Unit = std::vector<const Node*>;
@@ -72,73 +70,106 @@ std::vector<Unit> FindUnits(const Graph& graph) {
   return units;
 }
 
-// Translates all of the unit, or else gives each of its nodes a refusal.
-bool Claim(const Unit& unit, Builder& builder, Refusals& refusals) {
-  for (const Node* node : unit) {
-    try {
-      Need(!refusals.contains(node), "it has been refused");
-      Need(node->source.GetEpName().empty(), "it already has a provider");
-      Translate(*node, builder);
-    } catch (const std::exception& reason) {
-      refusals.emplace(node, reason.what());
-      for (const Node* other : unit) {
-        refusals.emplace(other, "it is quantised together with " + node->op +
-                                    " '" + node->source.GetName() + "'");
-      }
-      return false;
-    }
-  }
-  return true;
-}
+class Divider {
+ public:
+  // The nodes that `division` has refused already are left. It gets the rest.
+  Divider(const Graph& graph, bool claims_all, Division& division)
+      : graph_(graph),
+        claims_all_(claims_all),
+        division_(division),
+        pending_(FindUnits(graph)) {}
 
-// A node is claimed by translating it, so what is claimed can be run. Each
-// round builds one partition, as large as it can be, and puts off the nodes
-// that wait for ONNX Runtime to do something with that partition's results.
-// The nodes that `refusals` has already are left, and it gets the others.
-std::vector<Partition> Divide(const Graph& graph, Refusals& refusals) {
-  std::vector<Partition> partitions;
-  std::vector<Unit> pending = FindUnits(graph);
-  while (!pending.empty()) {
-    Builder builder(graph);
+  void Run() {
+    division_.partitions.clear();
+    division_.hints = {};
+    while (!pending_.empty()) AddPartition();
+  }
+
+ private:
+  enum class Verdict : uint8_t { kClaimed, kLeft, kLater };
+
+  // A node is claimed by translating it, so what is claimed can be run. The
+  // partition is as large as it can be. The nodes that wait for ONNX Runtime to
+  // do something with its results, or that take those as sizes, are put off.
+  void AddPartition() {
+    Builder builder(graph_, division_.hints, Builder::Purpose::kCheck);
     Partition partition;
     std::set<std::string> inside;
     std::set<std::string> later;
-    for (const Unit& unit : std::exchange(pending, {})) {
+    for (const Unit& unit : std::exchange(pending_, {})) {
       const auto reads = [&](const std::set<std::string>& names) {
         return std::ranges::any_of(unit, [&](const Node* node) {
           return HasAny(node->inputs, names);
         });
       };
       const std::vector<std::string>& outputs = unit.back()->outputs;
-      if (reads(later)) {
-        later.insert(outputs.begin(), outputs.end());
-        pending.push_back(unit);
-      } else if (Claim(unit, builder, refusals)) {
+      const Verdict verdict =
+          reads(later) ? Verdict::kLater : Claim(unit, reads(inside), builder);
+      if (verdict == Verdict::kClaimed) {
         partition.insert(partition.end(), unit.begin(), unit.end());
         inside.insert(outputs.begin(), outputs.end());
-      } else if (reads(inside)) {
+      } else if (verdict == Verdict::kLater || reads(inside)) {
         later.insert(outputs.begin(), outputs.end());
       }
+      if (verdict == Verdict::kLater) pending_.push_back(unit);
     }
-    if (HasOutputs(graph, partition)) {
-      partitions.push_back(std::move(partition));
+    if (HasOutputs(graph_, partition)) {
+      division_.partitions.push_back(std::move(partition));
     } else {
-      for (const Node* node : partition) {
-        refusals.emplace(node, "its result is not used");
-      }
+      for (const Node* node : partition)
+        division_.refusals.emplace(node, "its result is not used");
     }
   }
-  return partitions;
-}
+
+  // Translates all of the unit, or else none of it counts.
+  Verdict Claim(const Unit& unit, bool may_wait, Builder& builder) {
+    for (const Node* node : unit) {
+      try {
+        Need(!division_.refusals.contains(node), "it has been refused");
+        Need(!node->has_provider, "it already has a provider");
+        if (const Node* leader =
+                claims_all_ ? nullptr : followers_.LeaderOf(graph_, unit)) {
+          throw Unsupported("ONNX Runtime is faster if it runs it with " +
+                            leader->Label());
+        }
+        Translate(*node, builder);
+      } catch (const std::exception& reason) {
+        if (may_wait && dynamic_cast<const NotYet*>(&reason) != nullptr)
+          return Verdict::kLater;
+        Leave(unit, *node, reason.what());
+        return Verdict::kLeft;
+      }
+    }
+    for (const std::string& name : unit.back()->outputs) {
+      if (!name.empty()) builder.Publish(name);
+    }
+    return Verdict::kClaimed;
+  }
+
+  void Leave(const Unit& unit, const Node& cause, const std::string& reason) {
+    division_.refusals.emplace(&cause, reason);
+    for (const Node* node : unit) {
+      division_.refusals.emplace(
+          node, "it is quantised together with " + cause.Label());
+      division_.hints.GuessResults(graph_, *node);
+    }
+    followers_.NoteLeft(graph_, unit);
+  }
+
+  const Graph& graph_;
+  const bool claims_all_;
+  Division& division_;
+  std::vector<Unit> pending_;
+  Followers followers_;
+};
 
 // Refuses the rest of each group that is not all in one partition. Returns
 // whether there was any.
 bool RefuseSplitGroups(const std::vector<std::vector<const Node*>>& groups,
-                       const std::vector<Partition>& partitions,
-                       Refusals& refusals,
-                       const std::function<void(const std::string&)>& warn) {
+                       Division& division) {
+  Refusals& refusals = division.refusals;
   std::map<const Node*, const Partition*> homes;
-  for (const Partition& partition : partitions) {
+  for (const Partition& partition : division.partitions) {
     for (const Node* node : partition) homes[node] = &partition;
   }
   const size_t before = refusals.size();
@@ -147,36 +178,59 @@ bool RefuseSplitGroups(const std::vector<std::vector<const Node*>>& groups,
       return homes[node] == nullptr || homes[node] != homes[group.front()];
     });
     if (apart == group.end()) continue;
-    const std::string other =
-        (*apart)->op + " '" + (*apart)->source.GetName() + "'";
+    const std::string other = (*apart)->Label();
     const size_t known = refusals.size();
     for (const Node* node : group) {
       refusals.emplace(node,
                        "f16 values would be rounded between it and " + other);
     }
     if (refusals.size() == known) continue;
-    warn("leaves " + std::to_string(refusals.size() - known) +
-         " nodes to ONNX Runtime, since f16 values would be rounded between "
-         "them and " +
-         other + "; an f32 model has no such limit");
+    division.warnings.push_back(
+        "leaves " + std::to_string(refusals.size() - known) +
+        " nodes to ONNX Runtime, since f16 values would be rounded between "
+        "them and " +
+        other + "; an f32 model has no such limit");
   }
   return refusals.size() > before;
 }
 
+void LeaveWhatGainsNothing(const Graph& graph, Division& division) {
+  for (Partition& partition : division.partitions) {
+    for (const Node* node :
+         NodesWithoutGain(graph, partition, division.hints)) {
+      division.refusals.emplace(node,
+                                "it is among too few claimed nodes to gain");
+    }
+    std::erase_if(partition, [&](const Node* node) {
+      return division.refusals.contains(node);
+    });
+  }
+  std::erase_if(division.partitions, [&](const Partition& partition) {
+    if (HasOutputs(graph, partition)) return false;
+    for (const Node* node : partition)
+      division.refusals.emplace(node, "its result is not used");
+    return true;
+  });
+}
+
 }  // namespace
 
-std::vector<Partition> FindPartitions(
-    const Graph& graph,
-    const std::function<void(const Node&, const std::string&)>& refuse,
-    const std::function<void(const std::string&)>& warn) {
+Division Divide(const Graph& graph, const DivisionOptions& options) {
+  Division division;
+  for (const Node& node : graph.nodes()) {
+    if (options.leave.contains(node.op) ||
+        options.leave.contains(node.op.substr(node.op.rfind('.') + 1))) {
+      division.refusals.emplace(&node, "the option leave names it");
+    }
+  }
   const auto groups = UnroundedGroups(graph);
-  Refusals refusals;
-  std::vector<Partition> partitions;
   do {
-    partitions = Divide(graph, refusals);
-  } while (RefuseSplitGroups(groups, partitions, refusals, warn));
-  for (const auto& [node, reason] : refusals) refuse(*node, reason);
-  return partitions;
+    Divider(graph, options.claims_all, division).Run();
+  } while (RefuseSplitGroups(groups, division));
+  // A whole model has nothing round it to disturb.
+  const bool is_whole = division.refusals.empty() && !options.is_subgraph;
+  if (!options.claims_all && !is_whole) LeaveWhatGainsNothing(graph, division);
+  return division;
 }
 
 std::set<std::string> TablesToBorrow(const Graph& graph,
@@ -193,9 +247,10 @@ std::set<std::string> TablesToBorrow(const Graph& graph,
   size_t table_bytes = 0;
   size_t other_bytes = 0;
   for (const auto& [name, looked_up] : only_looked_up) {
-    const std::optional<Constant> constant = graph.FindConstant(name);
-    if (!constant) continue;
-    const bool is_table = looked_up && constant->bytes() >= kMinTableBytes;
+    const Constant* const constant = graph.FindConstant(name);
+    if (constant == nullptr) continue;
+    const bool is_table = looked_up && constant->IsAligned() &&
+                          constant->bytes() >= kMinTableBytes;
     if (is_table) {
       tables.insert(name);
       table_bytes += constant->bytes();

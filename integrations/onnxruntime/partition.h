@@ -3,26 +3,41 @@
 #ifndef SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_PARTITION_H_
 #define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_PARTITION_H_
 
-#include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "integrations/onnxruntime/graph.h"
+#include "integrations/onnxruntime/hints.h"
 
 namespace shapejit::ort {
 
 // Nodes that become one program, each after those that it reads.
 using Partition = std::vector<const Node*>;
 
-// No path leaves a partition and comes back to it, and each has an output.
-// No computed f16 value enters or leaves one, but as an output of the model.
-// `refuse` is told of each node that is in none, and why. `warn` is told where
-// one node has cost others their place.
-std::vector<Partition> FindPartitions(
-    const Graph& graph,
-    const std::function<void(const Node&, const std::string&)>& refuse,
-    const std::function<void(const std::string&)>& warn);
+// Why each node is left to ONNX Runtime.
+using Refusals = std::map<const Node*, std::string>;
+
+struct DivisionOptions {
+  // Kinds of node to leave, with or without their domains.
+  std::set<std::string> leave;
+  // Whether to claim even what gains nothing.
+  bool claims_all = false;
+  bool is_subgraph = false;
+};
+
+struct Division {
+  // No path leaves a partition and comes back to it, and each has an output. No
+  // computed f16 value enters or leaves one, but as an output of the graph.
+  std::vector<Partition> partitions;
+  Refusals refusals;  // For all other nodes.
+  // Where one node has cost others their place.
+  std::vector<std::string> warnings;
+  Hints hints;
+};
+
+Division Divide(const Graph& graph, const DivisionOptions& options);
 
 // The constants that are better left with ONNX Runtime, and read in place.
 //

@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -24,7 +25,9 @@ class ProfileFile {
   // Writes a table for each profile that has had a run.
   ~ProfileFile();
 
+  // May be called by many threads at once.
   void Add(std::string title, Profile profile) {
+    const std::scoped_lock lock(mutex_);
     profiles_.emplace_back(std::move(title), std::move(profile));
   }
 
@@ -34,6 +37,7 @@ class ProfileFile {
   std::string path_;
   Ort::Logger logger_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  std::mutex mutex_;
   std::vector<std::pair<std::string, Profile>> profiles_;
 };
 

@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 #include <span>
+#include <sstream>
+#include <string>
+#include <utility>
 #include <vector>
 
-#include "integrations/onnxruntime/builder.h"
 #include "integrations/onnxruntime/errors.h"
 #include "integrations/onnxruntime/graph.h"
-#include "integrations/onnxruntime/partition.h"
 #include "integrations/onnxruntime/rules.h"
+#include "integrations/onnxruntime/termination.h"
 
 namespace shapejit::ort {
 namespace {
@@ -32,16 +35,65 @@ int ThreadCountOption(const OrtSessionOptions* options) {
   return count;
 }
 
+bool ClaimsAll(const OrtSessionOptions* options) {
+  const std::string text = Option(options, "claim_all", "0");
+  if (text != "0" && text != "1") {
+    throw Error(SJ_ERROR_VALUE,
+                "claim_all is '" + text + "' but must be 0 or 1");
+  }
+  return text == "1" ||
+         Ort::ConstSessionOptions(options).GetConfigEntryOrDefault(
+             "session.disable_cpu_ep_fallback", "0") == "1";
+}
+
+std::set<std::string> KindsToLeave(const OrtSessionOptions* options,
+                                   const SessionLog& log) {
+  std::string text = Option(options, "leave", "");
+  std::ranges::replace(text, ',', ' ');
+  std::istringstream words(text);
+  std::set<std::string> kinds;
+  for (std::string kind; words >> kind;) {
+    kinds.insert(kind);
+    if (HasRule(kind) || HasRule("com.microsoft." + kind)) continue;
+    log.Write(
+        ORT_LOGGING_LEVEL_WARNING,
+        "is told to leave '" + kind + "', a kind of node that it never takes");
+  }
+  return kinds;
+}
+
+// It tells a subgraph from the others of its model.
+std::string PathOf(Ort::ConstGraph graph) {
+  const Ort::ConstNode parent = graph.GetParentNode();
+  if (!parent) return "";
+  const std::vector<std::string> results = NamesOf(graph.GetOutputs());
+  return PathOf(parent.GetGraph()) + "/" + std::to_string(parent.GetId()) +
+         "/" + graph.GetName() + "/" + (results.empty() ? "" : results.front());
+}
+
 }  // namespace
 
 Provider::Provider(const OrtSessionOptions* options, const OrtLogger* logger,
                    const OrtLogger* process_logger)
-    : OrtEp{}, logger_(logger), host_(ThreadCountOption(options), logger_) {
+    : OrtEp{},
+      log_(logger),
+      host_(ThreadCountOption(options), log_.logger()),
+      division_options_{KindsToLeave(options, log_), ClaimsAll(options)} {
   if (const std::string path = Option(options, "profile_file", "");
       !path.empty()) {
     profile_file_.emplace(path, Ort::Logger(process_logger));
   }
+  if (const std::string path = Option(options, "explain_file", "");
+      !path.empty()) {
+    explanation_.emplace(path);
+  }
   ort_version_supported = ORT_API_VERSION;
+  OnRunStart = [](OrtEp*, const OrtRunOptions* run) noexcept {
+    return Guarded([&] { SetRunOptions(run); });
+  };
+  OnRunEnd = [](OrtEp*, const OrtRunOptions*, bool) noexcept {
+    return Guarded([] { SetRunOptions(nullptr); });
+  };
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph,
                      OrtEpGraphSupportInfo* claims) noexcept {
@@ -69,24 +121,19 @@ Provider::Provider(const OrtSessionOptions* options, const OrtLogger* logger,
 }
 
 void Provider::Claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims) {
-  // The shapes that a loop's body declares often hold only in its first turn.
-  if (const Ort::ConstNode parent = source.GetParentNode()) {
-    Log(ORT_LOGGING_LEVEL_INFO, "leaves a subgraph of " +
-                                    parent.GetOperatorType() + " '" +
-                                    parent.GetName() + "'");
-    return;
+  const Graph graph(source);
+  DivisionOptions settings = division_options_;
+  settings.is_subgraph = source.GetParentNode() != nullptr;
+  Division division = Divide(graph, settings);
+  if (explanation_) return explanation_->Add(PathOf(source), division);
+  for (const std::string& warning : division.warnings)
+    log_.Write(ORT_LOGGING_LEVEL_WARNING, warning);
+  for (const auto& [node, reason] : division.refusals) {
+    log_.Write(ORT_LOGGING_LEVEL_INFO,
+               "leaves " + node->Label() + ": " + reason);
   }
-  const std::vector<std::string> inputs = NamesOf(source.GetInputs());
-  model_inputs_ = {inputs.begin(), inputs.end()};
-  const Graph graph(source, model_inputs_);
-  const auto refuse = [&](const Node& node, const std::string& reason) {
-    Log(ORT_LOGGING_LEVEL_INFO,
-        "leaves " + node.op + " '" + node.source.GetName() + "': " + reason);
-  };
-  const auto warn = [&](const std::string& text) {
-    Log(ORT_LOGGING_LEVEL_WARNING, text);
-  };
-  for (const Partition& partition : FindPartitions(graph, refuse, warn)) {
+  hints_ = std::move(division.hints);
+  for (const Partition& partition : division.partitions) {
     std::vector<const OrtNode*> nodes;
     nodes.reserve(partition.size());
     for (const Node* node : partition) nodes.push_back(node->source);
@@ -100,36 +147,10 @@ void Provider::Claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims) {
 
 std::unique_ptr<Executable> Provider::Prepare(Ort::ConstGraph source,
                                               Ort::ConstNode fused) {
-  const Graph graph(source, model_inputs_);
-  Partition partition;
-  for (const Node& node : graph.nodes()) partition.push_back(&node);
-  const std::vector<std::string> outputs = NamesOf(fused.GetOutputs());
-
-  const std::vector<std::string> passed = NamesOf(fused.GetInputs());
-  std::set<std::string> borrowed = TablesToBorrow(graph, partition);
-  // The system may have given another answer when the nodes were claimed.
-  std::erase_if(borrowed, [&](const std::string& name) {
-    return std::ranges::count(passed, name) == 0;
-  });
-  Builder builder(graph, std::move(borrowed));
-  for (const Node& node : graph.nodes()) Translate(node, builder);
-  for (const std::string& name : outputs) builder.Output(name);
-  auto executable = std::make_unique<Executable>(host_, builder, passed,
-                                                 profile_file_.has_value());
-  const std::string title =
-      std::to_string(partition.size()) + " nodes as " + fused.GetName();
-  if (profile_file_)
-    profile_file_->Add("shapejit ran " + title, executable->profile());
-  Log(ORT_LOGGING_LEVEL_INFO, "runs " + title);
-  if (logger_.GetLoggingSeverityLevel() <= ORT_LOGGING_LEVEL_VERBOSE) {
-    Log(ORT_LOGGING_LEVEL_VERBOSE,
-        "plans " + fused.GetName() + ":\n" + executable->Describe());
-  }
-  return executable;
-}
-
-void Provider::Log(OrtLoggingLevel level, const std::string& message) const {
-  ORT_CXX_LOG_NOEXCEPT(logger_, level, ("shapejit " + message).c_str());
+  const Executable::Session session = {
+      &host_, &log_, profile_file_ ? &*profile_file_ : nullptr};
+  return std::make_unique<Executable>(session, source, fused,
+                                      hints_.Only(NamesOf(fused.GetInputs())));
 }
 
 }  // namespace shapejit::ort

@@ -5,12 +5,14 @@
 
 #include <memory>
 #include <optional>
-#include <set>
-#include <string>
 
 #include "integrations/onnxruntime/executable.h"
+#include "integrations/onnxruntime/explanation.h"
+#include "integrations/onnxruntime/hints.h"
 #include "integrations/onnxruntime/host.h"
+#include "integrations/onnxruntime/partition.h"
 #include "integrations/onnxruntime/profile_file.h"
+#include "integrations/onnxruntime/session_log.h"
 #include "onnxruntime_cxx_api.h"
 
 namespace shapejit::ort {
@@ -28,12 +30,15 @@ class Provider : public OrtEp {
   void Claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims);
   std::unique_ptr<Executable> Prepare(Ort::ConstGraph source,
                                       Ort::ConstNode fused);
-  void Log(OrtLoggingLevel level, const std::string& message) const;
 
-  Ort::Logger logger_;
+  SessionLog log_;
   Host host_;
+  DivisionOptions division_options_;
   std::optional<ProfileFile> profile_file_;
-  std::set<std::string> model_inputs_;
+  std::optional<Explanation> explanation_;  // With one, nothing is claimed.
+  // Of the graph that was last divided, whose partitions ONNX Runtime has
+  // compiled next.
+  Hints hints_;
 };
 
 }  // namespace shapejit::ort

@@ -5,20 +5,16 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "integrations/onnxruntime/errors.h"
+#include "integrations/onnxruntime/quantized.h"
 #include "integrations/onnxruntime/rules.h"
 
 namespace shapejit::ort {
-
-// The floats (codes - zero) * scale. The last two broadcast to the first.
-struct Quantized {
-  Operand codes;
-  Operand scale;
-  std::optional<Operand> zero;
-};
 
 namespace {
 
@@ -40,7 +36,11 @@ bool HasZeroPoint(const Site& site, size_t index) {
 // A scale or zero point, in a shape that broadcasts to x.
 Operand ParameterFor(const Site& site, size_t index, const Operand& x) {
   const Operand parameter = site.Tensor(index);
-  if (IsOneElement(parameter)) return site.builder.Reshape(parameter, {});
+  if (IsOneElement(parameter)) {
+    Operand scalar = site.builder.Reshape(parameter, {});
+    scalar.constant = parameter.constant;
+    return scalar;
+  }
   const int64_t axis = NormalAxis(site.node.Int("axis", 1), x.rank());
   if (const int64_t block = site.node.Int("block_size", 0); block > 0) {
     Need(parameter.rank() == x.rank(), "the scales are not one for each block");
@@ -63,12 +63,17 @@ Operand Encode(const Site& site, const Operand& x, const Operand& scale,
   return site.builder.Cast(y, dtype);  // This saturates.
 }
 
-Operand Decode(const Site& site, const Quantized& x) {
-  Builder& builder = site.builder;
-  Operand y = builder.Cast(x.codes, kF32);
-  if (x.zero) y = site.Map("sub", {y, builder.Cast(*x.zero, kF32)});
-  y = site.Map("mul", {y, builder.Cast(x.scale, kF32)});
-  return builder.Cast(builder.Reshape(y, x.codes.shape), x.scale.dtype);
+// Of a scale or a zero point that is one constant. One that is absent is 0.
+std::optional<double> NumberOf(const std::optional<Operand>& x) {
+  if (!x) return 0;
+  if (!x->constant || x->rank() > 0) return std::nullopt;
+  return x->constant->Number(0);
+}
+
+// Whether the scale keeps codes apart and in their order.
+bool HasSoundScale(const Quantized& x) {
+  const double scale = NumberOf(x.scale).value_or(0);
+  return x.IsPlain() && scale > 1e-30 && scale < 1e30;
 }
 
 Results QuantizeLinearRule(const Site& site) {
@@ -85,8 +90,15 @@ Results QuantizeLinearRule(const Site& site) {
   }
   std::optional<Operand> zero;
   if (HasZeroPoint(site, 2)) zero = ParameterFor(site, 2, x);
-  return {site.builder.Reshape(
-      Encode(site, x, ParameterFor(site, 1, x), zero, dtype), x.shape)};
+  const Operand scale = ParameterFor(site, 1, x);
+  if (const Quantized* const given = x.quantized.get();
+      given != nullptr && HasSoundScale(*given) &&
+      given->codes.dtype == dtype &&
+      NumberOf(given->scale) == NumberOf(scale) && NumberOf(zero) &&
+      NumberOf(given->zero) == NumberOf(zero)) {
+    return {given->codes};
+  }
+  return {site.builder.Reshape(Encode(site, x, scale, zero, dtype), x.shape)};
 }
 
 Results DequantizeLinearRule(const Site& site) {
@@ -129,11 +141,8 @@ Operand ProductOfCodes(const Site& site, const Quantized& a,
                        const Quantized& b) {
   Need(!a.zero || a.zero->rank() == 0,
        "the left factor has several zero points");
-  const auto zero_of = [](const Quantized& x) {
-    return x.zero ? Arg(*x.zero->value) : Arg(std::nullopt);
-  };
   return site.Call("int_matmul",
-                   {*a.codes.value, *b.codes.value, zero_of(a), zero_of(b)});
+                   {*a.codes.value, *b.codes.value, a.ZeroArg(), b.ZeroArg()});
 }
 
 Operand ProductOf(const Site& site, const Quantized& a, const Quantized& b) {
@@ -141,18 +150,6 @@ Operand ProductOf(const Site& site, const Quantized& a, const Quantized& b) {
        "the scales are not f32, and one for each factor or column");
   return site.Map("mul", {site.builder.Cast(ProductOfCodes(site, a, b), kF32),
                           site.Map("mul", {a.scale, b.scale})});
-}
-
-// A factor whose parts are these inputs. It has no scale if that is absent.
-Quantized FactorAt(const Site& site, size_t codes, size_t scale, size_t zero) {
-  const auto parameter = [&](size_t index) {
-    const Operand x = site.Tensor(index);
-    return IsOneElement(x) ? site.builder.Reshape(x, {}) : x;
-  };
-  Quantized factor = {site.Tensor(codes)};
-  if (site.Has(scale)) factor.scale = parameter(scale);
-  if (HasZeroPoint(site, zero)) factor.zero = parameter(zero);
-  return factor;
 }
 
 Operand WithBias(const Site& site, const Operand& product, size_t index) {
@@ -196,12 +193,12 @@ std::optional<Operand> GatherCodes(const Site& site) {
   return Decode(site, rows);
 }
 
-// The right factor of a MatMul or Gemm, if it is a constant matrix of bytes
-// with one scale, or one for each column.
-std::optional<Quantized> QuantizedWeights(const Site& site) {
+// The right factor of a MatMul or Gemm, if it is of bytes with one scale, or a
+// matrix with one for each column.
+std::optional<Quantized> RightCodes(const Site& site) {
   const std::shared_ptr<const Quantized>& given = site.Input(1).quantized;
-  if (!given || !given->codes.constant || given->codes.rank() != 2 ||
-      given->codes.dtype.bits != 8) {
+  if (!given || given->codes.dtype.bits != 8 ||
+      (given->codes.rank() != 2 && !given->IsPlain())) {
     return std::nullopt;
   }
   Quantized b = *given;
@@ -223,16 +220,18 @@ std::optional<Quantized> QuantizedWeights(const Site& site) {
 
 std::optional<Operand> MultiplyCodes(const Site& site) {
   const Node& node = site.node;
-  const std::optional<Quantized> b = QuantizedWeights(site);
-  if (!b || b->scale.dtype != kF32 || node.Int("transA", 0) != 0 ||
-      node.Float("alpha", 1) != 1 || node.Float("beta", 1) != 1) {
-    return std::nullopt;
-  }
-  const std::shared_ptr<const Quantized>& a = site.Input(0).quantized;
-  if (a && a->codes.dtype.bits == 8 && a->scale.rank() == 0) {
+  const std::optional<Quantized> b = RightCodes(site);
+  if (!b || b->scale.dtype != kF32) return std::nullopt;
+  const bool is_plain = node.Int("transA", 0) == 0 &&
+                        node.Float("alpha", 1) == 1 &&
+                        node.Float("beta", 1) == 1;
+  if (const std::shared_ptr<const Quantized>& a = site.Input(0).quantized;
+      a && a->IsPlain()) {
+    Need(is_plain, "it would multiply codes as floats");
     return WithBias(site, ProductOf(site, *a, *b), 2);
   }
-  if (b->zero) return std::nullopt;
+  if (!is_plain || b->zero || !b->codes.constant || b->codes.rank() != 2)
+    return std::nullopt;
   // The library widens the codes as it reads them.
   const Operand product = site.Call(
       "matmul",
@@ -240,12 +239,48 @@ std::optional<Operand> MultiplyCodes(const Site& site) {
   return WithBias(site, site.Map("mul", {product, b->scale}), 2);
 }
 
+// For a node that picks among the elements of its first input.
+std::optional<Operand> PickCodes(const Site& site, const Rule& rule) {
+  const Operand& x = site.Input(0);
+  if (!x.quantized || !x.value || !HasSoundScale(*x.quantized) || site.Wants(1))
+    return std::nullopt;
+  Quantized picked = *x.quantized;
+  picked.codes = site.builder.Materialize(
+      rule.apply(site.WithFirstInput(picked.codes)).front());
+  Operand y = Decode(site, picked);
+  y.quantized = std::make_shared<const Quantized>(std::move(picked));
+  return y;
+}
+
 }  // namespace
 
-std::optional<Operand> ReadCodes(const Site& site) {
+Operand Decode(const Site& site, const Quantized& x) {
+  Builder& builder = site.builder;
+  Operand y = builder.Cast(x.codes, kF32);
+  if (x.zero) y = site.Map("sub", {y, builder.Cast(*x.zero, kF32)});
+  y = site.Map("mul", {y, builder.Cast(x.scale, kF32)});
+  return builder.Cast(builder.Reshape(y, x.codes.shape), x.scale.dtype);
+}
+
+Quantized FactorAt(const Site& site, size_t codes, size_t scale, size_t zero) {
+  const auto parameter = [&](size_t index) {
+    const Operand x = site.Tensor(index);
+    return IsOneElement(x) ? site.builder.Reshape(x, {}) : x;
+  };
+  Quantized factor = {site.Tensor(codes)};
+  if (site.Has(scale)) factor.scale = parameter(scale);
+  if (HasZeroPoint(site, zero)) factor.zero = parameter(zero);
+  return factor;
+}
+
+std::optional<Operand> ReadCodes(const Site& site, const Rule& rule) {
+  static const std::set<std::string> pickers = {
+      "Flatten", "MaxPool",   "Reshape",  "Slice",
+      "Squeeze", "Transpose", "Unsqueeze"};
   const std::string& op = site.node.op;
   if (op == "Gather") return GatherCodes(site);
   if (op == "MatMul" || op == "Gemm") return MultiplyCodes(site);
+  if (pickers.contains(op)) return PickCodes(site, rule);
   return std::nullopt;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <numeric>
 #include <span>
 #include <string>
@@ -52,24 +53,50 @@ Results MatMulRule(const Site& site) {
   return {site.builder.Reshape(sum, product.shape)};
 }
 
+// What the CPU provider gives for a reduction of no elements.
+Operand OfNoElements(const Site& site, const Operand& x,
+                     const std::vector<int64_t>& axes, bool keeps) {
+  const std::string& op = site.node.op;
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const double number = op == "ReduceMin"                       ? kInfinity
+                        : op == "ReduceMax" && x.dtype != kBool ? -kInfinity
+                                                                : 0;
+  return site.builder.Filled(
+      x.dtype, site.Call("sum", {*x.value, ListArg(axes), keeps}).shape,
+      number);
+}
+
+// Reverses the order of numbers, and is its own inverse.
+Operand Mirrored(const Site& site, const Operand& x) {
+  if (x.dtype == kBool) return site.Map("logical_not", {x});
+  if (IsFloat(x.dtype)) return site.Map("neg", {x});
+  return site.Call(
+      "sub", {{"input", x.dtype == kU8 ? UINT8_MAX : -1}, {"other", *x.value}});
+}
+
 auto ReductionBy(const std::string& op) {
   return [op](const Site& site) -> Results {
-    const Operand x = site.Tensor(0);
+    Operand x = site.Tensor(0);
+    const bool is_norm = site.node.op == "ReduceL2";
+    const bool is_least = site.node.op == "ReduceMin";
+    Need((op != "mean" && !is_norm) || IsFloat(x.dtype),
+         "the input is not a float");
     auto axes = site.Ints("axes", 1).value_or(std::vector<int64_t>{});
-    if (axes.empty()) {
-      if (site.node.Int("noop_with_empty_axes", 0) != 0) return {x};
+    if (axes.empty() && site.node.Int("noop_with_empty_axes", 0) == 0)
       axes = AxesFrom(0, x.rank());
-    }
-    if (axes.empty()) return {x};
-    Need(op != "mean" || IsFloat(x.dtype), "the input is not a float");
-    // ONNX gives a value to the largest of no elements, and shapejit does not.
+    if (axes.empty()) return {is_norm ? site.Map("abs", {x}) : x};
+    const bool keeps = site.node.Int("keepdims", 1) != 0;
+    for (int64_t& axis : axes) axis = NormalAxis(axis, x.rank());
     for (const int64_t axis : axes) {
-      Need(op != "max" || x.shape[NormalAxis(axis, x.rank())].number() > 0,
-           "a reduced dim may be empty");
+      if (op != "sum" && !site.builder.Assume(x.shape[axis], SJ_GREATER, 0)) {
+        return {OfNoElements(site, x, axes, keeps)};
+      }
     }
-    const Operand result = site.Call(
-        op, {*x.value, ListArg(axes), site.node.Int("keepdims", 1) != 0});
-    return {site.builder.Cast(result, x.dtype)};
+    if (is_norm) x = site.Map("mul", {x, x});
+    if (is_least) x = Mirrored(site, x);
+    const Operand y = site.builder.Cast(
+        site.Call(op, {*x.value, ListArg(axes), keeps}), x.dtype);
+    return {is_norm ? site.Map("sqrt", {y}) : is_least ? Mirrored(site, y) : y};
   };
 }
 
@@ -220,8 +247,10 @@ std::vector<Rule> ReductionRules() {
       {"LayerNormalization", 1, 17, NormRule<Norm::kLayer>},
       {"MatMul", 1, 13, MatMulRule},
       {"RMSNormalization", 23, 23, NormRule<Norm::kRms>},
+      {"ReduceL2", 1, 18, ReductionBy("sum")},
       {"ReduceMax", 1, 20, ReductionBy("max")},
       {"ReduceMean", 1, 18, ReductionBy("mean")},
+      {"ReduceMin", 1, 20, ReductionBy("max")},
       {"ReduceSum", 1, 13, ReductionBy("sum")},
       {"SimplifiedLayerNormalization", 1, 1, NormRule<Norm::kRms>},
       {"Softmax", 1, 13, SoftmaxRule},

@@ -18,12 +18,15 @@ const std::map<std::string, Rule>& AllRules() {
         all.emplace(rule.op, rule);
       }
     };
+    add(ActivationRules(), true);
     add(AttentionRules(), true);
     add(BlockRules(), true);
     add(ElementwiseRules(), true);
     add(GroupQueryRules(), true);
     add(QuantizeRules(), true);
     add(ReductionRules(), true);
+    add(ResizeRules(), false);
+    add(WindowRules(), true);
     add(IndexRules(), false);
     add(LayoutRules(), false);
     return all;
@@ -33,6 +36,9 @@ const std::map<std::string, Rule>& AllRules() {
 
 const Rule& RuleFor(const Node& node) {
   const auto found = AllRules().find(node.op);
+  Need(node.op != "If" && node.op != "Loop" && node.op != "Scan",
+       "ONNX Runtime steers it, and the nodes inside it are claimed by "
+       "themselves");
   Need(found != AllRules().end(), "there is no rule for this operator");
   const Rule& rule = found->second;
   Need(
@@ -53,7 +59,7 @@ void Translate(const Node& node, Builder& builder) {
       });
   const Site site(node, builder, widens);
   std::optional<Operand> shortcut = Fold(site);
-  if (!shortcut) shortcut = ReadCodes(site);
+  if (!shortcut) shortcut = ReadCodes(site, rule);
   Results results = shortcut ? Results{*shortcut} : rule.apply(site);
   for (size_t i = results.size(); i < node.outputs.size(); ++i) {
     Need(!site.Wants(i), "there is no rule for output " + std::to_string(i));
@@ -67,10 +73,13 @@ void Translate(const Node& node, Builder& builder) {
   }
 }
 
+bool HasRule(const std::string& op) { return AllRules().contains(op); }
+
 bool OnlyMoves(const Node& node) {
   const auto found = AllRules().find(node.op);
   return found != AllRules().end() && !found->second.computes &&
-         node.Text("reduction", "none") == "none";
+         node.Text("reduction", "none") == "none" &&
+         node.Text("mode", "") != "linear";
 }
 
 bool Site::Has(size_t input) const {
@@ -94,8 +103,15 @@ void Site::NeedOnly(size_t inputs,
 
 const Operand& Site::Input(size_t index) const {
   Need(Has(index), "input " + std::to_string(index) + " is missing");
+  if (index == 0 && first_input_) return *first_input_;
   const std::string& name = node.inputs[index];
   return widens_ ? builder.FindWide(name) : builder.Find(name);
+}
+
+Site Site::WithFirstInput(Operand x) const {
+  Site other = *this;
+  other.first_input_ = std::move(x);
+  return other;
 }
 
 Operand Site::Tensor(size_t index) const {
@@ -107,18 +123,19 @@ Operand Site::NarrowTensor(size_t index) const {
 }
 
 const Sizes& Site::Elements(size_t index) const {
-  const Operand& x = Input(index);
-  Need(x.elements.has_value(),
-       node.inputs[index] + " is neither a constant nor shape arithmetic");
-  return *x.elements;
+  Input(index);
+  return builder.FindElements(node.inputs[index]);
 }
 
 std::vector<int64_t> Site::Ints(size_t index) const {
+  const std::string refusal =
+      "input " + std::to_string(index) + " is not a constant";
+  Need(Input(index).elements.has_value(), refusal);
   std::vector<int64_t> ints;
   for (const Size& element : Elements(index)) {
-    Need(element.number().has_value(),
-         node.inputs[index] + " is not a constant");
-    ints.push_back(*element.number());
+    const std::optional<int64_t> number = builder.Fix(element);
+    Need(number.has_value(), refusal);
+    ints.push_back(*number);
   }
   return ints;
 }
@@ -129,7 +146,8 @@ std::vector<double> Site::Numbers(size_t index) const {
     const std::vector<int64_t> ints = Ints(index);
     return {ints.begin(), ints.end()};
   }
-  Need(x.constant.has_value(), node.inputs[index] + " is not a constant");
+  Need(x.constant.has_value(),
+       "input " + std::to_string(index) + " is not a constant");
   std::vector<double> numbers(x.constant->count());
   for (size_t i = 0; i < numbers.size(); ++i) {
     numbers[i] = x.constant->Number(i);

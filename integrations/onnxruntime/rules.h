@@ -22,6 +22,7 @@ namespace shapejit::ort {
 // ONNX says, this throws the reason and defines nothing.
 void Translate(const Node& node, Builder& builder);
 
+bool HasRule(const std::string& op);
 // Whether it has a rule, and that only picks and arranges elements.
 bool OnlyMoves(const Node& node);
 
@@ -46,7 +47,7 @@ class Site {
   Operand Tensor(size_t index) const;
   // The same, but f16 is not widened.
   Operand NarrowTensor(size_t index) const;
-  // The elements of an input that is a constant or shape arithmetic.
+  // The elements of an input, as Builder::FindElements gives them.
   const Sizes& Elements(size_t index) const;
   // The elements of an input that is a constant.
   std::vector<int64_t> Ints(size_t index) const;
@@ -63,11 +64,15 @@ class Site {
   Operand Map(const std::string& op, const std::vector<Operand>& operands,
               const std::vector<Arg>& options = {}) const;
 
+  // The same node, with another operand for its first input.
+  Site WithFirstInput(Operand x) const;
+
   const Node& node;
   Builder& builder;
 
  private:
   bool widens_;
+  std::optional<Operand> first_input_;
 };
 
 // Counts a negative axis from the end.
@@ -88,6 +93,7 @@ struct Rule {
   bool computes = false;
 };
 
+std::vector<Rule> ActivationRules();
 std::vector<Rule> AttentionRules();
 std::vector<Rule> BlockRules();
 std::vector<Rule> ElementwiseRules();
@@ -96,13 +102,15 @@ std::vector<Rule> IndexRules();
 std::vector<Rule> LayoutRules();
 std::vector<Rule> QuantizeRules();
 std::vector<Rule> ReductionRules();
+std::vector<Rule> ResizeRules();
+std::vector<Rule> WindowRules();
 
 // Works out a node that is shape arithmetic, and adds nothing to the program.
 std::optional<Operand> Fold(const Site& site);
 
-// Translates a lookup or a product that can read the codes behind a dequantised
-// constant in place of the floats.
-std::optional<Operand> ReadCodes(const Site& site);
+// Translates a node that can work on the codes behind dequantised inputs in
+// place of the floats. `rule` is its own.
+std::optional<Operand> ReadCodes(const Site& site, const Rule& rule);
 
 }  // namespace shapejit::ort
 

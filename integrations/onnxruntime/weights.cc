@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -140,6 +141,26 @@ std::string KeyOf(const Constant& x) {
 
 }  // namespace
 
+Constant OnNewPages(const Constant& like) {
+  const std::shared_ptr<void> pages =
+      AllocatePages(std::max<size_t>(like.bytes(), 1));
+  return {like.dtype, like.shape, pages.get(), pages};
+}
+
+void RestoreFromForm(const Constant& held, bool transposed,
+                     const Constant& to) {
+  const Constant x = transposed ? TransposeOf(held) : held;
+  void* const data = const_cast<void*>(to.data);
+  if (x.dtype != kBF16 || to.dtype != kF32) {
+    std::memcpy(data, x.data, x.bytes());
+    return;
+  }
+  for (size_t i = 0; i < x.count(); ++i) {
+    static_cast<uint32_t*>(data)[i] = uint32_t{ElementAt<uint16_t>(x.data, i)}
+                                      << 16;
+  }
+}
+
 std::optional<Weights::Form> Weights::Choose(const std::string& name,
                                              const Constant& given) {
   if (given.count() < kMinWeightElements) return std::nullopt;
@@ -171,6 +192,14 @@ std::optional<Weights::Form> Weights::Choose(const std::string& name,
   if (x.data != given.data) copies_.emplace(x.data, std::exchange(x.owner, {}));
   const auto added = entries_.emplace(std::move(key), Entry{x, is_table});
   return Form{&added->second.held, transposed};
+}
+
+Constant Weights::Aligned(const Constant& constant) {
+  Constant copy = OnNewPages(constant);
+  std::memcpy(const_cast<void*>(copy.data), constant.data, constant.bytes());
+  UnloadFilePages(constant.data, constant.bytes());
+  copies_.emplace(copy.data, std::exchange(copy.owner, {}));
+  return copy;
 }
 
 void Weights::Release(const Constant& constant) {

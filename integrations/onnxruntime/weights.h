@@ -13,6 +13,13 @@
 
 namespace shapejit::ort {
 
+// A constant of the same dtype and shape. It is all zeros, and takes no memory
+// until it is written.
+Constant OnNewPages(const Constant& like);
+// Undoes the choice of a form: writes its numbers into `to`, which is
+// OnNewPages.
+void RestoreFromForm(const Constant& held, bool transposed, const Constant& to);
+
 class Weights {
  public:
   // What stands for a constant, once it is reshaped or transposed, and widened.
@@ -27,6 +34,9 @@ class Weights {
   // constants get the same `held`, and so do an embedding and the output layer
   // that is tied to it. Nothing if the constant is too small to matter.
   std::optional<Form> Choose(const std::string& name, const Constant& given);
+
+  // A copy that lasts until it is released.
+  Constant Aligned(const Constant& constant);
 
   // Says that the data of this constant, of any origin, will not be read again.
   void Release(const Constant& constant);

@@ -16,16 +16,15 @@ class TypeTracer final : public Definition {
     for (const Operand& input : call.inputs()) types_.push_back(input.type);
   }
 
-  absl::StatusOr<Argument> Apply(absl::string_view op_name,
-                                 std::vector<Argument> arguments) override {
-    SJ_ASSIGN_OR_RETURN(const Op* op, FindOp(op_name));
-    std::vector<int> tensors;
-    const std::vector<NamedArgument> named =
-        Renumber(std::move(arguments), tensors);
+  absl::StatusOr<Argument> ApplyNamed(
+      absl::string_view op_name,
+      std::vector<NamedArgument> arguments) override {
+    SJ_ASSIGN_OR_RETURN(const Op* op, FindAnyOp(op_name));
+    const std::vector<int> tensors = Renumber(arguments);
     std::vector<TensorType> types;
     types.reserve(tensors.size());
     for (const int index : tensors) types.push_back(types_[index]);
-    SJ_ASSIGN_OR_RETURN(const Call call, Call::Bind(*op, named, types));
+    SJ_ASSIGN_OR_RETURN(const Call call, Call::Bind(*op, arguments, types));
     SJ_ASSIGN_OR_RETURN(Inferred inferred, Inference::Run(call));
     // So that a rule reads the same when a run breaks it.
     for (Guard& guard : inferred.guards) {
@@ -51,18 +50,24 @@ class TypeTracer final : public Definition {
 
 }  // namespace
 
-std::vector<NamedArgument> Renumber(std::vector<Argument> arguments,
-                                    std::vector<int>& tensors) {
+absl::StatusOr<Argument> Definition::Apply(absl::string_view op_name,
+                                           std::vector<Argument> arguments) {
   std::vector<NamedArgument> named;
   named.reserve(arguments.size());
-  for (Argument& argument : arguments) {
-    if (auto* tensor = std::get_if<TensorArgument>(&argument)) {
+  for (Argument& argument : arguments)
+    named.push_back({"", std::move(argument)});
+  return ApplyNamed(op_name, std::move(named));
+}
+
+std::vector<int> Renumber(std::vector<NamedArgument>& arguments) {
+  std::vector<int> tensors;
+  for (auto& [name, value] : arguments) {
+    if (auto* tensor = std::get_if<TensorArgument>(&value)) {
       tensors.push_back(
           std::exchange(tensor->index, static_cast<int>(tensors.size())));
     }
-    named.push_back({"", std::move(argument)});
   }
-  return named;
+  return tensors;
 }
 
 absl::StatusOr<Inferred> InferByDefinition(const Call& call) {

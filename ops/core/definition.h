@@ -21,15 +21,16 @@ class Definition {
   virtual ~Definition() = default;
 
   // Calls an operator that has one result, whose size does not depend on data.
-  // The arguments are positional, and hold no list of tensors.
-  virtual absl::StatusOr<Argument> Apply(absl::string_view op_name,
-                                         std::vector<Argument> arguments) = 0;
+  // It may be internal. The arguments hold no list of tensors.
+  virtual absl::StatusOr<Argument> ApplyNamed(
+      absl::string_view op_name, std::vector<NamedArgument> arguments) = 0;
+  // The same, with positional arguments.
+  absl::StatusOr<Argument> Apply(absl::string_view op_name,
+                                 std::vector<Argument> arguments);
 };
 
-// Makes the arguments positional, and numbers their tensors from 0.
-// `tensors` gets the index that each of those had.
-std::vector<NamedArgument> Renumber(std::vector<Argument> arguments,
-                                    std::vector<int>& tensors);
+// Numbers the arguments' tensors from 0, and returns the index that each had.
+std::vector<int> Renumber(std::vector<NamedArgument>& arguments);
 
 absl::StatusOr<Inferred> InferByDefinition(const Call& call);
 

@@ -14,6 +14,7 @@ Drafted RecognizeGelu(const Term& term, Draft& draft);
 Drafted RecognizeSilu(const Term& term, Draft& draft);
 Drafted RecognizeQuantizedProduct(const Term& term, Draft& draft);
 Drafted RecognizeQuantizedGather(const Term& term, Draft& draft);
+Drafted RecognizeScaledConvolution(const Term& term, Draft& draft);
 Drafted RecognizeRotary(const Term& term, Draft& draft);
 Drafted RecognizeAttention(const Term& term, Draft& draft);
 // A call of attention whose keys and values were repeated for each group.

@@ -84,6 +84,22 @@ class Program {
                                      rule.c_str()));
   }
 
+  // What a size is in a run where these symbols have these values.
+  int64_t Evaluate(const Size& size,
+                   detail::List<std::pair<Size, int64_t>> bindings) const {
+    std::vector<sj_size> symbols;
+    std::vector<int64_t> values;
+    for (const auto& [symbol, value] : bindings) {
+      symbols.push_back(symbol.get());
+      values.push_back(value);
+    }
+    int64_t result = 0;
+    detail::Check(sj_program_evaluate_size(get(), size.get(), symbols.data(),
+                                           values.data(), symbols.size(),
+                                           &result));
+    return result;
+  }
+
   DType DTypeOf(Value value) const { return CTypeOf(value).dtype; }
 
   std::vector<Size> ShapeOf(Value value) const {
@@ -141,6 +157,10 @@ class Plan {
     const char* text = nullptr;
     detail::Check(sj_plan_describe(get(), &text));
     return text;
+  }
+
+  bool HoldsConstant(size_t index) const {
+    return sj_plan_holds_constant(get(), index) != 0;
   }
 
   // Copies a constant back into contiguous host memory of its size.

@@ -134,7 +134,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--cache", type=Path, metavar="FOLDER", help="where the forms are kept")
     add("--threads", type=_count, default=cores)
 
-    turns = {sweep: (5, 0.02), peers: (5, 0.02), model: (3, 0.15)}
+    suite = commands.add_parser(
+        "suite", help="race models of text, vision and speech in ONNX Runtime"
+    )
+    add = suite.add_argument
+    add("--models", type=_list_of(str), help="a list with commas; by default, all")
+    add("--cache", type=Path, metavar="FOLDER", help="where the files are kept")
+    add("--threads", type=_count, default=cores)
+
+    turns = {sweep: (5, 0.02), peers: (5, 0.02), model: (3, 0.15), suite: (5, 0.3)}
     for command, (rounds, seconds) in turns.items():
         add = command.add_argument
         add("--rounds", type=_count, default=rounds, help="turns for each contender")
@@ -146,7 +154,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     options = _parser().parse_args()
-    extra = "bench-models" if options.command == "model" else "bench"
+    extra = "bench-models" if options.command in ("model", "suite") else "bench"
     try:
         importlib.import_module(f"._{options.command}", __package__).run(options)
     except ModuleNotFoundError as error:

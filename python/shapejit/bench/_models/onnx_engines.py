@@ -72,6 +72,19 @@ class OnnxModel(Session):
         return work, work()
 
 
+class FedModel(Session):
+    """Any model, on one given feed."""
+
+    def __init__(
+        self, path: Path, threads: int, plug_in: bool, feed: Mapping[str, Array]
+    ) -> None:
+        super().__init__(path, threads, plug_in)
+        self._work = partial(self.session.run, None, feed)
+
+    def prepare(self, cell: Sizes) -> tuple[Work, list[Array]]:
+        return self._work, self._work()
+
+
 class OnnxDecoder(Session, Decoder):
     """Binds the caches, so that no run allocates them or copies them out.
 

@@ -24,7 +24,7 @@ BITS = {"q8_0": 8, "q4_0": 4}  # The forms that llama.cpp and the example run.
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Exporters and quantisers have much to say that nobody can act on."""
     level = logging.root.manager.disable
     logging.disable(logging.WARNING)
@@ -36,6 +36,11 @@ def _quiet() -> Iterator[None]:
         logging.disable(level)
 
 
+def default_cache() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(home, "shapejit-models")
+
+
 class Source:
     def __init__(self, name: str, cache: Path | None) -> None:
         if Path(name).is_dir():
@@ -44,9 +49,7 @@ class Source:
             wanted = ["*.json", "*.jinja", "merges.txt", "model*.safetensors"]
             found = huggingface_hub.snapshot_download(name, allow_patterns=wanted)
             self.folder, name = Path(found), name.rpartition("/")[2]
-        if cache is None:
-            home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-            cache = Path(home, "shapejit-models")
+        cache = cache or default_cache()
         self._cache = cache / f"{Path(name).resolve().name}-{self._fingerprint()}"
 
     def _fingerprint(self) -> str:
@@ -76,7 +79,7 @@ class Source:
             # A form that was cut short is never found.
             with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
                 (folder := Path(scratch, form)).mkdir()
-                with _quiet():
+                with quiet():
                     self._write(form, folder / path.name)
                 folder.rename(path.parent)
         return path

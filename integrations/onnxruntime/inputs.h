@@ -1,0 +1,73 @@
+// The inputs of a partition's program, and what it assumes about their sizes.
+
+#ifndef SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_INPUTS_H_
+#define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_INPUTS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "integrations/onnxruntime/hints.h"
+#include "integrations/onnxruntime/sizes.h"
+#include "shapejit/shapejit.hpp"
+
+namespace shapejit::ort {
+
+// What a run takes from one of the partition's inputs.
+struct PassedInput {
+  std::string name;
+  // If it is set, this element is a size input, or else must be the guess's
+  // number. Otherwise the tensor is an input.
+  std::optional<size_t> element;
+  Guess guess;
+};
+
+class Inputs {
+ public:
+  // `example` is the run that the program is for, if there has been one. It
+  // fits the hints. All three outlive this.
+  Inputs(Program& program, Hints& hints, const Observations* example)
+      : program_(&program), hints_(&hints), example_(example) {}
+
+  // In the order of the program's inputs.
+  const std::vector<PassedInput>& passed() const { return passed_; }
+  bool Has(const std::string& name) const;
+
+  Value AddTensor(const std::string& name, DType dtype,
+                  const std::vector<Guess>& dims);
+  // The elements of a tensor that has been added, as its hint has them.
+  Sizes AddElements(const std::string& name,
+                    const std::vector<Guess>& elements);
+  // A hint for the elements of such a tensor, of which there are `count`.
+  std::vector<Guess> GuessElements(const std::string& name, size_t count);
+  // What another partition may expect of a size of this one.
+  Guess GuessOf(const Size& size);
+
+  // Whether `left` stands to `right` in one of these orders. If the types leave
+  // that open, the example decides, and with none it is taken to.
+  bool IsLikely(const Size& left, int32_t orders, const Size& right) const;
+  // The same, and the program is then only for runs that give this answer.
+  bool Assume(const Size& left, int32_t orders, const Size& right);
+  // The size, if it is a number. Otherwise that of the example, if there is
+  // one, and the program is then only for runs that have it.
+  std::optional<int64_t> Fix(const Size& size);
+
+ private:
+  void Bind(const Size& symbol, const std::string& text,
+            std::optional<int64_t> value);
+
+  Program* program_;
+  Hints* hints_;
+  const Observations* example_;
+  std::vector<PassedInput> passed_;
+  std::map<int64_t, Guess> guesses_;  // By sj_size.unknown.
+  std::vector<std::pair<Size, int64_t>> bindings_;
+};
+
+}  // namespace shapejit::ort
+
+#endif  // SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_INPUTS_H_

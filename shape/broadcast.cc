@@ -73,7 +73,8 @@ Dim WithoutRedundantOperands(const Dim& broadcast) {
 // Given that `a` and `b` are compatible, one that cannot be 1 by itself is the
 // result.
 Dim BroadcastDim(const Dim& a, const Dim& b) {
-  if (std::is_eq(CompareForms(a, b))) return a;
+  if (std::is_eq(CompareForms(a, b)) || b.constant() == 1) return a;
+  if (a.constant() == 1) return b;
   const bool a_decides = Eq(a, 1).truth() == Truth::kFalse;
   const bool b_decides = Eq(b, 1).truth() == Truth::kFalse;
   if (b_decides && (!a_decides || b.constant())) return b;

@@ -15,6 +15,7 @@
 #include "graph/pattern.h"
 #include "graph/rewriter.h"
 #include "ops/engines/window.h"
+#include "shape/broadcast.h"
 
 namespace sj {
 namespace {
@@ -22,6 +23,22 @@ namespace {
 bool HasWindows(const Node& node) {
   const std::string& name = node.op().name;
   return name.ends_with("convolution") || name.ends_with("_pool");
+}
+
+// Whether it is a convolution that only multiplies each pixel by a matrix.
+bool IsPointwise(const Node& node) {
+  if (node.op().name != "convolve") return false;
+  const Call& call = node.call();
+  const Shape& weight = call.Tensor("weight").type.shape;
+  const auto is_plain = [](const Window& window) {
+    return window.stride == 1 && Eq(window.taps, 1).IsProved() &&
+           Eq(window.before, 0).IsProved() && Eq(window.after, 0).IsProved();
+  };
+  // A product of narrow floats is rounded before its bias is added.
+  return SizeOf(call.Tensor("input").type.dtype) != 2 &&
+         call.Int("groups") == 1 && !call.Bool("transposed") &&
+         std::ranges::all_of(WindowsOf(call, absl::MakeSpan(weight).subspan(2)),
+                             is_plain);
 }
 
 class ChannelTurner {
@@ -37,7 +54,10 @@ class ChannelTurner {
         rewriter_.Replace(
             node.result(),
             Transposed(rewriter_[node.inputs.front()], PermutationOf(node)));
-      } else if (const std::optional<ValueId> last = InChannelsLast(node)) {
+      } else if (may_reorder_sums_ && IsPointwise(node)) {
+        rewriter_.Replace(node.result(), AsProduct(node));
+      } else if (const std::optional<ValueId> last = InChannelsLast(node);
+                 last && StandsFor(*last, node)) {
         rewriter_.Replace(node.result(),
                           Transposed(*last, ToChannelsFirst(RankOf(*last))));
       } else {
@@ -122,6 +142,31 @@ class ChannelTurner {
         name == "sum" || name == "mean" || name == "max" || name == "softmax";
     if (!reduces || !node.call().Has("dim")) return std::nullopt;
     return AlongDims(node, "dim", inputs);
+  }
+
+  ValueId AsProduct(const Node& pointwise) {
+    const Operand& weight = pointwise.call().Tensor("weight");
+    std::vector<ValueId> tensors = rewriter_.InputsOf(pointwise);
+    const Shape matrix = {weight.type.shape[0], weight.type.shape[1]};
+    ValueId& right = tensors[weight.index];
+    right = rewriter_.Add(
+        "transpose",
+        {rewriter_.Add("reshape", {right}, {{"shape", SizeArgument(matrix)}})});
+    // The two begin with the same parameters, by other names.
+    const bool of_bytes = SizeOf(weight.type.dtype) == 1;
+    std::vector<NamedArgument> arguments = pointwise.call().Arguments();
+    arguments.resize(of_bytes ? 4 : 2);
+    for (NamedArgument& argument : arguments) argument.name.clear();
+    return rewriter_.AddCall(
+        *FindOp(of_bytes ? "int_matmul" : "matmul").value(), arguments,
+        tensors);
+  }
+
+  // The same sizes in another order may come out in another form.
+  bool StandsFor(ValueId last, const Node& node) const {
+    TensorType type = source_.type(node.result());
+    type.shape = Permuted(type.shape, ToChannelsLast(type.rank()));
+    return IsProvedSame(built().type(last), type);
   }
 
   // False if it is known to be repeated, as a number for each channel is.

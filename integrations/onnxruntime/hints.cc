@@ -147,6 +147,9 @@ void Hints::GuessResults(const Graph& graph, const Node& node) {
       std::ranges::generate(dims, [&] { return NewSymbol(); });
     }
     std::vector<Guess>& dims = hints_.at(name).dims;
+    if (node.op == "NonZero" && first != nullptr && dims.size() == 2) {
+      dims.front() = {.number = std::max<int64_t>(std::ssize(first->dims), 1)};
+    }
     for (size_t d = 0;
          is_like_first && dims.size() == first->dims.size() && d < dims.size();
          ++d) {

@@ -45,7 +45,8 @@ Results SizeRule(const Site& site) {
   return {{.dtype = kI64, .elements = Sizes{Product(site.Input(0).shape)}}};
 }
 
-// Beside a size of 0, ONNX Runtime works out a -1 from the dims that are not 0.
+// Beside a 0 that allowzero keeps, ONNX Runtime works out a -1 from the dims
+// that are not 0.
 void FillInBesideZero(const Sizes& input, Sizes& shape) {
   const auto is_zero = [](const Size& size) { return IsSame(size, 0); };
   const auto open = std::ranges::find_if(
@@ -77,7 +78,7 @@ Results ReshapeRule(const Site& site) {
     }
     if (may_copy && IsSame(size, 0)) size = x.shape[i];
   }
-  FillInBesideZero(x.shape, shape);
+  if (copyable == 0) FillInBesideZero(x.shape, shape);
   return {builder.Reshape(x, shape)};
 }
 
@@ -278,22 +279,29 @@ Results ConcatRule(const Site& site) {
   parts.reserve(site.input_count());
   for (size_t i = 0; i < site.input_count(); ++i)
     parts.push_back(site.Tensor(i));
-  const Operand first = parts.front();
-  const int64_t axis = site.node.Int("axis", 0);
-  const auto agrees = [&](const Operand& x) {
-    bool all = x.rank() == first.rank();
+  const int64_t axis =
+      NormalAxis(site.node.Int("axis", 0), parts.front().rank());
+  const auto agree = [&](const Operand& x, const Operand& y) {
+    bool all = x.rank() == y.rank();
     for (int64_t d = 0; all && d < x.rank(); ++d) {
-      all = d == axis || d == axis + x.rank() ||
-            builder.IsLikely(x.shape[d], SJ_EQUAL, first.shape[d]);
+      all = d == axis || builder.IsLikely(x.shape[d], SJ_EQUAL, y.shape[d]);
     }
     return all;
   };
-  // ONNX Runtime passes over an empty tensor, whatever its other dims are.
-  if (!std::ranges::all_of(parts, agrees)) {
-    std::erase_if(parts, [&](const Operand& x) {
-      return !builder.Assume(Product(x.shape), SJ_GREATER, 0);
-    });
-    if (parts.empty()) return {first};
+  // ONNX Runtime takes an empty tensor whatever its other dims are. It leaves a
+  // gap as long as that is along the axis, and here the gap is zeros.
+  const auto full = std::ranges::find_if(parts, [&](const Operand& x) {
+    return builder.IsLikely(Product(x.shape), SJ_GREATER, 0);
+  });
+  const Operand model = full != parts.end() ? *full : parts.front();
+  for (Operand& x : parts) {
+    if (agree(x, model) || axis >= model.rank() ||
+        builder.Assume(Product(x.shape), SJ_GREATER, 0))
+      continue;
+    builder.Assume(Product(model.shape), SJ_GREATER, 0);
+    Sizes gap = model.shape;
+    gap[axis] = axis < x.rank() ? x.shape[axis] : 0;
+    x = builder.Filled(x.dtype, gap, 0);
   }
   std::vector<Arg> tensors;
   tensors.reserve(parts.size());
@@ -324,10 +332,18 @@ Results PadRule(const Site& site) {
   if (mode == "edge") mode = "replicate";
   if (mode == "wrap") mode = "circular";
   Sizes amounts(2 * x.rank());
+  Sizes shape = x.shape;
+  bool keeps_any = true;
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t axis = NormalAxis(axes[i], x.rank());
     Size before = pads[i];
     Size after = pads[i + axes.size()];
+    const Size kept = shape[axis] + Min(before, 0) + Min(after, 0);
+    const bool repeats =
+        mode != "constant" && !(IsSame(before, 0) && IsSame(after, 0));
+    keeps_any &=
+        site.builder.Assume(kept, SJ_GREATER + SJ_EQUAL, repeats ? 1 : 0);
+    shape[axis] = shape[axis] + before + after;
     // What is cut is gone before the rest is mirrored or repeated.
     if (mode != "constant") {
       x = SliceOf(site, x, axis, Max(0 - before, 0),
@@ -338,8 +354,17 @@ Results PadRule(const Site& site) {
     amounts[2 * (x.rank() - 1 - axis)] = before;
     amounts[2 * (x.rank() - 1 - axis) + 1] = after;
   }
-  return {
-      site.Call("pad", {*x.value, amounts, mode, {"value", PadValue(site)}})};
+  if (keeps_any)
+    return {
+        site.Call("pad", {*x.value, amounts, mode, {"value", PadValue(site)}})};
+  Need(
+      mode == "constant" || !site.builder.Assume(Product(shape), SJ_GREATER, 0),
+      "nothing is left to pad with");
+  const Operand none = site.builder.Filled(x.dtype, {0}, 0);
+  const Operand all = site.Call(
+      "pad",
+      {*none.value, Sizes{0, Product(shape)}, {"value", PadValue(site)}});
+  return {site.builder.Reshape(all, shape)};
 }
 
 Results DepthToSpaceRule(const Site& site) {

@@ -84,7 +84,8 @@ auto ReductionBy(const std::string& op) {
     auto axes = site.Ints("axes", 1).value_or(std::vector<int64_t>{});
     if (axes.empty() && site.node.Int("noop_with_empty_axes", 0) == 0)
       axes = AxesFrom(0, x.rank());
-    if (axes.empty()) return {is_norm ? site.Map("abs", {x}) : x};
+    if (axes.empty() || x.rank() == 0)
+      return {is_norm ? site.Map("abs", {x}) : x};
     const bool keeps = site.node.Int("keepdims", 1) != 0;
     for (int64_t& axis : axes) axis = NormalAxis(axis, x.rank());
     for (const int64_t axis : axes) {

@@ -29,7 +29,7 @@ class Windows {
   }
 
   // For a convolution or a pool.
-  std::vector<Arg> Args() const {
+  Sizes Pads() const {
     Sizes pads = GivenPads();
     for (size_t d = 0; KeepsSize() && d < rank(); ++d) {
       const int64_t stride = Ints("strides", 1)[d];
@@ -42,7 +42,28 @@ class Windows {
            "its windows leave gaps, and it pads by itself");
       Share(covers ? needed : Max(needed, 0), d, pads);
     }
-    return ArgsWith(pads);
+    return pads;
+  }
+
+  // ONNX Runtime divides towards zero. So where a pool's window is longer than
+  // a dim, it has one result, or from a stride longer none. This pads for one,
+  // and returns the dims that have none.
+  std::vector<int64_t> MakeRoomForOne(Sizes& pads) const {
+    std::vector<int64_t> empty;
+    for (size_t d = 0; d < rank(); ++d) {
+      const Size lack = Span(d) - sizes_[d] - pads[d] - pads[rank() + d];
+      if (site_.builder.Assume(lack, SJ_LESS + SJ_EQUAL, 0)) continue;
+      pads[rank() + d] = pads[rank() + d] + lack;
+      if (!site_.builder.Assume(lack, SJ_LESS, Ints("strides", 1)[d]))
+        empty.push_back(2 + static_cast<int64_t>(d));
+    }
+    return empty;
+  }
+
+  std::vector<Arg> ArgsWith(const Sizes& pads) const {
+    return {{"stride", ListArg(Ints("strides", 1))},
+            {"padding", pads},
+            {"dilation", ListArg(Ints("dilations", 1))}};
   }
 
   std::vector<Arg> TransposedArgs() const {
@@ -98,12 +119,6 @@ class Windows {
     pads[rank() + d] = total - pads[d];
   }
 
-  std::vector<Arg> ArgsWith(const Sizes& pads) const {
-    return {{"stride", ListArg(Ints("strides", 1))},
-            {"padding", pads},
-            {"dilation", ListArg(Ints("dilations", 1))}};
-  }
-
   const Site& site_;
   Sizes sizes_;
   Sizes taps_;
@@ -117,8 +132,8 @@ Operand Convolve(const Site& site, const char* op, const Operand& x,
   Need(weight.rank() > 2, "the weights have no window");
   const Windows windows(site, x,
                         {weight.shape.begin() + 2, weight.shape.end()});
-  std::vector<Arg> args =
-      IsTransposed(site) ? windows.TransposedArgs() : windows.Args();
+  std::vector<Arg> args = IsTransposed(site) ? windows.TransposedArgs()
+                                             : windows.ArgsWith(windows.Pads());
   args.insert(args.end(), {{"input", *x.value},
                            {"weight", *weight.value},
                            {"groups", site.node.Int("group", 1)}});
@@ -198,17 +213,24 @@ Results PoolRule(const Site& site) {
   const Operand x = site.Tensor(0);
   const auto taps = site.node.Find<std::vector<int64_t>>("kernel_shape")
                         .value_or(std::vector<int64_t>{});
-  std::vector<Arg> args = Windows(site, x, {taps.begin(), taps.end()}).Args();
+  const Windows windows(site, x, {taps.begin(), taps.end()});
+  Sizes pads = windows.Pads();
+  const std::vector<int64_t> empty_dims = windows.MakeRoomForOne(pads);
+  std::vector<Arg> args = windows.ArgsWith(pads);
   const bool pads_by_itself =
       site.node.Text("auto_pad", "NOTSET").starts_with("SAME");
   args.insert(args.end(), {{"input", *x.value},
                            {"kernel_size", ListArg(taps)},
                            {"ceil_mode", site.node.Int("ceil_mode", 0) != 0 &&
                                              !pads_by_itself}});
-  if (site.node.op == "MaxPool") return {site.Call("max_pool", args)};
-  args.emplace_back("count_include_pad",
-                    site.node.Int("count_include_pad", 0) != 0);
-  return {site.Call("avg_pool", args)};
+  const bool averages = site.node.op == "AveragePool";
+  if (averages)
+    args.emplace_back("count_include_pad",
+                      site.node.Int("count_include_pad", 0) != 0);
+  Operand y = site.Call(averages ? "avg_pool" : "max_pool", args);
+  for (const int64_t dim : empty_dims)
+    y = site.Call("slice", {*y.value, dim, 0, 0});
+  return {y};
 }
 
 // The scale and the shift have a number for each channel.

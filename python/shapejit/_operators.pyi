@@ -7,83 +7,89 @@ from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias
 _Array: TypeAlias = Any
 
 __all__ = [
-    'abs',
-    'add',
-    'addbmm',
-    'append_cache',
-    'arange',
-    'argmax',
-    'attention',
-    'bincount',
-    'bitwise_and',
-    'cast',
-    'chunk_cat',
-    'clamp',
-    'concat',
-    'cos',
-    'cumsum',
-    'dequantize',
-    'div',
-    'dynamic_quantize',
-    'elementwise',
-    'eq',
-    'erf',
-    'exp',
-    'expand',
-    'fmod',
-    'from_size',
-    'gather',
-    'gaussian_nll_loss',
-    'ge',
-    'gelu',
-    'gt',
-    'index_copy',
-    'int_matmul',
-    'interpolate',
-    'layer_norm',
-    'le',
-    'log',
-    'logdet',
-    'logical_and',
-    'logical_not',
-    'logical_or',
-    'logical_xor',
-    'lt',
-    'matmul',
-    'max',
-    'maximum',
-    'mean',
-    'minimum',
-    'mul',
-    'ne',
-    'neg',
-    'one_hot',
-    'pow',
-    'put_along_axis',
-    'quantize',
-    'quantized_gather',
-    'quantized_matmul',
-    'relu',
-    'reshape',
-    'rms_norm',
-    'rotary_embedding',
-    'round',
-    'rsqrt',
-    'scatter_reduce',
-    'sigmoid',
-    'silu',
-    'sin',
-    'slice',
-    'slogdet',
-    'softmax',
-    'sqrt',
-    'sub',
-    'sum',
-    'tanh',
-    'topk',
-    'transpose',
-    'upsample_nearest',
-    'where',
+    "abs",
+    "add",
+    "addbmm",
+    "append_cache",
+    "arange",
+    "argmax",
+    "attention",
+    "avg_pool",
+    "bincount",
+    "bitwise_and",
+    "cast",
+    "chunk_cat",
+    "clamp",
+    "concat",
+    "convolution",
+    "cos",
+    "cumsum",
+    "dequantize",
+    "div",
+    "dynamic_quantize",
+    "elementwise",
+    "eq",
+    "erf",
+    "exp",
+    "expand",
+    "fmod",
+    "from_size",
+    "gather",
+    "gaussian_nll_loss",
+    "ge",
+    "gelu",
+    "gt",
+    "index_copy",
+    "int_convolution",
+    "int_matmul",
+    "interpolate",
+    "layer_norm",
+    "le",
+    "log",
+    "logdet",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "lt",
+    "matmul",
+    "max",
+    "max_pool",
+    "maximum",
+    "mean",
+    "minimum",
+    "mul",
+    "ne",
+    "neg",
+    "one_hot",
+    "pad",
+    "pow",
+    "put_along_axis",
+    "quantize",
+    "quantized_gather",
+    "quantized_matmul",
+    "relu",
+    "resample",
+    "reshape",
+    "rms_norm",
+    "rotary_embedding",
+    "round",
+    "rsqrt",
+    "scatter_reduce",
+    "sigmoid",
+    "silu",
+    "sin",
+    "slice",
+    "slogdet",
+    "softmax",
+    "sqrt",
+    "sub",
+    "sum",
+    "tanh",
+    "topk",
+    "transpose",
+    "upsample_nearest",
+    "where",
 ]
 
 def abs(
@@ -329,6 +335,51 @@ def attention(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def avg_pool(
+    input: _Array,
+    kernel_size: SupportsIndex | Sequence[SupportsIndex],
+    stride: SupportsIndex | Sequence[SupportsIndex] | None = None,
+    padding: SupportsIndex | Sequence[SupportsIndex] = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    dilation: SupportsIndex | Sequence[SupportsIndex] = 1,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The mean of each window of each channel, as avg_pool1d and avg_pool2d give it.
+    It is summed in f64, and that of no elements is 0.
+
+    - `input`: a tensor (f16 bf16 f32 f64). [N,C], then 1 or 2 spatial dims.
+    - `kernel_size`: an integer or a list of integers. A window's taps, in all
+      spatial dims or in each.
+    - `stride`: an integer or a list of integers. For all spatial dims or for each.
+      By default, kernel_size.
+    - `padding`: an integer or a list of integers, which in a program may depend on
+      its sizes. For both ends of all spatial dims, or of each. With twice as many
+      numbers as spatial dims, it is that before each and then that after each.
+    - `ceil_mode`: true or false. Keeps a last window that runs past the padding,
+      and drops any that start after the input's end.
+    - `count_include_pad`: true or false. Whether padding counts, as zeros.
+    - `dilation`: an integer or a list of integers. The distance between a window's
+      taps, in all spatial dims or in each.
+
+    Result: The dtype, N and C of input. Each spatial dim is (in + padding at both
+    ends - dilation * (kernel_size - 1) - 1) / stride + 1, rounded down unless
+    ceil_mode.
+
+    Errors: It is a shape error if no window fits.
+
+        $ shapejit run avg_pool 'f32:[[[1,5,2,4,3]]]' kernel_size=2
+        f32:[[[3,3]]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def bincount(
     x: _Array,
     weights: _Array | None = None,
@@ -517,6 +568,59 @@ def concat(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def convolution(
+    input: _Array,
+    weight: _Array,
+    bias: _Array | None = None,
+    stride: SupportsIndex | Sequence[SupportsIndex] = 1,
+    padding: SupportsIndex | Sequence[SupportsIndex] = 0,
+    dilation: SupportsIndex | Sequence[SupportsIndex] = 1,
+    transposed: bool = False,
+    output_padding: SupportsIndex | Sequence[SupportsIndex] = 0,
+    groups: SupportsIndex = 1,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""A convolution over 1 or 2 spatial dims, as conv1d, conv2d and their transposes
+    give it. It is summed in f32 or wider, and rounded once. Padding is zeros, which
+    may or may not make NaN of a weight that is not finite.
+
+    - `input`: a tensor (f16 bf16 f32 f64). [N,C], then 1 or 2 spatial dims.
+    - `weight`: a tensor (f16 bf16 f32 f64). [O,C/groups], or if transposed
+      [C,O/groups], and then a window's taps.
+    - `bias`: a tensor (f16 bf16 f32 f64). Has the shape [O].
+    - `stride`: an integer or a list of integers. For all spatial dims, or for each.
+    - `padding`: an integer or a list of integers, which in a program may depend on
+      its sizes. For both ends of all spatial dims, or of each. With twice as many
+      numbers as spatial dims, it is that before each and then that after each.
+    - `dilation`: an integer or a list of integers. The distance between a window's
+      taps, in all spatial dims or in each.
+    - `transposed`: true or false. Each element of input adds a window to the
+      result, and padding cuts that.
+    - `output_padding`: an integer or a list of integers. If transposed, lengthens
+      all spatial dims, or each, at the end.
+    - `groups`: an integer. Cuts the channels of input and of the result into so
+      many groups, each of which is convolved by itself.
+
+    Result: [N,O], in the dtype that input and weight promote to. With span =
+    dilation * (taps - 1) + 1, and p the padding at both ends, a spatial dim is (in
+    + p - span) / stride + 1, rounded down, or if transposed (in - 1) * stride +
+    span + output_padding - p.
+
+    Errors: It is a shape error if a spatial dim of the result would not be
+    positive.
+
+        $ shapejit run convolution 'f32:[[[1,2,3,4]]]' 'f32:[[[1,10]]]' stride=2
+        f32:[[[21,43]]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def cos(
     input: _Array | float,
     *,
@@ -610,7 +714,7 @@ def div(
     input: _Array | float,
     other: _Array | float,
     *,
-    rounding_mode: Literal['trunc', 'floor'] | None = None,
+    rounding_mode: Literal["trunc", "floor"] | None = None,
     out: _Array | None = None,
     device: object = None,
 ) -> _Array:
@@ -897,7 +1001,7 @@ def gaussian_nll_loss(
     var: _Array | float,
     full: bool = False,
     eps: SupportsFloat = 1e-06,
-    reduction: Literal['none', 'mean', 'sum'] = 'mean',
+    reduction: Literal["none", "mean", "sum"] = "mean",
     *,
     out: _Array | None = None,
     device: object = None,
@@ -959,7 +1063,7 @@ def ge(
 def gelu(
     input: _Array | float,
     *,
-    approximate: Literal['none', 'tanh'] = 'none',
+    approximate: Literal["none", "tanh"] = "none",
     out: _Array | None = None,
     device: object = None,
 ) -> _Array:
@@ -1045,6 +1149,57 @@ def index_copy(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def int_convolution(
+    input: _Array,
+    weight: _Array,
+    input_zero_point: _Array | None = None,
+    weight_zero_point: _Array | None = None,
+    stride: SupportsIndex | Sequence[SupportsIndex] = 1,
+    padding: SupportsIndex | Sequence[SupportsIndex] = 0,
+    dilation: SupportsIndex | Sequence[SupportsIndex] = 1,
+    transposed: bool = False,
+    output_padding: SupportsIndex | Sequence[SupportsIndex] = 0,
+    groups: SupportsIndex = 1,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The exact convolution of input - input_zero_point with weight -
+    weight_zero_point. No step saturates, and only a sum that does not fit an i32
+    wraps.
+
+    - `input`: a tensor (u8 i8). [N,C], then 1 or 2 spatial dims.
+    - `weight`: a tensor (u8 i8). [O,C/groups], or if transposed [C,O/groups], and
+      then a window's taps.
+    - `input_zero_point`: a tensor (u8 i8). Has input's dtype and no dims. None is
+      0.
+    - `weight_zero_point`: a tensor (u8 i8). Has weight's dtype, and no dims or the
+      shape [O]. None is 0.
+    - `stride`: an integer or a list of integers. For all spatial dims, or for each.
+    - `padding`: an integer or a list of integers, which in a program may depend on
+      its sizes. For both ends of all spatial dims, or of each. With twice as many
+      numbers as spatial dims, it is that before each and then that after each.
+    - `dilation`: an integer or a list of integers. The distance between a window's
+      taps, in all spatial dims or in each.
+    - `transposed`: true or false. Each element of input adds a window to the
+      result, and padding cuts that.
+    - `output_padding`: an integer or a list of integers. If transposed, lengthens
+      all spatial dims, or each, at the end.
+    - `groups`: an integer. Cuts the channels of input and of the result into so
+      many groups, each of which is convolved by itself.
+
+    Result: i32, with the shape that convolution gives.
+
+        $ shapejit run int_convolution 'u8:[[[255,0,130]]]' 'i8:[[[-128,127]]]' u8:128
+        i32:[[[-32512,16638]]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def int_matmul(
     input: _Array,
     other: _Array,
@@ -1081,12 +1236,16 @@ def interpolate(
     input: _Array,
     size: SupportsIndex | Sequence[SupportsIndex] | None = None,
     scale_factor: SupportsFloat | Sequence[SupportsFloat] | None = None,
-    mode: Literal['nearest', 'nearest-exact'] = 'nearest',
+    mode: Literal[
+        "nearest", "nearest-exact", "linear", "bilinear", "trilinear"
+    ] = "nearest",
+    align_corners: bool = False,
     *,
     out: _Array | None = None,
     device: object = None,
 ) -> _Array:
-    r"""Resizes the spatial dims as upsample_nearest does.
+    r"""Resizes the spatial dims as upsample_nearest does, or else by resample at the
+    positions (i+0.5)*r - 0.5, with the same r.
 
     - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). [N,C], then 1, 2
       or 3 spatial dims.
@@ -1094,12 +1253,15 @@ def interpolate(
       sizes. One for all spatial dims, or one for each.
     - `scale_factor`: a number or a list of numbers. One for all spatial dims, or
       one for each.
-    - `mode`: one of nearest, nearest-exact. nearest-exact is upsample_nearest with
-      exact.
+    - `mode`: one of nearest, nearest-exact, linear, bilinear, trilinear.
+      nearest-exact is upsample_nearest with exact. The last three are for floats
+      with 1, 2 and 3 spatial dims.
+    - `align_corners`: true or false. Makes the positions of a linear mode
+      i*(in-1)/(out-1).
 
     Result: The dtype, N and C of input. Each spatial dim is size, or floor(in *
-    scale_factor) in double. A result that the library allocates is channels-last if
-    input is, and is not also contiguous.
+    scale_factor) in double. A result of nearest elements that the library allocates
+    is channels-last if input is, and is not also contiguous.
 
     Errors: Exactly one of size and scale_factor must be given, and be positive;
     else it is a value error. It is a shape error if a spatial dim is empty in only
@@ -1409,6 +1571,50 @@ def max(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def max_pool(
+    input: _Array,
+    kernel_size: SupportsIndex | Sequence[SupportsIndex],
+    stride: SupportsIndex | Sequence[SupportsIndex] | None = None,
+    padding: SupportsIndex | Sequence[SupportsIndex] = 0,
+    dilation: SupportsIndex | Sequence[SupportsIndex] = 1,
+    ceil_mode: bool = False,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""The largest element in each window of each channel, as max_pool1d and max_pool2d
+    give it. Padding is the lowest number, and NaN propagates.
+
+    - `input`: a tensor (u8 i8 i16 i32 i64 f16 bf16 f32 f64). [N,C], then 1 or 2
+      spatial dims.
+    - `kernel_size`: an integer or a list of integers. A window's taps, in all
+      spatial dims or in each.
+    - `stride`: an integer or a list of integers. For all spatial dims or for each.
+      By default, kernel_size.
+    - `padding`: an integer or a list of integers, which in a program may depend on
+      its sizes. For both ends of all spatial dims, or of each. With twice as many
+      numbers as spatial dims, it is that before each and then that after each.
+    - `dilation`: an integer or a list of integers. The distance between a window's
+      taps, in all spatial dims or in each.
+    - `ceil_mode`: true or false. Keeps a last window that runs past the padding,
+      and drops any that start after the input's end.
+
+    Result: The dtype, N and C of input. Each spatial dim is (in + padding at both
+    ends - dilation * (kernel_size - 1) - 1) / stride + 1, rounded down unless
+    ceil_mode.
+
+    Errors: It is a shape error if no window fits.
+
+        $ shapejit run max_pool 'i32:[[[1,5,2,4,3]]]' kernel_size=2
+        i32:[[[5,4]]]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def maximum(
     input: _Array | float,
     other: _Array | float,
@@ -1613,6 +1819,42 @@ def one_hot(
     - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
     """
 
+def pad(
+    input: _Array,
+    pad: SupportsIndex | Sequence[SupportsIndex],
+    mode: Literal["constant", "reflect", "replicate", "circular"] = "constant",
+    value: _Array | float = 0,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Adds elements at the ends of some dims.
+
+    - `input`: a tensor (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64).
+    - `pad`: an integer or a list of integers, which in a program may depend on its
+      sizes. How much to add before and after the last dim, then the one before it,
+      and so on. A negative number cuts.
+    - `mode`: one of constant, reflect, replicate, circular. The others mirror the
+      input without its end, repeat its end, and go round to its other end, as often
+      as it takes.
+    - `value`: a tensor or a scalar (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64). For
+      the mode constant. A tensor has no dims, and is cast.
+
+    Result: The dtype of input, and its shape with pad added.
+
+    Errors: To cut more than a dim has is a shape error. So is to pad an empty dim,
+    unless the mode is constant.
+
+        $ shapejit run pad 'i32:[1,2,3]' pad=2,1 mode=reflect
+        i32:[3,2,1,2,3,2]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
 def pow(
     input: _Array | float,
     other: _Array | float,
@@ -1649,7 +1891,9 @@ def put_along_axis(
     indices: _Array,
     values: _Array | float,
     axis: SupportsIndex,
-    reduce: Literal['assign', 'add', 'sum', 'mul', 'multiply', 'prod', 'mean', 'amin', 'amax'] = 'assign',
+    reduce: Literal[
+        "assign", "add", "sum", "mul", "multiply", "prod", "mean", "amin", "amax"
+    ] = "assign",
     include_self: bool = True,
     broadcast: bool = True,
     *,
@@ -1790,7 +2034,7 @@ def quantized_matmul(
     *,
     bits: SupportsIndex = 4,
     block_size: SupportsIndex | None = 32,
-    activations: Literal['float', 'int8'] = 'float',
+    activations: Literal["float", "int8"] = "float",
     out: _Array | None = None,
     device: object = None,
 ) -> _Array:
@@ -1841,6 +2085,37 @@ def relu(
 
         $ shapejit run relu 'f32:[-2,3]'
         f32:[0,3]
+
+    From Python:
+
+    - `out`: an array to write to and return, or a tuple with one for each result.
+      It may overlap the inputs.
+    - `device`: as in "cpu", "cuda:0" or "sim". By default, where the arrays are.
+    """
+
+def resample(
+    input: _Array,
+    positions: _Array,
+    dim: SupportsIndex = -1,
+    *,
+    out: _Array | None = None,
+    device: object = None,
+) -> _Array:
+    r"""Reads one dim at positions that may lie between its elements, by linear
+    interpolation. Any linear resizing is this, once for each dim.
+
+    - `input`: a tensor (f16 bf16 f32 f64).
+    - `positions`: a tensor (f32 f64). Has one dim. Those outside the input stand
+      for its ends.
+    - `dim`: an integer.
+
+    Result: The dtype and shape of input, with the size of positions at dim. It is
+    computed in the dtype that the two promote to, and then rounded.
+
+    Errors: It is a shape error to read an empty dim.
+
+        $ shapejit run resample 'f32:[10,20,40]' 'f32:[0.5,1.25,7]'
+        f32:[15,25,40]
 
     From Python:
 
@@ -2000,7 +2275,9 @@ def scatter_reduce(
     dim: SupportsIndex,
     index: _Array,
     src: _Array | float,
-    reduce: Literal['assign', 'add', 'sum', 'mul', 'multiply', 'prod', 'mean', 'amin', 'amax'],
+    reduce: Literal[
+        "assign", "add", "sum", "mul", "multiply", "prod", "mean", "amin", "amax"
+    ],
     include_self: bool = True,
     *,
     out: _Array | None = None,
@@ -2379,8 +2656,8 @@ def upsample_nearest(
     - `exact`: true or false. Takes i+0.5 for i, which lines up the cells' centres.
 
     Result: The dtype, N and C of input. Each spatial dim is size, or floor(in *
-    scale_factor) in double. A result that the library allocates is channels-last if
-    input is, and is not also contiguous.
+    scale_factor) in double. A result of nearest elements that the library allocates
+    is channels-last if input is, and is not also contiguous.
 
     Errors: Exactly one of size and scale_factor must be given, and be positive;
     else it is a value error. It is a shape error if a spatial dim is empty in only

@@ -50,9 +50,14 @@ struct Nearest {
   template <typename T>
   static SJ_INLINE T Apply(T x) {
     if constexpr (kIsFloat<T>) {
+#if defined(__clang__) && !defined(__HIP__) && \
+    (defined(__SSE4_1__) || defined(__aarch64__))
+      return __builtin_elementwise_roundeven(x);
+#else
       // A sum of this size has no fraction.
       constexpr auto kWhole = static_cast<T>(sizeof(T) == 4 ? 0x1p23 : 0x1p52);
       return Abs(x) < kWhole ? CopySign(Abs(x) + kWhole - kWhole, x) : x;
+#endif
     } else {
       return x;
     }

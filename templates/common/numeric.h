@@ -145,6 +145,13 @@ SJ_INLINE To Convert(From from) {
     return FloatToHalf(ToStickyFloat(from));
   } else if constexpr (kSame<To, BFloat16>) {
     return FloatToBFloat16(ToStickyFloat(from));
+  } else if constexpr (kIsFloat<From> && !kIsFloat<To> && sizeof(To) <= 2) {
+    // The limits are exact, and so this takes fewer steps in a vector.
+    const From number = IsNan(from) ? From{} : from;
+    const From low = Lowest<To>();
+    const From high = Highest<To>();
+    const From raised = number > low ? number : low;
+    return static_cast<To>(static_cast<int32_t>(raised < high ? raised : high));
   } else if constexpr (kIsFloat<From> && !kIsFloat<To>) {
     if (from >= static_cast<From>(Highest<To>())) return Highest<To>();
     if (from <= static_cast<From>(Lowest<To>())) return Lowest<To>();

@@ -36,14 +36,6 @@ struct Pooling {
   using Total = Choose<C::kAverages, double, Wide<Element>>;
 
   static SJ_INLINE Total Start() { return C::kAverages ? 0 : Lowest<Total>(); }
-  static SJ_INLINE Total Step(Total total, Element element) {
-    const Total x = Widen(element);
-    if constexpr (C::kAverages) {
-      return total + x;
-    } else {
-      return (x > total) | IsNan(x) ? x : total;
-    }
-  }
   static SJ_INLINE Element Finish(Total total, int64_t divisor) {
     if constexpr (C::kAverages) total /= static_cast<double>(divisor);
     return Convert<Element>(total);

@@ -54,6 +54,19 @@ SJ_INLINE Lanes<T, kCount> LoadLanes(const From* from) {
   }
 }
 
+// The same for elements of any type, if need be one by one.
+template <typename T, int kCount, typename From>
+SJ_INLINE Lanes<T, kCount> WidenLanes(const From* from) {
+  if constexpr (kWidensInLanes<From> &&
+                (kSame<T, float> || !kIsNarrowFloat<From>)) {
+    return LoadLanes<T, kCount>(from);
+  } else {
+    Lanes<T, kCount> lanes;
+    for (int i = 0; i < kCount; ++i) lanes[i] = Convert<T>(from[i]);
+    return lanes;
+  }
+}
+
 template <typename T, typename Vector>
 SJ_INLINE void StoreLanes(T* to, Vector lanes) {
   __builtin_memcpy(to, &lanes, sizeof(lanes));

@@ -4,7 +4,7 @@
 #define SHAPEJIT_TEMPLATES_CPU_POOL_H_
 
 #include "templates/common/pool_args.h"
-#include "templates/cpu/memory.h"
+#include "templates/cpu/lanes.h"
 #include "templates/cpu/task.h"
 
 namespace sj::kernel {
@@ -18,16 +18,27 @@ SJ_INLINE void PoolChannels(const PoolArgs& args, int64_t image, int64_t y,
   using Method = Pooling<C>;
   const int64_t divisor = C::kAverages ? args.Divisor(y, x) : 1;
   for (; first + kWidth <= args.channels; first += kWidth) {
-    typename Method::Total totals[kWidth];
-    for (auto& total : totals) total = Method::Start();
+    using Total = typename Method::Total;
+    Lanes<Total, kWidth> totals = Method::Start();
     Method::ForEachPixel(args, image, y, x, [&](const auto* source) {
-#pragma unroll
-      for (int c = 0; c < kWidth; ++c) {
-        totals[c] = Method::Step(totals[c], source[first + c]);
+      const auto numbers = WidenLanes<Total, kWidth>(source + first);
+      if constexpr (C::kAverages) {
+        totals += numbers;
+      } else if constexpr (kIsFloat<Total>) {
+        const auto larger = numbers > totals ? numbers : totals;
+        // NOLINTNEXTLINE(misc-redundant-expression): it finds NaN.
+        totals = numbers != numbers ? numbers : larger;
+      } else {
+        totals = __builtin_elementwise_max(numbers, totals);
       }
     });
-    for (int c = 0; c < kWidth; ++c) {
-      pixel[first + c] = Method::Finish(totals[c], divisor);
+    if constexpr (kSame<Total, typename C::Element>) {
+      if constexpr (C::kAverages) totals /= static_cast<Total>(divisor);
+      StoreLanes(pixel + first, totals);
+    } else {
+#pragma unroll
+      for (int c = 0; c < kWidth; ++c)
+        pixel[first + c] = Method::Finish(totals[c], divisor);
     }
   }
 }
@@ -45,8 +56,8 @@ void Pool(const PoolArgs& given, Task task) {
     auto* const pixel =
         static_cast<typename C::Element*>(args.output) + i * args.channels;
     int64_t first = 0;
-    PoolChannels<C, 32>(args, image, y, x, first, pixel);
-    PoolChannels<C, 8>(args, image, y, x, first, pixel);
+    PoolChannels<C, C::kAverages ? 16 : 32>(args, image, y, x, first, pixel);
+    PoolChannels<C, 4>(args, image, y, x, first, pixel);
     PoolChannels<C, 1>(args, image, y, x, first, pixel);
     if (++x < width) continue;
     x = 0;

@@ -24,7 +24,12 @@ SJ_INLINE void Pool(const PoolArgs& args) {
     auto total = Method::Start();
     Method::ForEachPixel(
         args, y.quotient, y.remainder, x.remainder, [&](const Element* pixel) {
-          total = Method::Step(total, pixel[channel.remainder]);
+          const typename Method::Total number = Widen(pixel[channel.remainder]);
+          if constexpr (C::kAverages) {
+            total += number;
+          } else if (number > total || IsNan(number)) {
+            total = number;
+          }
         });
     static_cast<Element*>(args.output)[i] =
         Method::Finish(total, args.Divisor(y.remainder, x.remainder));

@@ -125,6 +125,45 @@ TEST(CppApi, PreparesOnceAndRunsAtAnyLength) {
             SJ_ERROR_SHAPE);
 }
 
+TEST(CppApi, EvaluatesASizeForSomeRun) {
+  Program program;
+  const Size n = program.ShapeOf(program.Input("f32[n]")).front();
+  const Size past = program.SizeInput("past");
+  const Size size = FloorDiv(n - past, 2);
+  EXPECT_EQ(program.Evaluate(size, {{n, 3}, {past, 8}}), -3);
+  EXPECT_EQ(CodeThrownBy([&] { program.Evaluate(size, {{n, 3}}); }),
+            SJ_ERROR_VALUE);
+  EXPECT_EQ(CodeThrownBy([&] { program.Evaluate(n, {{size, 3}}); }),
+            SJ_ERROR_VALUE);
+}
+
+TEST(CppApi, ARunStopsBetweenStepsWhenAsked) {
+  Program program;
+  const Value sums = program.Call("cumsum", {program.Input("f32[2]"), 0});
+  program.Output(sums);
+  program.Output(program.Call("cumsum", {sums, 0}));
+  const Plan plan(Device(Runtime()), program);
+  const Floats input = {1, 2};
+  Floats first(2);
+  Floats second(2);
+  const std::vector<TensorView> views = {
+      input, {first.data(), {2}}, {second.data(), {2}}};
+  const sj_tensor inputs = views[0].c_tensor();
+  const std::vector outputs = {views[1].c_tensor(), views[2].c_tensor()};
+  int32_t asked = 0;
+  const sj_run_options options = {
+      .struct_size = sizeof(sj_run_options),
+      .should_stop =
+          [](void* count) { return (*static_cast<int32_t*>(count))++; },
+      .stop_context = &asked};
+  sj_error* const error =
+      sj_plan_run(plan.get(), &inputs, 1, outputs.data(), 2, &options);
+  EXPECT_EQ(sj_error_get_code(error), SJ_ERROR_STOPPED);
+  sj_error_destroy(error);
+  EXPECT_THAT(first, ElementsAre(1, 3));
+  EXPECT_THAT(second, ElementsAre(0, 0));
+}
+
 TEST(CppApi, ThrowsEachKindOfError) {
   const Device device{Runtime()};
   const auto call = [&](const char* op, const std::vector<Arg>& args) {

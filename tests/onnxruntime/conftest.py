@@ -4,3 +4,6 @@ def pytest_addoption(parser):
         action="store_true",
         help="run all of onnx's tests that have several nodes, not a sample",
     )
+    parser.addoption(
+        "--graphs", type=int, default=40, help="how many random graphs to try"
+    )

@@ -6,7 +6,7 @@ import onnxruntime as ort
 
 import shapejit.onnxruntime
 
-VERBOSE, INFO, FATAL = 0, 1, 4
+VERBOSE, INFO, WARNING, FATAL = 0, 1, 2, 4
 
 
 def parse(graph, opset=18):
@@ -30,8 +30,12 @@ def loadable(model):
     return model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
 
 
-def with_plugin(model, **settings):
-    return shapejit.onnxruntime.session(loadable(model), make_options(**settings))
+def with_plugin(model, *, claim_all=True, leave=(), **settings):
+    """Unlike a user's session, by default it claims even what gains nothing."""
+    options = make_options(**settings)
+    return shapejit.onnxruntime.session(
+        loadable(model), options, claim_all=claim_all, leave=leave
+    )
 
 
 def without_plugin(model, **settings):

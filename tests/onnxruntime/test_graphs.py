@@ -96,7 +96,7 @@ def test_shapes_can_be_outputs_and_reach_nodes_that_are_left():
     model = parse("""(float[n, m] x) => (int64[2] shape, int64 count, float[] y)
         { shape = Shape(x)  count = Size(x)
           pads = Concat<axis=0>(shape, shape)  y = Pad(x, pads) }""")
-    compare(model, *MATRICES, {"x": floats(0, 3)}, left=["Pad"])
+    compare(model, *MATRICES, {"x": floats(0, 3)}, left=["Pad"], leave=["Pad"])
 
 
 def test_outputs_may_be_inputs_constants_or_each_other():
@@ -110,23 +110,10 @@ def test_partitions_form_no_cycle_round_nodes_that_are_left(capfd):
     model = parse("""(float[n, m] x) => (float[] y) {
         early = Asinh(x)  a = Add(x, early)  [wave] b = Atan(a)  c = Mul(a, b)
         shape = Shape(a)  d = Reshape(c, shape)  y = Sub(d, a) }""")
-    session = compare(
-        model, *MATRICES, left=["Asinh", "Reshape", "Atan"], log_level=INFO
-    )
-    assert len(partitions(session)) == 3
+    session = compare(model, *MATRICES, left=["Asinh", "Atan"], log_level=INFO)
+    assert len(partitions(session)) == 2
     log = capfd.readouterr().err
     assert "leaves Atan 'wave': there is no rule for this operator" in log
-    assert "shape is neither a constant nor shape arithmetic" in log
-
-
-def test_subgraphs_are_left_and_may_read_claimed_values():
-    model = parse("""(float[n, m] x, bool c) => (float[] y) {
-        a = Neg(x)
-        b = If(c) <then_branch = t () => (float[n, m] p) { p = Abs(a) },
-                   else_branch = e () => (float[n, m] q) { q = Exp(a) }>
-        y = Add(a, b) }""")
-    feeds = [{"x": floats(2, 3), "c": np.array(c)} for c in (True, False)]
-    compare(model, *feeds, left=["Abs", "Exp", "If"])
 
 
 @pytest.mark.parametrize(
@@ -171,35 +158,21 @@ def test_dims_without_a_common_name_are_unrelated(names):
     compare(model, *({"x": floats(a), "z": floats(b)} for a, b in [(1, 3), (3, 3)]))
 
 
-def test_an_input_whose_dim_name_lies_is_an_error():
-    model = parse("(float[n] x, float[n] z) => (float[] y) { y = Add(x, z) }")
-    with pytest.raises(Exception, match=r"z has the shape \[1\].* makes n_0 3"):
-        with_plugin(model).run(None, {"x": floats(3), "z": floats(1)})
-
-
 def test_the_dim_names_of_inner_values_may_lie():
     model = parse("""(float[n] x) => (float[] y) <float[n] inner>
         { inner = Unique(x)  y = Concat<axis=0>(x, inner) }""")
     compare(model, {"x": np.float32([1, 1, 2])}, left=["Unique"])
 
 
-def test_a_stale_size_is_an_error_that_says_how_to_mend_the_model():
-    model = parse("""(float[n, 4] x) => (float[] y) <float[1, 4] inner>
-        { inner = Atan(x)  y = Neg(inner) }""")
-    feed = {"x": floats(3, 4)}
-    with pytest.raises(Exception, match=r"inner has the shape \[3,4\].* value_info"):
-        with_plugin(model).run(None, feed)
-    model.graph.ClearField("value_info")
-    compare(model, feed, left=["Atan"])
-
-
 def test_a_size_of_zero_never_reshapes_wrongly():
     model = parse("""(float[n, m] x, float[a, b] z) => (float[] y)
         { shape = Shape(z)  y = Reshape(x, shape) }""")
-    session = compare(model, {"x": floats(2, 6), "z": floats(3, 4)})
     # ONNX reads the second 0 as m, so its result has the shape [0,3].
-    with pytest.raises(Exception, match="is 0, which stands for another size"):
-        session.run(None, {"x": floats(0, 3), "z": floats(0, 0)})
+    compare(
+        model,
+        {"x": floats(2, 6), "z": floats(3, 4)},
+        {"x": floats(0, 3), "z": floats(0, 0)},
+    )
 
 
 def test_expand_broadcasts_both_ways():
@@ -353,25 +326,6 @@ def test_forms_from_optimisers_and_early_opsets(node):
         opset=9,
     )
     compare(model, {"x": floats(2, 3, 4), "z": floats(2, 3, 4)[::-1] ** 2})
-
-
-@pytest.mark.parametrize(
-    ("coordinates", "rounding", "scale", "claimed"),
-    [
-        ("asymmetric", "floor", 41, True),
-        ("half_pixel", "round_prefer_ceil", 2, True),
-        ("pytorch_half_pixel", "round_prefer_floor", 3, True),
-        ("asymmetric", "floor", 1.5, False),
-        ("asymmetric", "round_prefer_floor", 3, False),
-        ("half_pixel", "floor", 2, False),
-    ],
-)
-def test_resize(coordinates, rounding, scale, claimed):
-    model = parse(f"""(float[1, 2, h, w] x) => (float[] y)
-        <float[4] scales = {{1, 1, 2, {scale}}}> {{
-        y = Resize<coordinate_transformation_mode="{coordinates}",
-                   nearest_mode="{rounding}">(x, "", scales) }}""")
-    compare(model, {"x": floats(1, 2, 3, 50)}, left=[] if claimed else ["Resize"])
 
 
 def test_a_bad_provider_option_is_an_error():

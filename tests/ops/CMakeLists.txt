@@ -41,7 +41,7 @@ if(is_wider)
   # These differ from the others only in how they multiply bytes: with AVX-512
   # and no VNNI, and with AVX-VNNI.
   foreach(device cpu:x86-64-v4 cpu:alderlake)
-    shapejit_add_conformance(${device} FLAGS --thin ONLY IntMatmul QuantizedMatmul)
+    shapejit_add_conformance(${device} FLAGS --thin ONLY IntConvolution IntMatmul QuantizedMatmul)
   endforeach()
 endif()
 

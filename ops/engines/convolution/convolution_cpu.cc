@@ -28,6 +28,9 @@ constexpr int64_t kSumsBytes =
 constexpr int64_t kBytesBeforePatch =
     2 * kSumsBytes + kernel::kWidenedFilterBytes;
 
+// More would push each other out of the cache before they are used.
+using PrefetchedResults = std::array<kernel::ResultRows, 4>;
+
 struct ConvolutionRun : ProductRun {
   const kernel::ConvolutionArgs& whole;
   const std::byte* panels;
@@ -250,7 +253,29 @@ class ConvolutionWorker {
       }
       runs[job.run_count++] = run;
     });
+    PrefetchedResults results;
+    job.results = results.data();
+    job.result_count = FindResults(results);
     multiply(columns.end % shape_.columns, 0);
+  }
+
+  // Those of the output and the epilogue's inputs whose pixels are evenly
+  // spaced.
+  int FindResults(PrefetchedResults& results) const {
+    int count = 0;
+    for (int t = kernel::kMatmulOutput;
+         t < run_.args.tensors.size() && count < std::ssize(results); ++t) {
+      const kernel::Matrices& tensor = run_.args.tensors[t];
+      if (tensor.row == 0 ||
+          (block_.items > 1 &&
+           tensor.batch[0] != tensor.row * block_.rows.size()))
+        continue;
+      const int64_t column_step = tensor.column * run_.element_bytes[t];
+      results[count++] = {reinterpret_cast<uint64_t>(block_.corners[t]) -
+                              block_.columns.begin * column_step,
+                          tensor.row * run_.element_bytes[t], column_step};
+    }
+    return count;
   }
 
   const ConvolutionRun& run_;

@@ -63,7 +63,7 @@ class DepthwiseColumns {
  private:
   SJ_INLINE Vector LoadInputs(const Input* from) const {
     if constexpr (kOfFloats) {
-      return LoadFloats<Total, kWidth>(from);
+      return WidenLanes<Total, kWidth>(from);
     } else {
       return AsLanesOf<Total>(LoadLanes<int32_t, kWidth>(from) - input_zero_);
     }
@@ -71,7 +71,7 @@ class DepthwiseColumns {
 
   SJ_INLINE Vector LoadFilters(const char* from) const {
     if constexpr (kOfFloats) {
-      return LoadFloats<Total, kWidth>(reinterpret_cast<const Filter*>(from));
+      return WidenLanes<Total, kWidth>(reinterpret_cast<const Filter*>(from));
     } else {
       return ByteOf<Filter, 0>(LoadLanes<Total, kWidth>(
                  reinterpret_cast<const Total*>(from))) -
@@ -117,7 +117,7 @@ class DepthwiseColumns {
 
 // Does as many runs of kWidth columns as fit, and moves `column` past them.
 template <typename C, int kWidth>
-SJ_INLINE void ConvolveColumns(const DepthwiseJob& job, int64_t& column) {
+SJ_INLINE void ConvolveChannels(const DepthwiseJob& job, int64_t& column) {
   for (; column + kWidth <= job.columns.end; column += kWidth) {
     DepthwiseColumns<C, kWidth>(job, column).Run();
   }
@@ -128,9 +128,9 @@ SJ_INLINE void ConvolveColumns(const DepthwiseJob& job, int64_t& column) {
 template <typename C>
 SJ_OUTLINE void ConvolveDepthwise(const DepthwiseJob& job, Task /*task*/) {
   int64_t column = job.columns.begin;
-  convolution::ConvolveColumns<C, kFilterColumns>(job, column);
-  convolution::ConvolveColumns<C, 4>(job, column);
-  convolution::ConvolveColumns<C, 1>(job, column);
+  convolution::ConvolveChannels<C, kFilterColumns>(job, column);
+  convolution::ConvolveChannels<C, 4>(job, column);
+  convolution::ConvolveChannels<C, 1>(job, column);
 }
 
 }  // namespace sj::kernel

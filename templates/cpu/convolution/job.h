@@ -17,6 +17,7 @@
 #define SHAPEJIT_TEMPLATES_CPU_CONVOLUTION_JOB_H_
 
 #include "templates/common/convolution_args.h"
+#include "templates/cpu/product/job.h"
 #include "templates/cpu/share.h"
 
 namespace sj::kernel {
@@ -26,7 +27,8 @@ constexpr int kFilterQuad = 4;
 // The most positions, and runs of them, that are summed in order.
 constexpr int kConvolutionStretch = 640;
 constexpr int kConvolutionRuns = 64;
-// What a stretch of any tile's filters takes once it is widened.
+// What a stretch of any tile's filters takes once it is widened. A block's sums
+// for those columns fit too.
 constexpr int kWidenedFilterBytes = kConvolutionStretch * 128;
 // A tile may read so many entries past the last pixel, and write as many rows
 // of sums.
@@ -75,6 +77,10 @@ struct PatchJob {
   void* sums;
   int64_t pitch;
   void* room;  // Of kWidenedFilterBytes.
+  // What the sums are about to meet, from its column 0 on, with a row for each
+  // pixel.
+  const ResultRows* results;
+  int result_count;
 };
 
 // Which taps of the filters stand for those of a WindowAxis.

@@ -1,14 +1,16 @@
-// How a convolution's tile multiplies, by the types of its factors.
+// How a convolution multiplies, by the types of its factors.
 //
-// A tile takes both factors as words. Floats are one to a word. Bytes are four
-// to a word where the processor multiplies those exactly. Otherwise they are
-// widened to their distances from the zero points, two to a word.
+// Both factors are taken as words. Floats are one to a word. Bytes are four to
+// a word if the weights are i8 with no zero points, and the processor
+// multiplies bytes. Otherwise they are widened to their distances from the zero
+// points, two to a word.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_CONVOLUTION_METHOD_H_
 #define SHAPEJIT_TEMPLATES_CPU_CONVOLUTION_METHOD_H_
 
 #include "templates/cpu/convolution/job.h"
 #include "templates/cpu/isa/isa.h"
+#include "templates/cpu/isa/opaque.h"
 #include "templates/cpu/lanes.h"
 
 namespace sj::kernel::convolution {
@@ -20,7 +22,8 @@ struct Method {
   using Word = MatmulTotal<C>;
 
   static constexpr bool kOfFloats = kIsFloat<Word>;
-  static constexpr bool kOfBytes = !kOfFloats && kFastDotBytes &&
+  static constexpr bool kOfBytes = !kOfFloats &&
+                                   (kFastDotBytes || kSumsInShorts) &&
                                    kSame<Filter, int8_t> && !C::kHasFilterZeros;
   // The elements of a patch.
   using Factor = Choose<kOfFloats, Word, Choose<kOfBytes, uint8_t, int16_t>>;
@@ -61,21 +64,39 @@ struct Method {
     } else if constexpr (kOfBytes) {
       return DotBytes::Step(inputs, filters, sums);
     } else {
-      return DotShorts::Step(inputs, filters, sums);
+      return Opaque(DotShorts::Step(inputs, filters, sums));
     }
   }
 };
 
-// Widens neighbouring floats. They need not be aligned.
-template <typename T, int kCount, typename From>
-SJ_INLINE Lanes<T, kCount> LoadFloats(const From* from) {
-  if constexpr (kWidensInLanes<From> && (sizeof(T) == 4 || sizeof(From) >= 4)) {
-    return LoadLanes<T, kCount>(from);
-  } else {
-    Lanes<T, kCount> lanes;
-    for (int i = 0; i < kCount; ++i) lanes[i] = Convert<T>(from[i]);
-    return lanes;
-  }
+// Where a column starts in its panel.
+template <typename C>
+SJ_INLINE const char* FiltersOf(const PatchJob& job, int64_t column) {
+  constexpr int kColumnBytes =
+      Method<C>::kOfFloats ? sizeof(typename C::Filter) : kFilterQuad;
+  return static_cast<const char*>(job.panels) +
+         column / kFilterColumns * job.panel_bytes +
+         column % kFilterColumns * kColumnBytes;
+}
+
+template <typename C>
+SJ_INLINE auto* SumsOf(const PatchJob& job, int64_t column) {
+  return static_cast<MatmulTotal<C>*>(job.sums) + column -
+         job.columns.begin / kFilterColumns * kFilterColumns;
+}
+
+// Of a job that has a run. Its runs go one way or the other.
+SJ_INLINE int64_t LowestPosition(const PatchJob& job) {
+  return Min(job.runs[0].filter, job.runs[job.run_count - 1].filter);
+}
+
+// What is read next, once the columns before `side` are done.
+template <typename C>
+SJ_INLINE uint64_t FiltersAfter(const PatchJob& job, int64_t side) {
+  if (side >= job.columns.end || job.run_count == 0) return job.next;
+  return reinterpret_cast<uint64_t>(job.panels) +
+         side / kFilterColumns * job.panel_bytes +
+         LowestPosition(job) * kFilterColumns * sizeof(typename C::Filter);
 }
 
 // Byte kIndex of each word, as a T.

@@ -47,6 +47,9 @@ using DotNibbles = DotNibblesAsBytes<DotBytes>;
 #endif
 // If not, factors that are used often are best widened once, for DotShorts.
 constexpr bool kFastDotBytes = !kSame<DotBytes, DotBytesAsShorts<DotShorts>>;
+// Whether DotNibbles keeps sums of 16 bits.
+constexpr bool kSumsInShorts =
+    !kFastDotBytes && !kSame<DotNibbles, DotNibblesAsBytes<DotBytes>>;
 
 }  // namespace sj::kernel
 

@@ -21,10 +21,6 @@
 
 namespace sj::kernel::bytes {
 
-// Whether DotNibbles keeps sums of 16 bits.
-constexpr bool kSumsInShorts =
-    !kFastDotBytes && !kSame<DotNibbles, DotNibblesAsBytes<DotBytes>>;
-
 constexpr int kPositions = QuadBlock::kPositions;
 
 // The pieces follow.

@@ -19,7 +19,7 @@ namespace {
 class RandomPrograms : public PassTest {
  protected:
   static constexpr int64_t kWidth = 32;
-  static constexpr int kMotifs = 14;
+  static constexpr int kMotifs = 15;
 
   // Has the motifs from `first` on, in a random order among random others.
   void Draw(int first, int count) {
@@ -110,6 +110,19 @@ class RandomPrograms : public PassTest {
                          Apply("mul", {turned, Apply("sin", {angles})})});
   }
 
+  // On signals of 4 channels.
+  ValueId Convolutions(ValueId x, ValueId y) {
+    const ValueId wide =
+        Apply("convolution", {Reshaped(x, "n,4,8"), AnyConstant({4, 4, 3})},
+              {{"padding", int64_t{1}}});
+    const ValueId scaled = Apply("mul", {wide, AnyConstant({4, 1})});
+    const ValueId sum =
+        Apply("add", {Apply("tanh", {scaled}), Reshaped(y, "n,4,8")});
+    const ValueId normed = Apply("layer_norm", {sum}, {{"eps", 1.0}});
+    return Reshaped(Apply("convolution", {normed, AnyConstant({4, 4, 1})}),
+                    "n,32");
+  }
+
   ValueId Motif(int64_t kind) {
     const ValueId x = values_.back();
     const ValueId y = random_.Pick(values_);
@@ -160,6 +173,8 @@ class RandomPrograms : public PassTest {
         return Rotary(x, y);
       case 12:
         return Apply("add", {x, Slice(Apply("add", {y, Linear(x)}), 0, 1)});
+      case 13:
+        return Convolutions(x, y);
       default:
         return Apply("add",
                      {x, Apply("slice", {y},
@@ -174,8 +189,8 @@ class RandomPrograms : public PassTest {
 
 TEST_F(RandomPrograms, GiveTheSameWithAndWithoutEachPass) {
   const std::array optional_passes = {
-      Pass::kSimplify, Pass::kRecognize, Pass::kNarrow, Pass::kMerge,
-      Pass::kHoist,    Pass::kSelect,    Pass::kFuse};
+      Pass::kSimplify,     Pass::kRecognize, Pass::kNarrow, Pass::kMerge,
+      Pass::kChannelsLast, Pass::kHoist,     Pass::kSelect, Pass::kFuse};
   std::map<Pass, int> changes;
   for (int first = 3; first < kMotifs; first += 2) {
     Draw(first, 3);

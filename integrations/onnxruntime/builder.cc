@@ -96,9 +96,7 @@ Operand Builder::Import(const std::string& name,
     return ImportConstant(name, *constant);
   }
   const DType dtype = graph_->DTypeOf(name);
-  const Hint* const found = hints_->Find(*graph_, name);
-  Need(found != nullptr, "the rank of '" + name + "' is not known");
-  Hint hint = *found;
+  Hint hint = hints_->FindOrGuess(*graph_, name);
   for (size_t i = 0; i < std::min(sizes.size(), hint.dims.size()); ++i) {
     if (sizes[i] && !hint.dims[i].symbol.empty())
       hint.dims[i] = {.number = *sizes[i]};

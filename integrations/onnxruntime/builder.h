@@ -116,7 +116,7 @@ class Builder {
                const std::string& rule) {
     program_.Require(left, orders, right, rule);
   }
-  // These three are as in Inputs.
+  // These four are as in Inputs.
   bool IsLikely(const Size& left, int32_t orders, const Size& right) const {
     return inputs_.IsLikely(left, orders, right);
   }
@@ -124,6 +124,9 @@ class Builder {
     return inputs_.Assume(left, orders, right);
   }
   std::optional<int64_t> Fix(const Size& size) { return inputs_.Fix(size); }
+  Size AddFormula(Formula formula) {
+    return inputs_.AddFormula(std::move(formula));
+  }
   // The dims of `x`, as elements for shape arithmetic.
   const Sizes& ReadShape(const Operand& x);
   // False if that is not known. It is for a dim that has been read, even one
@@ -133,6 +136,7 @@ class Builder {
   // Lets go of each constant as soon as the plan has it, so this is the last
   // use of the program.
   Plan MakePlan(const Device& device);
+  const Program& program() const { return program_; }
   const std::vector<PassedInput>& inputs() const { return inputs_.passed(); }
   // The program's constants, in order. After MakePlan their data may be gone.
   const std::vector<Constant>& literals() const { return literals_; }

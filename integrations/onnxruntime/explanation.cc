@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <fstream>
+#include <utility>
+
+#include "integrations/onnxruntime/errors.h"
+#include "integrations/onnxruntime/graph.h"
 
 namespace shapejit::ort {
 namespace {
@@ -13,30 +17,56 @@ std::string AsField(std::string text) {
 
 }  // namespace
 
-void Explanation::Add(const std::string& key, const Division& division) {
-  Divided& divided = graphs_[key] = {};
-  for (const Partition& partition : division.partitions) {
-    std::vector<std::string>& kinds = divided.partitions.emplace_back();
-    for (const Node* node : partition) kinds.push_back(node->op);
-  }
-  for (const auto& [node, reason] : division.refusals) {
-    divided.left.emplace_back(AsField(node->op), AsField(reason));
-  }
+Explanation::Explanation(std::string path)
+    : OrtNodeComputeInfo{}, path_(std::move(path)) {
+  ort_version_supported = ORT_API_VERSION;
+  CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*,
+                   void** state) -> OrtStatus* {
+    *state = nullptr;
+    return nullptr;
+  };
+  ReleaseState = [](OrtNodeComputeInfo*, void*) {};
+  Compute = [](OrtNodeComputeInfo*, void*, OrtKernelContext*) {
+    return Guarded([] {
+      throw Error(SJ_ERROR_VALUE, "a session with explain_file cannot run");
+    });
+  };
+}
 
-  std::ofstream file(path_);
-  int number = 0;
-  for (const auto& [name, graph] : graphs_) {
-    for (const std::vector<std::string>& kinds : graph.partitions) {
-      const std::string partition = std::to_string(++number);
-      for (const std::string& kind : kinds)
-        file << partition << '\t' << kind << "\t\n";
+void Explanation::AddRefusals(const std::string& key,
+                              const Division& division) {
+  Refusals earlier = std::exchange(refusals_[key], {});
+  Refusals& now = refusals_[key];
+  for (const auto& [node, reason] : division.refusals) {
+    if (node->has_provider) {
+      now.insert(earlier.extract(node->outputs));
+    } else {
+      now[node->outputs] = AsField(node->op) + '\t' + AsField(reason);
     }
-    for (const auto& [kind, reason] : graph.left)
-      file << "-\t" << kind << '\t' << reason << '\n';
   }
-  if (!file.flush())
+  Write();
+}
+
+void Explanation::AddPartition(Ort::ConstGraph partition) {
+  const Graph graph(partition);
+  std::vector<std::string>& kinds = partitions_.emplace_back();
+  for (const Node& node : graph.nodes()) kinds.push_back(node.op);
+  Write();
+}
+
+void Explanation::Write() const {
+  std::ofstream file(path_);
+  for (size_t i = 0; i < partitions_.size(); ++i) {
+    for (const std::string& kind : partitions_[i])
+      file << i + 1 << '\t' << kind << "\t\n";
+  }
+  for (const auto& [key, refusals] : refusals_) {
+    for (const auto& [outputs, line] : refusals) file << "-\t" << line << '\n';
+  }
+  if (!file.flush()) {
     throw Error(SJ_ERROR_VALUE,
                 "explain_file '" + path_ + "' cannot be written");
+  }
 }
 
 }  // namespace shapejit::ort

@@ -22,8 +22,11 @@ OrtStatus* OfferCpu(OrtEpFactory* factory,
     if (max_offers > 0 && Ort::GetApi().HardwareDevice_Type(device) ==
                               OrtHardwareDeviceType_CPU) {
       return Guarded([&] {
+        // It shows in a session's options that they have this provider.
+        Ort::KeyValuePairs defaults;
+        defaults.Add("added", "1");
         Ort::ThrowOnError(Ort::GetEpApi().CreateEpDevice(
-            factory, device, nullptr, nullptr, offers));
+            factory, device, nullptr, defaults, offers));
         *offer_count = 1;
       });
     }

@@ -119,6 +119,14 @@ bool IsHuge(const Size& size) {
   return value < -kMaxAddend || value > kMaxAddend;
 }
 
+Size TruncatedQuotient(const Builder& builder, const Size& size,
+                       int64_t divisor) {
+  if (divisor < 0)
+    return 0 - TruncatedQuotient(builder, size, Fixed(0 - Size(divisor)));
+  if (builder.IsNonNegative(size)) return FloorDiv(size, divisor);
+  return FloorDiv(Max(size, 0), divisor) - FloorDiv(Max(0 - size, 0), divisor);
+}
+
 Size FoldArithmetic(const Site& site, const Sizes& x) {
   const std::string& op = site.node.op;
   Need(x.size() == (op == "Neg" || op == "Not" ? 1 : 2), "too many inputs");
@@ -134,13 +142,10 @@ Size FoldArithmetic(const Site& site, const Sizes& x) {
   if (op == "Mul" || op == "And") return x[0] * x[1];
   if (op == "Max") return Max(x[0], x[1]);
   if (op == "Min") return Min(x[0], x[1]);
-  if (x[0].number() && x[1].number() && Fixed(x[1]) != 0 && !IsHuge(x[0]) &&
-      (op == "Div" || site.node.Int("fmod", 0) != 0)) {
-    return op == "Div" ? Fixed(x[0]) / Fixed(x[1]) : Fixed(x[0]) % Fixed(x[1]);
-  }
-  // Here, rounding down and rounding towards zero agree.
-  Need(site.builder.IsNonNegative(x[0]) && Fixed(x[1]) > 0, "may be negative");
-  return op == "Div" ? FloorDiv(x[0], x[1]) : FloorMod(x[0], x[1]);
+  if (op == "Mod" && site.node.Int("fmod", 0) == 0)
+    return FloorMod(x[0], Fixed(x[1]));
+  const Size quotient = TruncatedQuotient(site.builder, x[0], Fixed(x[1]));
+  return op == "Div" ? quotient : x[0] - quotient * x[1];
 }
 
 Operand FoldElementwise(const Site& site) {

@@ -1,8 +1,9 @@
 #include "integrations/onnxruntime/hints.h"
 
 #include <algorithm>
-#include <string_view>
 #include <utility>
+
+#include "integrations/onnxruntime/ranks.h"
 
 namespace shapejit::ort {
 namespace {
@@ -18,49 +19,6 @@ std::vector<Guess> Numbers(const std::vector<int64_t>& numbers) {
   guesses.reserve(numbers.size());
   for (const int64_t number : numbers) guesses.push_back({.number = number});
   return guesses;
-}
-
-// Whether its first result has the shape of its first input.
-bool KeepsShape(const Node& node) {
-  static const std::set<std::string_view> ops = {"Acos",
-                                                 "Acosh",
-                                                 "Asin",
-                                                 "Asinh",
-                                                 "Atan",
-                                                 "Atanh",
-                                                 "Bernoulli",
-                                                 "BitwiseNot",
-                                                 "Celu",
-                                                 "Cosh",
-                                                 "Dropout",
-                                                 "Hardmax",
-                                                 "LRN",
-                                                 "LpNormalization",
-                                                 "Mish",
-                                                 "RandomNormalLike",
-                                                 "RandomUniformLike",
-                                                 "ReverseSequence",
-                                                 "ScatterND",
-                                                 "Selu",
-                                                 "Shrink",
-                                                 "Sign",
-                                                 "Sinh",
-                                                 "Softsign",
-                                                 "Tan",
-                                                 "ThresholdedRelu"};
-  return ops.contains(node.op);
-}
-
-// Of a result, where that does not follow those of the inputs.
-std::optional<size_t> FixedRank(const Node& node, size_t result) {
-  if (node.op == "LSTM" || node.op == "GRU" || node.op == "RNN")
-    return result == 0 ? 4 : 3;
-  static const std::map<std::string_view, size_t> ranks = {
-      {"Flatten", 2}, {"Gemm", 2},  {"NonMaxSuppression", 2},
-      {"NonZero", 2}, {"Range", 1}, {"STFT", 4},
-      {"Shape", 1},   {"Size", 0},  {"Unique", 1}};
-  const auto found = ranks.find(node.op);
-  return found != ranks.end() ? std::optional(found->second) : std::nullopt;
 }
 
 // Gives each size of a run a guess that it does not break.
@@ -127,6 +85,18 @@ const Hint* Hints::Find(const Graph& graph, const std::string& name) {
   return &hint;
 }
 
+const Hint& Hints::FindOrGuess(const Graph& graph, const std::string& name) {
+  if (Find(graph, name) == nullptr)
+    SetRank(name, RankForReaders(graph, name, 1));
+  return hints_.at(name);
+}
+
+void Hints::SetRank(const std::string& name, size_t rank) {
+  std::vector<Guess> dims(rank);
+  std::ranges::generate(dims, [&] { return NewSymbol(); });
+  Set(name, {std::move(dims)});
+}
+
 void Hints::GuessResults(const Graph& graph, const Node& node) {
   size_t most_dims = 0;
   const Hint* first = nullptr;
@@ -141,10 +111,9 @@ void Hints::GuessResults(const Graph& graph, const Node& node) {
     if (name.empty()) continue;
     const bool is_like_first = i == 0 && first != nullptr && KeepsShape(node);
     if (Find(graph, name) == nullptr) {
-      std::vector<Guess>& dims = hints_[name].dims;
-      dims.resize(is_like_first ? first->dims.size()
-                                : FixedRank(node, i).value_or(most_dims));
-      std::ranges::generate(dims, [&] { return NewSymbol(); });
+      SetRank(name, FixedRank(node, i).value_or(RankForReaders(
+                        graph, name,
+                        is_like_first ? first->dims.size() : most_dims)));
     }
     std::vector<Guess>& dims = hints_.at(name).dims;
     if (node.op == "NonZero" && first != nullptr && dims.size() == 2) {

@@ -51,6 +51,8 @@ class Hints {
   // What has been set, or else what the graph declares. Null if that is
   // nothing.
   const Hint* Find(const Graph& graph, const std::string& name);
+  // The same, but where nothing is declared, it guesses the rank.
+  const Hint& FindOrGuess(const Graph& graph, const std::string& name);
   void Set(const std::string& name, Hint hint) {
     hints_[name] = std::move(hint);
   }
@@ -70,6 +72,7 @@ class Hints {
   std::string Contradiction(const Observations& run) const;
 
  private:
+  void SetRank(const std::string& name, size_t rank);
   std::string UnusedName(const std::string& stem);
   Guess SymbolFor(const std::string& dim_name);
 

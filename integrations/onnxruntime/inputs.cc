@@ -1,6 +1,7 @@
 #include "integrations/onnxruntime/inputs.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace shapejit::ort {
 namespace {
@@ -11,6 +12,15 @@ constexpr const char* kAssumed =
 
 }  // namespace
 
+int64_t Formula::Evaluate(const Program& program,
+                          const Bindings& bindings) const {
+  std::vector<int64_t> numbers;
+  numbers.reserve(operands.size());
+  for (const Size& operand : operands)
+    numbers.push_back(program.Evaluate(operand, bindings));
+  return function(numbers);
+}
+
 bool Inputs::Has(const std::string& name) const {
   return std::ranges::count(passed_, name, &PassedInput::name) > 0;
 }
@@ -18,8 +28,8 @@ bool Inputs::Has(const std::string& name) const {
 Value Inputs::AddTensor(const std::string& name, DType dtype,
                         const std::vector<Guess>& dims) {
   const Value value = program_->Input(NameOf(dtype) + ShapeText(dims));
-  passed_.push_back({name});
   const Sizes shape = program_->ShapeOf(value);
+  passed_.push_back({.name = name, .sizes = shape});
   for (size_t d = 0; d < dims.size(); ++d) {
     if (dims[d].symbol.empty()) continue;
     Bind(shape[d], dims[d].symbol,
@@ -36,6 +46,7 @@ Sizes Inputs::AddElements(const std::string& name,
     const size_t index = sizes.size();
     const int64_t sign = guess.negated ? -1 : 1;
     sizes.emplace_back(guess.number);
+    passed_.push_back({name, index, guess});
     if (!guess.symbol.empty()) {
       const Size symbol = program_->SizeInput(guess.symbol);
       Bind(
@@ -44,10 +55,26 @@ Sizes Inputs::AddElements(const std::string& name,
               ? std::optional(sign * example_->at(name).elements.value()[index])
               : std::nullopt);
       sizes.back() = symbol * sign;
+      passed_.back().sizes = {symbol};
     }
-    passed_.push_back({name, index, guess});
   }
   return sizes;
+}
+
+Size Inputs::AddFormula(Formula formula) {
+  if (std::ranges::all_of(formula.operands, [](const Size& size) {
+        return size.number().has_value();
+      })) {
+    return formula.Evaluate(*program_, {});
+  }
+  const std::string text = hints_->NewSymbol().symbol;
+  Size symbol = program_->SizeInput(text);
+  Bind(symbol, text,
+       example_ != nullptr
+           ? std::optional(formula.Evaluate(*program_, bindings_))
+           : std::nullopt);
+  passed_.push_back({.formula = std::move(formula), .sizes = {symbol}});
+  return symbol;
 }
 
 std::vector<Guess> Inputs::GuessElements(const std::string& name,

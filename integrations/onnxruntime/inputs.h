@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -17,13 +18,27 @@
 
 namespace shapejit::ort {
 
-// What a run takes from one of the partition's inputs.
+// A size that the library has no expression for, such as a quotient of two that
+// vary. Each run works it out from other sizes. It is never negative.
+struct Formula {
+  using Bindings = std::vector<std::pair<Size, int64_t>>;
+
+  int64_t Evaluate(const Program& program, const Bindings& bindings) const;
+
+  Sizes operands;
+  std::function<int64_t(const std::vector<int64_t>& operands)> function;
+};
+
+// What a run gives the program: a tensor that the partition is passed, one of
+// its elements, or a formula's value.
 struct PassedInput {
   std::string name;
   // If it is set, this element is a size input, or else must be the guess's
-  // number. Otherwise the tensor is an input.
+  // number.
   std::optional<size_t> element;
   Guess guess;
+  std::optional<Formula> formula;
+  Sizes sizes;  // The tensor's dims, or the one size input.
 };
 
 class Inputs {
@@ -42,6 +57,7 @@ class Inputs {
   // The elements of a tensor that has been added, as its hint has them.
   Sizes AddElements(const std::string& name,
                     const std::vector<Guess>& elements);
+  Size AddFormula(Formula formula);
   // A hint for the elements of such a tensor, of which there are `count`.
   std::vector<Guess> GuessElements(const std::string& name, size_t count);
   // What another partition may expect of a size of this one.
@@ -65,7 +81,7 @@ class Inputs {
   const Observations* example_;
   std::vector<PassedInput> passed_;
   std::map<int64_t, Guess> guesses_;  // By sj_size.unknown.
-  std::vector<std::pair<Size, int64_t>> bindings_;
+  Formula::Bindings bindings_;
 };
 
 }  // namespace shapejit::ort

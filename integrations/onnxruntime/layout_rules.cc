@@ -60,6 +60,26 @@ void FillInBesideZero(const Sizes& input, Sizes& shape) {
   *open = FloorDiv(product(input), product(shape));
 }
 
+// The library works out a -1 only where the other sizes cancel.
+Operand ReshapeWithRest(Builder& builder, const Operand& x, Sizes shape) {
+  const auto open = std::ranges::find_if(
+      shape, [](const Size& size) { return IsSame(size, -1); });
+  try {
+    return builder.Reshape(x, shape);
+  } catch (const Error&) {
+    if (open == shape.end()) throw;
+    *open = 1;
+    if (Product(shape).number()) throw;
+  }
+  const Size others = Product(shape);
+  builder.Require(others, SJ_GREATER, 0, "Reshape: a size beside -1 is 0");
+  *open = builder.AddFormula(
+      {{Product(x.shape), others}, [](const std::vector<int64_t>& sizes) {
+         return sizes[0] > 0 && sizes[1] > 0 ? sizes[0] / sizes[1] : 0;
+       }});
+  return builder.Reshape(x, shape);
+}
+
 Results ReshapeRule(const Site& site) {
   Builder& builder = site.builder;
   const Operand x = site.Tensor(0);
@@ -79,7 +99,7 @@ Results ReshapeRule(const Site& site) {
     if (may_copy && IsSame(size, 0)) size = x.shape[i];
   }
   if (copyable == 0) FillInBesideZero(x.shape, shape);
-  return {builder.Reshape(x, shape)};
+  return {ReshapeWithRest(builder, x, shape)};
 }
 
 Results FlattenRule(const Site& site) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
+#include <memory>
 #include <set>
 #include <span>
 #include <sstream>
@@ -83,8 +85,9 @@ Provider::Provider(const OrtSessionOptions* options, const OrtLogger* logger,
       !path.empty()) {
     profile_file_.emplace(path, Ort::Logger(process_logger));
   }
+  // Options that are used again may still name a file that has been removed.
   if (const std::string path = Option(options, "explain_file", "");
-      !path.empty()) {
+      std::filesystem::exists(path)) {
     explanation_.emplace(path);
   }
   ort_version_supported = ORT_API_VERSION;
@@ -104,16 +107,12 @@ Provider::Provider(const OrtSessionOptions* options, const OrtLogger* logger,
   Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused,
                size_t count, OrtNodeComputeInfo** results, OrtNode**) noexcept {
     return Guarded([&] {
-      std::vector<std::unique_ptr<Executable>> executables(count);
-      for (size_t i = 0; i < count; ++i) {
-        executables[i] = static_cast<Provider*>(self)->Prepare(
-            Ort::ConstGraph(graphs[i]), Ort::ConstNode(fused[i]));
-      }
-      for (size_t i = 0; i < count; ++i) results[i] = executables[i].release();
+      static_cast<Provider*>(self)->Prepare({graphs, count}, fused, results);
     });
   };
-  ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** executables,
+  ReleaseNodeComputeInfos = [](OrtEp* self, OrtNodeComputeInfo** executables,
                                size_t count) noexcept {
+    if (static_cast<Provider*>(self)->explanation_) return;
     for (OrtNodeComputeInfo* executable : std::span(executables, count)) {
       delete static_cast<Executable*>(executable);
     }
@@ -125,10 +124,11 @@ void Provider::Claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims) {
   DivisionOptions settings = division_options_;
   settings.is_subgraph = source.GetParentNode() != nullptr;
   Division division = Divide(graph, settings);
-  if (explanation_) return explanation_->Add(PathOf(source), division);
+  if (explanation_) explanation_->AddRefusals(PathOf(source), division);
   for (const std::string& warning : division.warnings)
     log_.Write(ORT_LOGGING_LEVEL_WARNING, warning);
   for (const auto& [node, reason] : division.refusals) {
+    if (node->has_provider) continue;
     log_.Write(ORT_LOGGING_LEVEL_INFO,
                "leaves " + node->Label() + ": " + reason);
   }
@@ -145,12 +145,25 @@ void Provider::Claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims) {
   }
 }
 
-std::unique_ptr<Executable> Provider::Prepare(Ort::ConstGraph source,
-                                              Ort::ConstNode fused) {
+void Provider::Prepare(std::span<const OrtGraph*> partitions,
+                       const OrtNode** fused, OrtNodeComputeInfo** results) {
+  if (explanation_) {
+    for (const OrtGraph* partition : partitions)
+      explanation_->AddPartition(Ort::ConstGraph(partition));
+    std::fill_n(results, partitions.size(), &*explanation_);
+    return;
+  }
   const Executable::Session session = {
       &host_, &log_, profile_file_ ? &*profile_file_ : nullptr};
-  return std::make_unique<Executable>(session, source, fused,
-                                      hints_.Only(NamesOf(fused.GetInputs())));
+  std::vector<std::unique_ptr<Executable>> executables(partitions.size());
+  for (size_t i = 0; i < partitions.size(); ++i) {
+    const Ort::ConstNode node(fused[i]);
+    executables[i] = std::make_unique<Executable>(
+        session, Ort::ConstGraph(partitions[i]), node,
+        hints_.Only(NamesOf(node.GetInputs())));
+  }
+  for (size_t i = 0; i < partitions.size(); ++i)
+    results[i] = executables[i].release();
 }
 
 }  // namespace shapejit::ort

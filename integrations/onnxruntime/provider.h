@@ -3,8 +3,8 @@
 #ifndef SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_PROVIDER_H_
 #define SHAPEJIT_INTEGRATIONS_ONNXRUNTIME_PROVIDER_H_
 
-#include <memory>
 #include <optional>
+#include <span>
 
 #include "integrations/onnxruntime/executable.h"
 #include "integrations/onnxruntime/explanation.h"
@@ -28,14 +28,15 @@ class Provider : public OrtEp {
 
  private:
   void Claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims);
-  std::unique_ptr<Executable> Prepare(Ort::ConstGraph source,
-                                      Ort::ConstNode fused);
+  // `fused` and `results` have one element for each partition.
+  void Prepare(std::span<const OrtGraph*> partitions, const OrtNode** fused,
+               OrtNodeComputeInfo** results);
 
   SessionLog log_;
   Host host_;
   DivisionOptions division_options_;
   std::optional<ProfileFile> profile_file_;
-  std::optional<Explanation> explanation_;  // With one, nothing is claimed.
+  std::optional<Explanation> explanation_;  // With one, nothing is prepared.
   // Of the graph that was last divided, whose partitions ONNX Runtime has
   // compiled next.
   Hints hints_;

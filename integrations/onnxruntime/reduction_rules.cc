@@ -131,9 +131,17 @@ Results CumSumRule(const Site& site) {
 Results ArgMaxRule(const Site& site) {
   const Operand x = site.Tensor(0);
   const int64_t axis = NormalAxis(site.node.Int("axis", 0), x.rank());
+  const bool keeps_axis = site.node.Int("keepdims", 1) != 0;
+  if (!site.builder.Assume(x.shape[axis], SJ_GREATER, 0)) {
+    Sizes shape = x.shape;
+    shape[axis] = 1;
+    if (!keeps_axis) shape.erase(shape.begin() + axis);
+    site.builder.Require(Product(shape), SJ_EQUAL, 0,
+                         "ArgMax: the axis is empty");
+    return {site.builder.Filled(kI64, shape, 0)};
+  }
   const auto first_of = [&](const Operand& items) {
-    return site.Call("argmax",
-                     {*items.value, axis, site.node.Int("keepdims", 1) != 0});
+    return site.Call("argmax", {*items.value, axis, keeps_axis});
   };
   if (site.node.Int("select_last_index", 0) == 0) return {first_of(x)};
   const Operand from_end = first_of(Reversed(site, x, axis));

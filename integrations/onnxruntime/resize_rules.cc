@@ -47,10 +47,30 @@ Size Scaled(Builder& builder, const Size& size, float scale) {
     }
     break;
   }
-  const std::optional<int64_t> number = builder.Fix(size);
-  Need(number.has_value(),
-       "a dim that varies has a scale that is not a simple fraction");
-  return static_cast<int64_t>(scale * static_cast<float>(*number));
+  return builder.AddFormula(
+      {{size}, [scale](const std::vector<int64_t>& sizes) {
+         return static_cast<int64_t>(
+             std::clamp(scale * static_cast<float>(sizes[0]), 0.0F, 0x1p62F));
+       }});
+}
+
+std::string CoordinatesOf(const Node& node) {
+  return node.version == 10
+             ? "asymmetric"
+             : node.Text("coordinate_transformation_mode", "half_pixel");
+}
+
+// Whether an axis that the node gives a size is left as it is.
+bool Stays(const Site& site, const Operand& x, const Stretch& stretch) {
+  const auto& [axis, from, to, scale] = stretch;
+  if (from.number() && to.number()) return IsSame(from, to);
+  // The batch and the channels are seldom resized, even where that is not
+  // proved.
+  if (axis < 2 && x.rank() > 2) return site.builder.Assume(from, SJ_EQUAL, to);
+  // Other coordinates put each element where it was.
+  if (CoordinatesOf(site.node) == "tf_half_pixel_for_nn")
+    return !site.builder.Assume(from, SJ_LESS + SJ_GREATER, to);
+  return IsSame(from, to);
 }
 
 // The axes that change.
@@ -79,22 +99,10 @@ std::vector<Stretch> StretchesOf(const Site& site, const Operand& x) {
             {axis, from, Scaled(site.builder, from, scale), scale});
       continue;
     }
-    const Size to = site.Elements(3)[i];
-    // The batch and the channels are seldom resized, even where that is not
-    // proved.
-    const bool stays =
-        axis < 2 && x.rank() > 2 && !(from.number() && to.number())
-            ? site.builder.Assume(from, SJ_EQUAL, to)
-            : IsSame(from, to);
-    if (!stays) stretches.push_back({axis, from, to});
+    const Stretch stretch = {axis, from, site.Elements(3)[i]};
+    if (!Stays(site, x, stretch)) stretches.push_back(stretch);
   }
   return stretches;
-}
-
-std::string CoordinatesOf(const Node& node) {
-  return node.version == 10
-             ? "asymmetric"
-             : node.Text("coordinate_transformation_mode", "half_pixel");
 }
 
 // Where each index of the result lies in the input.

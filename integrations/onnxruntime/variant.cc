@@ -38,39 +38,65 @@ Variant::Variant(Host& host, Builder& builder,
       inputs_(builder.inputs()) {
   for (const PassedInput& input : inputs_) {
     places_.push_back(std::ranges::find(passed, input.name) - passed.begin());
-    Need(places_.back() < passed.size(), "'" + input.name + "' is not passed");
+    if (input.formula) program_ = builder.program();
+    Need(input.formula || places_.back() < passed.size(),
+         "'" + input.name + "' is not passed");
   }
+  if (program_) return;
+  // They would keep the program alive.
+  for (PassedInput& input : inputs_) input.sizes.clear();
+}
+
+std::optional<sj_tensor> Variant::ReadInput(const Ort::KernelContext& node,
+                                            size_t index,
+                                            Arguments& arguments) const {
+  const PassedInput& input = inputs_[index];
+  const auto size_input = [&](int64_t size) {
+    arguments.sizes[index] = size;
+    if (!input.sizes.empty())
+      arguments.bindings.emplace_back(input.sizes.front(), size);
+    return sj_tensor{
+        .data = &arguments.sizes[index], .device = {SJ_HOST, 0}, .dtype = kI64};
+  };
+  if (input.formula)
+    return size_input(
+        input.formula->Evaluate(program_.value(), arguments.bindings));
+  sj_tensor tensor = TensorOf(node.GetInput(places_[index]));
+  if (input.element) {
+    const Constant elements = ElementsOf(tensor);
+    if (*input.element >= elements.count()) return std::nullopt;
+    const int64_t number = elements.Integer(*input.element);
+    const bool fits =
+        input.guess.symbol.empty()
+            ? number == input.guess.number
+            : input.guess.negated == (number < 0) && number != INT64_MIN;
+    if (!fits) return std::nullopt;
+    return size_input(input.guess.negated ? -number : number);
+  }
+  if (program_ && std::ssize(input.sizes) != tensor.ndim) return std::nullopt;
+  for (size_t d = 0; d < input.sizes.size(); ++d) {
+    if (!input.sizes[d].number())
+      arguments.bindings.emplace_back(input.sizes[d], tensor.shape[d]);
+  }
+  if (reinterpret_cast<uintptr_t>(tensor.data) % (tensor.dtype.bits / 8) != 0) {
+    const size_t bytes = ElementsOf(tensor).bytes();
+    void* const copy =
+        arguments.aligned_copies.emplace_back(bytes / sizeof(int64_t) + 1)
+            .data();
+    tensor.data = std::memcpy(copy, tensor.data, bytes);
+  }
+  return tensor;
 }
 
 bool Variant::Bind(const Ort::KernelContext& node, Arguments& arguments) const {
   arguments.inputs.reserve(inputs_.size());
   arguments.sizes.resize(inputs_.size());
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    const PassedInput& input = inputs_[i];
-    sj_tensor tensor = TensorOf(node.GetInput(places_[i]));
-    if (input.element) {
-      const Constant elements = ElementsOf(tensor);
-      if (*input.element >= elements.count()) return false;
-      const int64_t number = elements.Integer(*input.element);
-      if (input.guess.symbol.empty()) {
-        if (number != input.guess.number) return false;
-        continue;
-      }
-      if (input.guess.negated != (number < 0) || number == INT64_MIN)
-        return false;
-      arguments.sizes[i] = std::abs(number);
-      tensor = {
-          .data = &arguments.sizes[i], .device = tensor.device, .dtype = kI64};
-    } else if (reinterpret_cast<uintptr_t>(tensor.data) %
-                   (tensor.dtype.bits / 8) !=
-               0) {
-      const size_t bytes = ElementsOf(tensor).bytes();
-      void* const copy =
-          arguments.aligned_copies.emplace_back(bytes / sizeof(int64_t) + 1)
-              .data();
-      tensor.data = std::memcpy(copy, tensor.data, bytes);
-    }
-    arguments.inputs.push_back(tensor);
+    const std::optional<sj_tensor> tensor = ReadInput(node, i, arguments);
+    if (!tensor) return false;
+    // An element that must be one number is compiled in.
+    if (!inputs_[i].element || !inputs_[i].guess.symbol.empty())
+      arguments.inputs.push_back(*tensor);
   }
   std::vector<sj_type>& types = arguments.output_types;
   types.resize(sj_plan_get_output_count(plan_.get()));

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -41,16 +42,21 @@ class Variant {
     std::vector<sj_tensor> inputs;
     std::vector<int64_t> sizes;
     std::vector<std::vector<int64_t>> aligned_copies;
+    Formula::Bindings bindings;  // Only if there are formulas.
     std::vector<sj_type> output_types;
     size_t workspace_bytes = 0;
   };
 
+  // Nothing if the run does not fit what is assumed of the input.
+  std::optional<sj_tensor> ReadInput(const Ort::KernelContext& node,
+                                     size_t index, Arguments& arguments) const;
   bool Bind(const Ort::KernelContext& node, Arguments& arguments) const;
 
   Host* host_;
   Plan plan_;
   Profile profile_;
   mutable std::once_flag limits_measured_;
+  std::optional<Program> program_;  // To evaluate formulas, if there are any.
   std::vector<PassedInput> inputs_;
   std::vector<size_t> places_;  // For each of those, among the node's inputs.
 };

@@ -60,6 +60,20 @@ class Windows {
     return empty;
   }
 
+  // How many taps of a first window lie before the end of the padding.
+  Size TapsWithin(const Sizes& pads) const {
+    Size count = 1;
+    for (size_t d = 0; d < rank(); ++d) {
+      const Size last = sizes_[d] + pads[d] + pads[rank() + d] - 1;
+      if (site_.builder.IsLikely(Span(d) - 1, SJ_LESS + SJ_EQUAL, last)) {
+        count = count * taps_[d];
+      } else {
+        count = count * (FloorDiv(Max(last, 0), Ints("dilations", 1)[d]) + 1);
+      }
+    }
+    return count;
+  }
+
   std::vector<Arg> ArgsWith(const Sizes& pads) const {
     return {{"stride", ListArg(Ints("strides", 1))},
             {"padding", pads},
@@ -215,19 +229,27 @@ Results PoolRule(const Site& site) {
                         .value_or(std::vector<int64_t>{});
   const Windows windows(site, x, {taps.begin(), taps.end()});
   Sizes pads = windows.Pads();
+  const Size taps_within = windows.TapsWithin(pads);
   const std::vector<int64_t> empty_dims = windows.MakeRoomForOne(pads);
+  const bool rounds_up =
+      site.node.Int("ceil_mode", 0) != 0 &&
+      !site.node.Text("auto_pad", "NOTSET").starts_with("SAME");
   std::vector<Arg> args = windows.ArgsWith(pads);
-  const bool pads_by_itself =
-      site.node.Text("auto_pad", "NOTSET").starts_with("SAME");
   args.insert(args.end(), {{"input", *x.value},
                            {"kernel_size", ListArg(taps)},
-                           {"ceil_mode", site.node.Int("ceil_mode", 0) != 0 &&
-                                             !pads_by_itself}});
+                           {"ceil_mode", rounds_up}});
   const bool averages = site.node.op == "AveragePool";
-  if (averages)
-    args.emplace_back("count_include_pad",
-                      site.node.Int("count_include_pad", 0) != 0);
+  const bool counts_pads = site.node.Int("count_include_pad", 0) != 0;
+  if (averages) args.emplace_back("count_include_pad", counts_pads);
   Operand y = site.Call(averages ? "avg_pool" : "max_pool", args);
+  // The room that was made is not padding, though the CPU provider's older
+  // kernel counts it.
+  const Size all_taps = Product(Sizes(taps.begin(), taps.end()));
+  if (counts_pads && (rounds_up || site.node.version >= 19) &&
+      !IsSame(taps_within, all_taps)) {
+    y = site.Call("div",
+                  {*site.Call("mul", {*y.value, all_taps}).value, taps_within});
+  }
   for (const int64_t dim : empty_dims)
     y = site.Call("slice", {*y.value, dim, 0, 0});
   return {y};

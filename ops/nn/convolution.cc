@@ -119,6 +119,14 @@ absl::Status Infer(const Call& call, Inference& inference) {
   return inference.AddOutput({ResultDType(call), std::move(shape)});
 }
 
+// A bias whose length is only required to be right would broadcast the result.
+absl::StatusOr<Argument> BiasToAdd(const Call& call, Definition& definition) {
+  if (call.Tensor("bias").type.rank() == 0) return call["bias"];
+  const Shape columns = {
+      FilterSizes::Of(call, call.Tensor("weight").type).columns};
+  return definition.Apply("reshape", {call["bias"], SizeArgument(columns)});
+}
+
 absl::StatusOr<Argument> InChannelsLast(const Call& call,
                                         Definition& definition) {
   const int rank = call.Tensor("input").type.rank();
@@ -137,8 +145,8 @@ absl::StatusOr<Argument> InChannelsLast(const Call& call,
   const DType dtype = ResultDType(call);
   DType so_far = MatrixProduct::TotalDType(dtype);
   if (!of_bytes && call.Has("bias")) {
-    SJ_ASSIGN_OR_RETURN(result,
-                        definition.Apply("add", {result, call["bias"]}));
+    SJ_ASSIGN_OR_RETURN(const Argument bias, BiasToAdd(call, definition));
+    SJ_ASSIGN_OR_RETURN(result, definition.Apply("add", {result, bias}));
     so_far = Promote(so_far, call.Tensor("bias").type.dtype);
   }
   if (so_far != dtype) {

@@ -40,27 +40,34 @@ absl::StatusOr<Argument> BetweenNeighbours(const Call& call,
   // A large last position may have been rounded up.
   SJ_ASSIGN_OR_RETURN(const Argument low,
                       definition.Apply("minimum", {whole, last}));
+  SJ_ASSIGN_OR_RETURN(const Argument past,
+                      definition.Apply("sub", {places, low}));
+  // A position on an element takes two halves of that. A neighbour with a share
+  // of 0 would make NaN of an infinity.
+  SJ_ASSIGN_OR_RETURN(const Argument is_between,
+                      definition.Apply("ne", {past, int64_t{0}}));
+  SJ_ASSIGN_OR_RETURN(const Argument share,
+                      definition.Apply("where", {is_between, past, 0.5}));
   SJ_ASSIGN_OR_RETURN(const Argument next,
-                      definition.Apply("add", {low, int64_t{1}}));
+                      definition.Apply("add", {low, is_between}));
   SJ_ASSIGN_OR_RETURN(const Argument high,
                       definition.Apply("minimum", {next, last}));
 
   Shape along(input.rank() - dim, 1);
   along.front() = call.Tensor("positions").type.shape[0];
-  SJ_ASSIGN_OR_RETURN(const Argument past,
-                      definition.Apply("sub", {places, low}));
-  SJ_ASSIGN_OR_RETURN(const Argument high_share,
-                      definition.Apply("reshape", {past, SizeArgument(along)}));
+  SJ_ASSIGN_OR_RETURN(
+      const Argument high_share,
+      definition.Apply("reshape", {share, SizeArgument(along)}));
   SJ_ASSIGN_OR_RETURN(const Argument low_share,
                       definition.Apply("sub", {int64_t{1}, high_share}));
   std::vector<Argument> terms;
-  for (const auto& [indices, share] :
+  for (const auto& [indices, weight] :
        {std::pair(low, low_share), std::pair(high, high_share)}) {
     SJ_ASSIGN_OR_RETURN(
         const Argument slices,
         definition.Apply("gather", {call["input"], indices, dim}));
     SJ_ASSIGN_OR_RETURN(terms.emplace_back(),
-                        definition.Apply("mul", {slices, share}));
+                        definition.Apply("mul", {slices, weight}));
   }
   SJ_ASSIGN_OR_RETURN(const Argument sum,
                       definition.Apply("add", std::move(terms)));
@@ -71,10 +78,9 @@ std::vector<Op> Define() {
   using Kind = Param::Kind;
   return {{
       .name = "resample",
-      .summary =
-          "Reads one dim at positions that may lie between its elements, by "
-          "linear "
-          "interpolation. Any linear resizing is this, once for each dim.",
+      .summary = "Reads one dim at positions that may lie between its "
+                 "elements, by linear interpolation. Any linear resizing is "
+                 "this, once for each dim.",
       .params =
           {{.name = "input", .kind = Kind::kTensor, .dtypes = kFloatDTypes},
            {.name = "positions",

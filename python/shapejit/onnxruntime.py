@@ -66,9 +66,8 @@ def explain(
     """Says how `session` would divide the model. It compiles nothing."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "nodes.tsv")
-        _session(model, options, leave, claim_all, explain_file=str(path))
-        # ONNX Runtime asks no provider about a model that has no nodes.
         path.touch()
+        _session(model, options, leave, claim_all, explain_file=str(path))
         return Explanation.parse(path.read_text("utf-8", "replace"))
 
 
@@ -88,7 +87,6 @@ def _session(
         "leave": leave if isinstance(leave, str) else ",".join(leave),
         "claim_all": str(int(claim_all)),
         "profile_file": "",
-        "explain_file": "",
     } | files
     entries = {f"ep.{_PROVIDER}.{name}": value for name, value in settings.items()}
     disabled = _entry(options, _DISABLED_OPTIMIZERS) or ""
@@ -97,8 +95,7 @@ def _session(
     with _configuring:
         if not devices():
             onnxruntime.register_execution_provider_library(_PROVIDER, path)
-        # Options that have been here before have the provider already.
-        if _entry(options, f"ep.{_PROVIDER}.num_threads") is None:
+        if _entry(options, f"ep.{_PROVIDER}.added") is None:
             options.add_provider_for_devices(devices(), settings)
         for key, value in entries.items():
             if _entry(options, key) != value:

@@ -29,7 +29,8 @@ def test_shape_arithmetic_crosses_a_node_that_is_left(capfd):
 
 def test_a_size_that_is_computed_from_data_starts_a_partition(capfd):
     model = parse("""(int64[n] x) => (int64[] y) <int64 zero = {0}, int64 one = {1}> {
-        count = ReduceMax<keepdims=0>(x)  all = Range(zero, count, one)  y = Neg(all) }""")
+        count = ReduceMax<keepdims=0>(x)  all = Range(zero, count, one)
+        y = Neg(all) }""")
     session = compare(
         model, *({"x": np.array(x)} for x in ([3, 1], [0], [7])), log_level=WARNING
     )
@@ -60,8 +61,10 @@ def test_nodes_inside_an_if_are_taken():
 
 def test_nodes_inside_a_loop_are_taken_though_its_values_grow():
     model = parse("""(float[1, 4] x, int64 turns) => (float[] y) {
-        y = Loop(turns, "", x) <body = b (int64 i, bool go, float[1, 4] past) => (bool on, float[] all) {
-            on = Identity(go)  step = Cast<to=1>(i)  next = Add(past, step)  all = Concat<axis=0>(past, next) }> }""")
+        y = Loop(turns, "", x) <body = b (int64 i, bool go, float[1, 4] past)
+                                 => (bool on, float[] all) {
+            on = Identity(go)  step = Cast<to=1>(i)  next = Add(past, step)
+            all = Concat<axis=0>(past, next) }> }""")
     compare(model, {"x": floats(1, 4), "turns": np.array(5)}, left=["Loop"])
 
 
@@ -98,7 +101,8 @@ def test_a_group_is_claimed_only_if_it_does_enough(middle, left):
 
 def test_kinds_to_leave_may_have_domains_and_spaces_and_a_slip_is_reported(capfd):
     model = parse(
-        "(float[n] x) => (float[] y) { a = com.microsoft.Gelu(x)  b = Neg(a)  y = Abs(b) }"
+        """(float[n] x) => (float[] y) {
+        a = com.microsoft.Gelu(x)  b = Neg(a)  y = Abs(b) }"""
     )
     session = with_plugin(
         model, leave=" Gelu, Abs,neg", optimise=False, log_level=WARNING
@@ -122,3 +126,19 @@ def test_explain(capfd, monkeypatch):
         "    2  Relu               ONNX Runtime is faster if it runs it with Conv ''"
         in lines
     )
+
+
+def test_explain_follows_a_function_that_onnx_runtime_inlines():
+    model = parse(
+        """(float[n, m] x) => (float[] y) {
+        a = Softmax(x)  b = Atan(a)  c = Mish(b)  y = Softmax(c) }"""
+    )
+    lines = str(shapejit.onnxruntime.explain(loadable(model))).splitlines()
+    assert lines[0] == "shapejit runs 5 of 6 nodes, in 3 partitions."
+    assert lines[-1] == "    1  Atan  there is no rule for this operator"
+
+
+def test_explain_keeps_a_function_that_is_claimed_whole():
+    model = parse("(float[n, m] x) => (float[] y) { a = HardSwish(x)  y = Softmax(a) }")
+    lines = str(shapejit.onnxruntime.explain(loadable(model))).splitlines()
+    assert lines[0] == "shapejit runs 2 of 2 nodes, in 1 partition."

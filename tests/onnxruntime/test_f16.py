@@ -81,7 +81,7 @@ def test_a_move_does_not_overflow(move):
 def test_a_node_that_is_left_causes_no_overflow(body, left, capfd):
     graph = f"(float16[2] x) => (float16[] y) {CONSTANTS} {{ {body}  y = Sqrt(b) }}"
     x = np.float16([300, 400])
-    check(graph, {"x": x}, [x], left, log_level=WARNING)
+    check(graph, {"x": x}, [x], left, leave=["Ceil"], log_level=WARNING)
     assert "nodes to ONNX Runtime, since f16 values" in capfd.readouterr().err
 
 

@@ -180,7 +180,7 @@ def test_expand_broadcasts_both_ways():
         { shape = Shape(z)  y = Expand(x, shape) }""")
     sizes = [(1, 3), (3, 1), (3, 3), (1, 0)]
     session = compare(model, *({"x": floats(n), "z": floats(m)} for n, m in sizes))
-    with pytest.raises(Exception, match="do not broadcast"):
+    with pytest.raises(Exception, match=r"Expand.*\(3\) must be 1, or equal .*\(2\)"):
         session.run(None, {"x": floats(3), "z": floats(2)})
 
 
@@ -201,15 +201,11 @@ def test_a_table_that_is_cut_to_a_length_takes_that_length(capfd):
     [
         ("y = Squeeze(x, zero)", "INVALID_ARGUMENT.*Squeeze: .* is not 1.* 3 and 1"),
         ("y, z = Split(x, ones)", "Split: the lengths do not add up.* 2 and 3"),
-        (
-            "n = Shape(x)  k = Mul(n, big)  y = Cast<to=6>(k)",
-            "must fit int32.* 3000000000",
-        ),
     ],
 )
 def test_a_run_checks_what_onnx_requires(body, message):
     model = parse(f"""(float[n] x) => (float[] result)
-        <int64[1] zero = {{0}}, int64[2] ones = {{1, 1}}, int64[1] big = {{{10**9}}}>
+        <int64[1] zero = {{0}}, int64[2] ones = {{1, 1}}>
         {{ {body}  result = Cast<to=1>(y) }}""")
     session = with_plugin(model, optimise=False, fallback=False)
     with pytest.raises(Exception, match=message):

@@ -58,7 +58,8 @@ def test_a_scalar_may_come_with_one_dim():
 @pytest.mark.parametrize("declared", ["0, 0", "a, b"])
 def test_concat_passes_over_an_empty_tensor(declared):
     model = parse(
-        f"(float[{declared}] x, float[n, m] z) => (float[] y) {{ y = Concat<axis=0>(x, z) }}"
+        f"""(float[{declared}] x, float[n, m] z) => (float[] y) {{
+        y = Concat<axis=0>(x, z) }}"""
     )
     compare(model, {"x": floats(0, 0), "z": floats(2, 3)})
 
@@ -97,14 +98,16 @@ def test_a_backward_slice(start, end, constant):
 @pytest.mark.parametrize("op", ["ReduceMax", "ReduceMin", "ReduceMean"])
 def test_a_reduced_dim_may_be_empty(op):
     model = parse(
-        f"(float[n, m] x) => (float[] y) <int64[1] last = {{1}}> {{ y = {op}(x, last) }}"
+        f"""(float[n, m] x) => (float[] y) <int64[1] last = {{1}}> {{
+        y = {op}(x, last) }}"""
     )
     compare(model, {"x": floats(2, 3)}, {"x": floats(2, 0)})
 
 
 def test_gather_nd_may_have_more_batches_of_indices_than_of_data():
     model = parse(
-        """(float[a, 3] x, int64[b, 1] i) => (float[] y) { y = GatherND<batch_dims=1>(x, i) }"""
+        """(float[a, 3] x, int64[b, 1] i) => (float[] y) {
+        y = GatherND<batch_dims=1>(x, i) }"""
     )
     compare(
         model,
@@ -249,7 +252,8 @@ def test_what_only_resembles_a_norm_is_not_taken_for_one():
         """(float[n, 4] x) => (float[] y)
         <float four = {4}, float eps = {0.1}, float[4] w = {1, 2, 3, 4}> {
         mean = ReduceMean<axes=[-1]>(x)  d = Sub(x, mean)  power = Pow(d, four)
-        moment = ReduceMean<axes=[-1]>(power)  padded = Add(moment, eps)  root = Sqrt(padded)
+        moment = ReduceMean<axes=[-1]>(power)  padded = Add(moment, eps)
+        root = Sqrt(padded)
         unit = Div(d, root)  scaled = Mul(unit, w)  y = Add(scaled, w) }""",
         opset=17,
     )
@@ -258,3 +262,79 @@ def test_what_only_resembles_a_norm_is_not_taken_for_one():
         whole(model).run(None, feed),
         without_plugin(model, optimise=False).run(None, feed),
     )
+
+
+@pytest.mark.parametrize("divide", ["Mod(d, by)", "Mod<fmod=1>(d, by)", "Div(d, by)"])
+@pytest.mark.parametrize("by", [4, -3])
+def test_shape_arithmetic_divides_numbers_of_any_sign(divide, by):
+    feeds = [{"x": floats(8), "k": ints([k])} for k in (3, -7, -2, -8, 0)]
+    nodes = f"""a = Slice(x, zero, k)  s = Shape(a)  d = Add(s, k)  end = {divide}
+        y = Slice(x, zero, end)"""
+    constants = {"zero": ints([0]), "by": ints([by])}
+    compare(model_of(nodes, feeds[0], constants, dims={"x": "n"}), *feeds)
+
+
+def plans_made(capfd):
+    return capfd.readouterr().err.count("shapejit runs ")
+
+
+def test_one_plan_serves_a_rest_beside_any_size(capfd):
+    feeds = [{"x": floats(n * (n + 1)), "k": ints([n])} for n in range(1, 14)]
+    nodes = "shape = Concat<axis=0>(k, rest)  r = Reshape(x, shape)  y = Softmax(r)"
+    model = model_of(nodes, feeds[0], {"rest": ints([-1])}, dims={"x": "n"})
+    session = compare(model, *feeds, log_level=INFO)
+    assert plans_made(capfd) == 1
+    with pytest.raises(Exception, match="Reshape"):
+        session.run(None, {"x": floats(7), "k": ints([2])})
+
+
+def test_one_plan_serves_a_scale_that_is_no_simple_fraction(capfd):
+    feeds = [{"x": floats(1, 2, n)} for n in range(2, 40)]
+    scales = {"scales": np.float32([1, 1, 0.7])}
+    model = model_of('y = Resize(x, "", scales)', feeds[0], scales, dims={"x": "1,2,n"})
+    compare(model, *feeds, log_level=INFO)
+    assert plans_made(capfd) == 1
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "a = Relu(x)  b = Transpose<perm=[0,2,1]>(a)  y = Softmax<axis=2>(b)",
+        "a = MaxPool<kernel_shape=[2]>(x)  y = Softmax<axis=2>(a)",
+        "a = Softmax<axis=2>(x)  y = Softmax<axis=-3>(a)",
+    ],
+)
+def test_a_rank_is_guessed_from_the_readers(nodes, capfd):
+    model = parse(f"(float[] x) => (float[] y) {{ {nodes} }}")
+    compare(model, {"x": floats(2, 3, 4)}, log_level=INFO)
+    assert plans_made(capfd) == 1
+    model = parse(
+        f"""(float[n] flat, int64[r] shape) => (float[] y) {{
+        x = Reshape(flat, shape)  {nodes} }}"""
+    )
+    compare(model, {"flat": floats(24), "shape": ints([2, 3, 4])}, left=["Reshape"])
+
+
+def test_argmax_of_no_rows_of_nothing():
+    feeds = [{"x": floats(*shape)} for shape in [(2, 3), (0, 3), (0, 0)]]
+    compare(model_of("y = ArgMax<axis=1>(x)", feeds[0], dims={"x": "n,m"}), *feeds)
+
+
+def test_options_serve_by_hand_after_explain_and_the_other_way_round():
+    model = model_of("y = Softmax(x)", {"x": floats(2, 3)}).SerializeToString()
+    options = make_options(fallback=False)
+    shapejit.onnxruntime.explain(model, options)
+    by_hand = ort.InferenceSession(model, options, enable_fallback=False)
+    assert partitions(by_hand) == [["Softmax"]]
+    assert by_hand.run(None, {"x": floats(2, 3)})[0].sum() == pytest.approx(2)
+
+    options = make_options()
+    devices = [each for each in ort.get_ep_devices() if each.ep_name == "shapejit"]
+    options.add_provider_for_devices(devices, {})
+    assert partitions(shapejit.onnxruntime.session(model, options)) == [["Softmax"]]
+
+
+def test_a_size_that_does_not_fit_int32_wraps():
+    feeds = [{"x": floats(n)} for n in (2, 3)]
+    nodes = "n = Shape(x)  k = Mul(n, big)  y = Cast<to=6>(k)"
+    compare(model_of(nodes, feeds[0], {"big": ints([10**9])}, dims={"x": "n"}), *feeds)

@@ -14,7 +14,9 @@ MODEL = parse("""(float[n] x) => (float[] y)
 @pytest.fixture
 def log_of_a_session(capfd):
     def log_of_a_session():
-        shapejit.onnxruntime.session(MODEL).run(None, {"x": np.float32([1])})
+        shapejit.onnxruntime.session(MODEL, claim_all=True).run(
+            None, {"x": np.float32([1])}
+        )
         return capfd.readouterr().err.splitlines()
 
     return log_of_a_session

@@ -12,7 +12,7 @@ MODEL = parse("""(float[n] x) => (float[] y)
 
 
 def profile_runs(count, path):
-    session = shapejit.onnxruntime.session(MODEL, profile_file=path)
+    session = shapejit.onnxruntime.session(MODEL, claim_all=True, profile_file=path)
     for _ in range(count):
         session.run(None, {"x": np.ones(1000, np.float32)})
 

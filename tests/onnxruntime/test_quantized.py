@@ -176,7 +176,7 @@ def test_a_quantised_node_that_is_left_keeps_its_group():
         d = QuantizeLinear(c, step, zero)  y = DequantizeLinear(d, step, zero)"""
     feed = {"x": normal(1, 2, 5, 5)}
     model = model_of(nodes, feed, STATIC | {"filters": codes(3, 2, 1, 1)})
-    session = with_plugin(model)
+    session = with_plugin(model, leave=["Conv"])
     assert partitions(session) == [["QuantizeLinear"], ["DequantizeLinear"]]
     assert unclaimed(session) == ["Conv", *2 * ["DequantizeLinear"], "QuantizeLinear"]
     assert_same(session.run(None, feed), without_plugin(model).run(None, feed))

@@ -16,9 +16,11 @@ from sessions import (
 )
 
 NETWORK = """
-    a = Conv<pads=[1,1,1,1]>(x, w1, b)  c = Relu(a)  d = MaxPool<kernel_shape=[2,2], strides=[2,2]>(c)
+    a = Conv<pads=[1,1,1,1]>(x, w1, b)  c = Relu(a)
+    d = MaxPool<kernel_shape=[2,2], strides=[2,2]>(c)
     e = Conv<pads=[1,1,1,1], group=24>(d, w2, b)  f = Conv(e, w3, b)  g = Add(f, d)
-    h = Reshape(g, rows)  i = Transpose<perm=[0,2,1]>(h)  j = MatMul(h, i)  y = MatMul(j, w4)"""
+    h = Reshape(g, rows)  i = Transpose<perm=[0,2,1]>(h)
+    j = MatMul(h, i)  y = MatMul(j, w4)"""
 WEIGHTS = {
     "w1": floats(24, 3, 3, 3) / 5,
     "w2": floats(24, 1, 3, 3) / 3,
@@ -62,8 +64,8 @@ def test_products_are_of_bytes_and_as_close_as_stock(settings, tmp_path, capfd):
     model = quantised(tmp_path / "model.onnx", **settings)
     (ours,) = whole(model, log_level=VERBOSE).run(None, FEED)
     plan = capfd.readouterr().err.partition("shapejit plans ")[2]
-    assert plan.count("int_matmul(") == 2
-    assert plan.count("convolve(input i8") + plan.count("convolve(input u8") == 3
+    assert plan.count("int_matmul(") == 3  # One is the pointwise convolution.
+    assert plan.count("convolve(input i8") + plan.count("convolve(input u8") == 2
     assert "pool(input f32" not in plan
     (true,) = without_plugin(ORIGINAL).run(None, FEED)
     # Unoptimised, it computes what the file says, in floats.

@@ -6,6 +6,7 @@ from sessions import (
     VERBOSE,
     assert_same,
     assert_whole_and_same,
+    compare,
     floats,
     model_of,
     whole,
@@ -65,7 +66,8 @@ def test_conv_transpose(attributes, shape):
         "MaxPool<kernel_shape=[2,3], strides=[2,2], dilations=[2,1], ceil_mode=1>",
         'MaxPool<kernel_shape=[3,3], strides=[2,2], auto_pad="SAME_UPPER">',
         "AveragePool<kernel_shape=[3,2], pads=[1,0,2,1]>",
-        "AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1], count_include_pad=1>",
+        "AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1],"
+        " count_include_pad=1>",
         "GlobalAveragePool",
         "GlobalMaxPool",
     ],
@@ -144,3 +146,26 @@ def test_f16_weights_and_images():
     x, w = floats(1, 6, 9, 9).astype("f2"), floats(20, 6, 3, 3).astype("f2")
     model = model_of("a = Conv(x, w)  y = Relu(a)", {"x": x}, {"w": w})
     assert_whole_and_same(model, {"x": x}, rtol=1e-3)
+
+
+@pytest.mark.parametrize("ceil_mode", [0, 1])
+def test_a_mean_does_not_count_what_a_short_input_lacks(ceil_mode):
+    feeds = [{"x": floats(1, 1, n, 5)} for n in (4, 1, 2)]
+    node = f"""y = AveragePool<kernel_shape=[4,2], strides=[4,2], pads=[1,0,0,0],
+        count_include_pad=1, ceil_mode={ceil_mode}>(x)"""
+    compare(model_of(node, feeds[0], dims={"x": "1,1,n,m"}), *feeds)
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        'mode="linear"',
+        'coordinate_transformation_mode="tf_half_pixel_for_nn",'
+        ' nearest_mode="round_prefer_ceil"',
+    ],
+)
+def test_a_resize_to_the_same_size_changes_nothing(attributes):
+    feed = {"x": np.float32([[[[1, np.inf, 3, 4]]]])}
+    constants = {"none": np.float32([]), "sizes": np.int64([1, 1, 1, 4])}
+    node = f"y = Resize<{attributes}>(x, none, none, sizes)"
+    compare(model_of(node, feed, constants, dims={"x": "1,1,1,n"}, opset=11), feed)

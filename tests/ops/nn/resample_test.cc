@@ -15,6 +15,14 @@ TEST(Resample, ReadsBetweenElementsAndStopsAtTheEnds) {
               {Layout::kContiguous});
 }
 
+TEST(Resample, MakesNoNanOfAnInfinityThatHasNoShare) {
+  ExpectEager({{"resample",
+                {{"input", Vector(kF32, {1, kInf, -kInf})},
+                 {"positions", Vector(kF32, {0, 0.5, 1, 2})}}},
+               {kF32, {4}, {1, kInf, kInf, -kInf}}},
+              {Layout::kContiguous});
+}
+
 TEST(Resample, IsWhatInterpolateDoesInItsLinearModes) {
   const auto doubled = [](int64_t size, bool align_corners) -> Invocation {
     return {"interpolate",

@@ -229,8 +229,8 @@ TEST(Upsample, RefusesWrongArguments) {
   ExpectRefused(both, SJ_ERROR_VALUE, {"exactly one"});
   ExpectRefused({"interpolate", {{"input", image}}}, SJ_ERROR_VALUE,
                 {"exactly one"});
-  ExpectRefused(with(image, "mode", std::string("linear")), SJ_ERROR_VALUE,
-                {"linear"});
+  ExpectRefused(with(image, "mode", std::string("bicubic")), SJ_ERROR_VALUE,
+                {"bicubic"});
   ExpectRefused(with(image, "size", Shape{2}), SJ_ERROR_VALUE,
                 {"each spatial"});
   ExpectRefused(with(image, "size", Shape{2, 0}), SJ_ERROR_VALUE, {"positive"});

@@ -177,7 +177,7 @@ def draw_pool(draw, dtypes):
 
 
 def windows(x, margin, beyond, kernel_size, stride, padding, dilation, ceil_mode):
-    """With the taps of each along a last dim. The padding is `margin`, and then `beyond`."""
+    """Puts the taps along a last dim. The padding is `margin`, then `beyond`."""
     rank = x.ndim - 2
     require(rank in (1, 2))
     taps, stride, dilation = (

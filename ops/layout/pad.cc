@@ -103,9 +103,13 @@ absl::StatusOr<Argument> ByMode(const Call& call, Definition& definition) {
   Argument result = call["input"];
   for (int64_t d = 0; d < std::ssize(all); ++d) {
     if (is_none(all[d])) continue;
-    SJ_ASSIGN_OR_RETURN(const Argument sources,
-                        SourcesOf(mode, call.Tensor("input").type.shape[d],
-                                  all[d], definition));
+    const Dim& size = call.Tensor("input").type.shape[d];
+    SJ_ASSIGN_OR_RETURN(Argument sources,
+                        SourcesOf(mode, size, all[d], definition));
+    // arange does not know that this length is never negative.
+    const Shape length = {size + all[d].before + all[d].after};
+    SJ_ASSIGN_OR_RETURN(
+        sources, definition.Apply("reshape", {sources, SizeArgument(length)}));
     SJ_ASSIGN_OR_RETURN(result,
                         definition.Apply("gather", {result, sources, d}));
   }

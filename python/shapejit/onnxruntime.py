@@ -92,6 +92,9 @@ def _session(
     disabled = _entry(options, _DISABLED_OPTIMIZERS) or ""
     if _NORM_FUSION not in disabled:
         entries[_DISABLED_OPTIMIZERS] = f"{disabled};{_NORM_FUSION}".lstrip(";")
+    # It trusts declared shapes. Partitions change which values it puts in one buffer,
+    # and so could expose a wrong name that was harmless.
+    options.enable_mem_reuse = False
     with _configuring:
         if not devices():
             onnxruntime.register_execution_provider_library(_PROVIDER, path)

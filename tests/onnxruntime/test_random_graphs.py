@@ -276,3 +276,7 @@ def check_graph(seed):
 def test_every_run_that_the_cpu_provider_finishes_is_the_same_here(request):
     count = request.config.getoption("--graphs")
     assert sum(map(check_graph, range(count))) > count
+
+
+def test_a_partition_exposes_no_wrong_name_to_the_planner_of_memory():
+    assert check_graph(1955) > 0

@@ -286,7 +286,7 @@ def resample(input, positions, dim):
         * max(eps, torch.finfo(positions.dtype).eps)
         * (finite_part(below) + finite_part(above))
     )
-    values = below * (1 - share) + above * share
+    values = torch.where(share == 0, below, below * (1 - share) + above * share)
     return Roughly(values.movedim(-1, dim), input.dtype, slack.movedim(-1, dim))
 
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/passes/passes.h"
 #include "graph/program.h"
 #include "tests/support/matchers.h"
 #include "tests/support/random.h"
@@ -103,6 +104,9 @@ class CallMaker {
         return std::string("a");
       case Param::Kind::kFloats:
         return 0.4 * static_cast<double>(random_.Between(0, 5));
+      case Param::Kind::kInts:
+        if (!random_.OneIn(3)) return random_.Between(-1, 2);
+        return std::vector{random_.Between(-1, 2), random_.Between(-1, 2)};
       default:
         return random_.Between(-1, 2);
     }
@@ -167,6 +171,25 @@ TEST(Inference, BindingASymbolicResultGivesTheConcreteOne) {
     EXPECT_GT(valid, 20) << op.name;
   }
   EXPECT_GT(broken_guards, 100);
+}
+
+TEST(Inference, ADefinitionGivesTheTypeThatIsInferred) {
+  CallMaker maker;
+  for (const Op& op : AllOps()) {
+    if (op.lower) continue;
+    int valid = 0;
+    for (int i = 0; valid < 100 && i < 4000; ++i) {
+      const MadeUpCall call = maker.Make(op);
+      Program program;
+      for (const TensorType& type : call.tensors) program.AddInput(type);
+      if (!program.AddCall(op.name, call.arguments, program.inputs()).ok())
+        continue;
+      ++valid;
+      const absl::Status status = DecomposeForAnyTarget(program).status();
+      EXPECT_TRUE(status.ok()) << op.name << " call " << i << ": " << status;
+    }
+    EXPECT_GT(valid, 0) << op.name;
+  }
 }
 
 }  // namespace

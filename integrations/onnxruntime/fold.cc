@@ -1,7 +1,7 @@
 // Shape arithmetic: nodes on short integer tensors whose elements follow from
-// the inputs' sizes. They are worked out as expressions, and run no kernel.
-// So are the few steps by which exporters make a float of a fixed size, as in
-// 1 / sqrt(width), since the library can compile in only what is a number.
+// the inputs' sizes. They are worked out as expressions, and run no kernel. So
+// are the few steps by which exporters make a float of a fixed size, as in 1 /
+// sqrt(width), since the library can compile in only what is a number.
 
 #include <algorithm>
 #include <cmath>

@@ -217,20 +217,20 @@ std::vector<Op> Define() {
   return {
       {.name = "pad",
        .summary = "Adds elements at the ends of some dims.",
-       .params = {input,
-                  pad,
-                  {.name = "mode",
-                   .kind = Kind::kChoice,
-                   .choices = {"constant", "reflect", "replicate", "circular"},
-                   .fallback = std::string("constant"),
-                   .doc = "The others mirror the input without its end, repeat "
-                          "its end, and "
-                          "go round to its other end, as often as it takes."},
-                  value},
+       .params =
+           {input,
+            pad,
+            {.name = "mode",
+             .kind = Kind::kChoice,
+             .choices = {"constant", "reflect", "replicate", "circular"},
+             .fallback = std::string("constant"),
+             .doc =
+                 "The others mirror the input without its end, repeat its end, "
+                 "and go round to its other end, as often as it takes."},
+            value},
        .result = "The dtype of input, and its shape with pad added.",
        .errors = "To cut more than a dim has is a shape error. So is to pad an "
-                 "empty dim, "
-                 "unless the mode is constant.",
+                 "empty dim, unless the mode is constant.",
        .example = {{"i32:[1,2,3]", "pad=2,1", "mode=reflect"},
                    "i32:[3,2,1,2,3,2]"},
        .infer =

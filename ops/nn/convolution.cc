@@ -187,81 +187,88 @@ absl::StatusOr<Launcher> LowerPack(const Call& call, Lowering& lowering) {
   };
 }
 
+Param TransposedParam() {
+  return {.name = "transposed",
+          .kind = Param::Kind::kBool,
+          .fallback = false,
+          .doc =
+              "Each element of input adds a window to the result, and padding "
+              "cuts that."};
+}
+
+Param GroupsParam() {
+  return {.name = "groups",
+          .kind = Param::Kind::kInt,
+          .fallback = int64_t{1},
+          .doc =
+              "Cuts the channels of input and of the result into so many "
+              "groups, each of which is convolved by itself."};
+}
+
+Param OptionalTensor(const char* name, DTypeSet dtypes, const char* doc) {
+  return {.name = name,
+          .kind = Param::Kind::kTensor,
+          .dtypes = dtypes,
+          .fallback = None(),
+          .doc = doc};
+}
+
+// `own` come after the two factors.
+std::vector<Param> ParamsWith(DTypeSet dtypes, const std::vector<Param>& own) {
+  using Kind = Param::Kind;
+  std::vector<Param> all = {
+      {.name = "input",
+       .kind = Kind::kTensor,
+       .dtypes = dtypes,
+       .doc = "[N,C], then 1 or 2 spatial dims."},
+      {.name = "weight",
+       .kind = Kind::kTensor,
+       .dtypes = dtypes,
+       .doc = "[O,C/groups], or if transposed [C,O/groups], and then a "
+              "window's taps."},
+      {.name = "stride",
+       .kind = Kind::kInts,
+       .fallback = int64_t{1},
+       .doc = "For all spatial dims, or for each."},
+      PaddingParam(),
+      DilationParam(),
+      TransposedParam(),
+      {.name = "output_padding",
+       .kind = Kind::kInts,
+       .fallback = int64_t{0},
+       .doc =
+           "If transposed, lengthens all spatial dims, or each, at the end."},
+      GroupsParam()};
+  all.insert(all.begin() + 2, own.begin(), own.end());
+  return all;
+}
+
 std::vector<Op> Define() {
   using Kind = Param::Kind;
-  const Param transposed = {.name = "transposed",
-                            .kind = Kind::kBool,
-                            .fallback = false,
-                            .doc =
-                                "Each element of input adds a window to the "
-                                "result, and padding cuts that."};
-  const Param groups = {
-      .name = "groups",
-      .kind = Kind::kInt,
-      .fallback = int64_t{1},
-      .doc =
-          "Cuts the channels of input and of the result into so many "
-          "groups, each of which is convolved by itself."};
-  const auto params = [&](DTypeSet dtypes, const std::vector<Param>& own) {
-    std::vector<Param> all = {
-        {.name = "input",
-         .kind = Kind::kTensor,
-         .dtypes = dtypes,
-         .doc = "[N,C], then 1 or 2 spatial dims."},
-        {.name = "weight",
-         .kind = Kind::kTensor,
-         .dtypes = dtypes,
-         .doc = "[O,C/groups], or if transposed [C,O/groups], and then a "
-                "window's taps."},
-        {.name = "stride",
-         .kind = Kind::kInts,
-         .fallback = int64_t{1},
-         .doc = "For all spatial dims, or for each."},
-        PaddingParam(),
-        DilationParam(),
-        transposed,
-        {.name = "output_padding",
-         .kind = Kind::kInts,
-         .fallback = int64_t{0},
-         .doc =
-             "If transposed, lengthens all spatial dims, or each, at the end."},
-        groups};
-    all.insert(all.begin() + 2, own.begin(), own.end());
-    return all;
-  };
-  const auto optional = [](const char* name, DTypeSet dtypes, const char* doc) {
-    return Param{.name = name,
-                 .kind = Kind::kTensor,
-                 .dtypes = dtypes,
-                 .fallback = None(),
-                 .doc = doc};
-  };
   const std::vector<Param> zero_points = {
-      optional("input_zero_point", kByteDTypes,
-               "Has input's dtype and no dims. None is 0."),
-      optional("weight_zero_point", kByteDTypes,
-               "Has weight's dtype, and no dims or the shape [O]. None is 0.")};
-  std::vector<Param> internal_params = params(kNumberDTypes, zero_points);
+      OptionalTensor("input_zero_point", kByteDTypes,
+                     "Has input's dtype and no dims. None is 0."),
+      OptionalTensor(
+          "weight_zero_point", kByteDTypes,
+          "Has weight's dtype, and no dims or the shape [O]. None is 0.")};
+  std::vector<Param> internal_params = ParamsWith(kNumberDTypes, zero_points);
   // If it is given, `weight` is pack_filters of a tensor of this shape.
   internal_params.push_back(
       {.name = "packed_from", .kind = Kind::kDims, .fallback = None()});
   return {
       {.name = "convolution",
        .summary = "A convolution over 1 or 2 spatial dims, as conv1d, conv2d "
-                  "and their "
-                  "transposes give it. It is summed in f32 or wider, and "
-                  "rounded once. Padding "
-                  "is zeros, which may or may not make NaN of a weight that is "
-                  "not finite.",
-       .params = params(kFloatDTypes,
-                        {optional("bias", kFloatDTypes, "Has the shape [O].")}),
-       .result = "[N,O], in the dtype that input and weight promote to. With "
-                 "span = dilation * "
-                 "(taps - 1) + 1, and p the padding at both ends, a spatial "
-                 "dim is (in + p - "
-                 "span) / stride + 1, rounded down, or if transposed (in - 1) "
-                 "* stride + span + "
-                 "output_padding - p.",
+                  "and their transposes give it. It is summed in f32 or wider, "
+                  "and rounded once. Padding is zeros, which may or may not "
+                  "make NaN of a weight that is not finite.",
+       .params = ParamsWith(
+           kFloatDTypes,
+           {OptionalTensor("bias", kFloatDTypes, "Has the shape [O].")}),
+       .result =
+           "[N,O], in the dtype that input and weight promote to. With span = "
+           "dilation * (taps - 1) + 1, and p the padding at both ends, a "
+           "spatial dim is (in + p - span) / stride + 1, rounded down, or if "
+           "transposed (in - 1) * stride + span + output_padding - p.",
        .errors = "It is a shape error if a spatial dim of the result would not "
                  "be positive.",
        .example = {{"f32:[[[1,2,3,4]]]", "f32:[[[1,10]]]", "stride=2"},
@@ -269,12 +276,10 @@ std::vector<Op> Define() {
        .infer = Infer,
        .define = InChannelsLast},
       {.name = "int_convolution",
-       .summary =
-           "The exact convolution of input - input_zero_point with weight - "
-           "weight_zero_point. No step saturates, and only a sum that does not "
-           "fit an "
-           "i32 wraps.",
-       .params = params(kByteDTypes, zero_points),
+       .summary = "The exact convolution of input - input_zero_point with "
+                  "weight - weight_zero_point. No step saturates, and only a "
+                  "sum that does not fit an i32 wraps.",
+       .params = ParamsWith(kByteDTypes, zero_points),
        .result = "i32, with the shape that convolution gives.",
        .example = {{"u8:[[[255,0,130]]]", "i8:[[[-128,127]]]", "u8:128"},
                    "i32:[[[-32512,16638]]]"},
@@ -299,8 +304,8 @@ std::vector<Op> Define() {
        .summary =
            "A convolution's contiguous weights as FilterPanels, on a CPU.",
        .params = {{.name = "weight", .kind = Kind::kTensor},
-                  transposed,
-                  groups},
+                  TransposedParam(),
+                  GroupsParam()},
        .infer =
            [](const Call& call, Inference& inference) {
              return inference.AddOutput(

@@ -108,13 +108,13 @@ std::vector<Op> Define() {
       .kind = Kind::kInts,
       .fallback = None(),
       .doc = "For all spatial dims or for each. By default, kernel_size."};
-  const Param ceil_mode = {.name = "ceil_mode",
-                           .kind = Kind::kBool,
-                           .fallback = false,
-                           .doc =
-                               "Keeps a last window that runs past the "
-                               "padding, and drops any that start "
-                               "after the input's end."};
+  const Param ceil_mode = {
+      .name = "ceil_mode",
+      .kind = Kind::kBool,
+      .fallback = false,
+      .doc =
+          "Keeps a last window that runs past the padding, and drops any that "
+          "start after the input's end."};
   const Param count_include_pad = {.name = "count_include_pad",
                                    .kind = Kind::kBool,
                                    .fallback = true,
@@ -128,9 +128,8 @@ std::vector<Op> Define() {
   };
   const std::string result =
       "The dtype, N and C of input. Each spatial dim is (in + padding at both "
-      "ends - "
-      "dilation * (kernel_size - 1) - 1) / stride + 1, rounded down unless "
-      "ceil_mode.";
+      "ends - dilation * (kernel_size - 1) - 1) / stride + 1, rounded down "
+      "unless ceil_mode.";
   const std::string errors = "It is a shape error if no window fits.";
   const auto infer = [](const Call& call, Inference& inference) {
     return InferFrom(2, call, inference);
@@ -138,9 +137,8 @@ std::vector<Op> Define() {
   return {
       {.name = "max_pool",
        .summary = "The largest element in each window of each channel, as "
-                  "max_pool1d and "
-                  "max_pool2d give it. Padding is the lowest number, and NaN "
-                  "propagates.",
+                  "max_pool1d and max_pool2d give it. Padding is the lowest "
+                  "number, and NaN propagates.",
        .params = {input(kNumberDTypes), kernel_size, stride, PaddingParam(),
                   dilation, ceil_mode},
        .result = result,
@@ -150,8 +148,8 @@ std::vector<Op> Define() {
        .define = InChannelsLast},
       {.name = "avg_pool",
        .summary = "The mean of each window of each channel, as avg_pool1d and "
-                  "avg_pool2d "
-                  "give it. It is summed in f64, and that of no elements is 0.",
+                  "avg_pool2d give it. It is summed in f64, and that of no "
+                  "elements is 0.",
        .params = {input(kFloatDTypes), kernel_size, stride, PaddingParam(),
                   ceil_mode, count_include_pad, dilation},
        .result = result,

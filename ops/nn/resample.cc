@@ -88,9 +88,9 @@ std::vector<Op> Define() {
             .dtypes = {DType::kF32, DType::kF64},
             .doc = "Has one dim. Those outside the input stand for its ends."},
            {.name = "dim", .kind = Kind::kInt, .fallback = int64_t{-1}}},
-      .result = "The dtype and shape of input, with the size of positions at "
-                "dim. It is computed "
-                "in the dtype that the two promote to, and then rounded.",
+      .result =
+          "The dtype and shape of input, with the size of positions at dim. It "
+          "is computed in the dtype that the two promote to, and then rounded.",
       .errors = "It is a shape error to read an empty dim.",
       .example = {{"f32:[10,20,40]", "f32:[0.5,1.25,7]"}, "f32:[15,25,40]"},
       .infer = Infer,

@@ -271,15 +271,12 @@ Op Complete(Op op) {
                      .doc = "One for all spatial dims, or one for each."}});
   op.result =
       "The dtype, N and C of input. Each spatial dim is size, or floor(in * "
-      "scale_factor) in "
-      "double. A result of nearest elements that the library allocates is "
-      "channels-last if "
-      "input is, and is not also contiguous.";
+      "scale_factor) in double. A result of nearest elements that the library "
+      "allocates is channels-last if input is, and is not also contiguous.";
   op.errors =
       "Exactly one of size and scale_factor must be given, and be positive; "
-      "else it is a value "
-      "error. It is a shape error if a spatial dim is empty in only one of "
-      "input and the result.";
+      "else it is a value error. It is a shape error if a spatial dim is empty "
+      "in only one of input and the result.";
   if (!op.internal) op.result_layout = KeepChannelsLast;
   op.always_keeps_layout = !op.internal;
   return op;
@@ -300,10 +297,8 @@ std::vector<Op> Define() {
       Complete(
           {.name = "upsample_nearest",
            .summary = "Resizes the spatial dims, up or down. Index i of the "
-                      "result is index "
-                      "min(floor(i*r), in-1) of input, computed in f32, where "
-                      "r is in/size "
-                      "or 1/scale_factor.",
+                      "result is index min(floor(i*r), in-1) of input, "
+                      "computed in f32, where r is in/size or 1/scale_factor.",
            .params = {exact},
            .example = {{"i32:[[[1,2,3]]]", "size=5"}, "i32:[[[1,1,2,2,3]]]"},
            .infer = Infer,
@@ -316,18 +311,18 @@ std::vector<Op> Define() {
                 .lower = lower}),
       Complete(
           {.name = "interpolate",
-           .summary = "Resizes the spatial dims as upsample_nearest does, or "
-                      "else by resample "
-                      "at the positions (i+0.5)*r - 0.5, with the same r.",
+           .summary =
+               "Resizes the spatial dims as upsample_nearest does, or else by "
+               "resample at the positions (i+0.5)*r - 0.5, with the same r.",
            .params =
                {{.name = "mode",
                  .kind = Kind::kChoice,
                  .choices = {"nearest", "nearest-exact", "linear", "bilinear",
                              "trilinear"},
                  .fallback = std::string("nearest"),
-                 .doc = "nearest-exact is upsample_nearest with exact. The "
-                        "last three "
-                        "are for floats with 1, 2 and 3 spatial dims."},
+                 .doc =
+                     "nearest-exact is upsample_nearest with exact. The last "
+                     "three are for floats with 1, 2 and 3 spatial dims."},
                 {.name = "align_corners",
                  .kind = Kind::kBool,
                  .fallback = false,

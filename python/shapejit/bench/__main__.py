@@ -142,7 +142,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--cache", type=Path, metavar="FOLDER", help="where the files are kept")
     add("--threads", type=_count, default=cores)
 
-    turns = {sweep: (5, 0.02), peers: (5, 0.02), model: (3, 0.15), suite: (5, 0.3)}
+    turns = {sweep: (5, 0.02), peers: (5, 0.02), model: (3, 0.15), suite: (10, 0.3)}
     for command, (rounds, seconds) in turns.items():
         add = command.add_argument
         add("--rounds", type=_count, default=rounds, help="turns for each contender")

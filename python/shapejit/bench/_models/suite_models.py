@@ -44,8 +44,8 @@ def _sentences(number: int) -> Feed:
 
 def _picture(number: int) -> Feed:
     """A piece of the photograph that comes with matplotlib."""
-    with cbook.get_sample_data("grace_hopper.jpg") as file:
-        pixels = image.imread(file)[::2, ::2]
+    path = cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)
+    pixels = image.imread(path)[::2, ::2]
     piece = pixels[8 * number :, 3 * number :][:224, :224].transpose(2, 0, 1)
     return {"x": np.ascontiguousarray((piece[None] / 255 - 0.45) / 0.225, "f4")}
 

@@ -1,9 +1,9 @@
-// common/pool_args.h has the contract and the Config.
+// common/pooling.h has the contract and the Config.
 
 #ifndef SHAPEJIT_TEMPLATES_CPU_POOL_H_
 #define SHAPEJIT_TEMPLATES_CPU_POOL_H_
 
-#include "templates/common/pool_args.h"
+#include "templates/common/pooling.h"
 #include "templates/cpu/lanes.h"
 #include "templates/cpu/task.h"
 

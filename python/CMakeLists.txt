@@ -9,8 +9,9 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(shapejit_python NOMINSIZE NB_SUPPRESS_WARNINGS
   NB_DOMAIN shapejit
   core/arguments.cc core/array.cc core/device.cc core/errors.cc core/function.cc
-  core/module.cc core/operator.cc core/program.cc core/result.cc core/run.cc
-  core/screen.cc core/snapshot.cc core/torch_allocator.cc core/warnings.cc)
+  core/module.cc core/openmp.cc core/operator.cc core/program.cc core/result.cc
+  core/run.cc core/screen.cc core/snapshot.cc core/torch_allocator.cc
+  core/warnings.cc)
 target_compile_options(nanobind-static PRIVATE -w)
 target_compile_options(shapejit_python PRIVATE -fno-plt)
 shapejit_export_folder(shapejit_python PRIVATE python)
@@ -28,10 +29,17 @@ file(GLOB old_links ${package}/*.py)
 file(REMOVE ${package}/py.typed ${old_links})
 file(GLOB files CONFIGURE_DEPENDS shapejit/*.py shapejit/*.pyi shapejit/py.typed)
 foreach(file ${files} ${CMAKE_CURRENT_SOURCE_DIR}/shapejit/bench
+             ${CMAKE_CURRENT_SOURCE_DIR}/shapejit/torch
              ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
+
+# PyTorch finds its back ends in packages' metadata, which only pip would write.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/shapejit_build-0.dist-info)
+file(WRITE ${metadata}/METADATA "Name: shapejit-build\nVersion: 0\n")
+file(WRITE ${metadata}/entry_points.txt
+     "[torch_dynamo_backends]\nshapejit = shapejit.torch:backend\n")
 
 if(SKBUILD)
   install(TARGETS shapejit_python DESTINATION .)

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "python/core/gil.h"
+#include "python/core/openmp.h"
 #include "python/core/warnings.h"
 
 namespace sj::python {
@@ -110,13 +111,20 @@ std::shared_ptr<Device> GetDevice(sj_location location) {
   }
 }
 
-void SetNumThreads(int count) {
+void SetNumThreads(int count) { BorrowThreads(count, 0); }
+
+void BorrowThreads(int count, uintptr_t openmp) {
   if (count < 1) {
     Raise(SJ_ERROR_VALUE, "the number of threads (" + std::to_string(count) +
                               ") must be at least 1");
   }
-  sj_runtime_options options = TheRuntime().options;
-  if (std::exchange(options.num_threads, count) != count) Restart(options);
+  const sj_runtime_options& old = TheRuntime().options;
+  sj_runtime_options options = old;
+  options.num_threads = count;
+  options.parallel_for = nullptr;
+  if (openmp != 0) BorrowOpenMpThreads(openmp, options);
+  if (old.num_threads != count || old.parallel_for != options.parallel_for)
+    Restart(options);
   IssueWarnings();
 }
 

@@ -49,6 +49,8 @@ std::shared_ptr<Device> GetDevice(sj_location location);
 
 // Later calls get a new runtime if these change its options.
 void SetNumThreads(int count);
+// The same, but unless `openmp` is 0, they are those that openmp.h says.
+void BorrowThreads(int count, uintptr_t openmp);
 void SetDeterministic(bool deterministic);
 
 // Totals over all runtimes so far.

@@ -41,6 +41,7 @@ void AddRuntime(nb::module_& module) {
   module.def("stats", StatsAsDict,
              "Counts compiles, disk_hits, bundle_hits and memory_hits, and the "
              "compile_seconds spent, in this process so far.");
+  module.def("borrow_threads", BorrowThreads);
   module.def("set_num_threads", SetNumThreads, nb::arg("count"),
              "Sets how many threads a CPU kernel may use.");
   module.def("set_deterministic", SetDeterministic, nb::arg("deterministic"),

@@ -1,4 +1,4 @@
-"""How the plug-in divides an ONNX model."""
+"""How a model is divided between partitions of ours and the library that hosts them."""
 
 import re
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ class Explanation:
     """It prints as a short table."""
 
     partitions: list[Counter[str]]  # The kinds of node in each.
-    # How many nodes are left to ONNX Runtime, by their kind and the reason.
+    # How many nodes are left to the host, by their kind and the reason.
     left: Counter[tuple[str, str]]
 
     @classmethod

@@ -10,6 +10,7 @@ import shapejit as sj
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="as in cpu, sim or cuda:0")
     parser.addoption("--effort", type=int, default=1, help="multiplies random examples")
+    parser.addoption("--all-samples", action="store_true", help="of PyTorch's OpInfos")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -52,6 +52,14 @@ def test_the_package_compiles_and_runs(installed):
     assert installed("python", "-c", script).split() == ["3", "1", sj.__version__]
 
 
+def test_pytorch_would_find_its_back_end(installed):
+    script = (
+        "from importlib.metadata import entry_points;"
+        "print(entry_points(group='torch_dynamo_backends')['shapejit'].value)"
+    )
+    assert installed("python", "-c", script) == "shapejit.torch:backend\n"
+
+
 def test_the_command_runs(installed):
     assert installed("shapejit", "run", "fmod", "i32:[7]", "4") == "i32:[3]\n"
 

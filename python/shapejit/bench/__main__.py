@@ -142,19 +142,33 @@ def _parser() -> argparse.ArgumentParser:
     add("--cache", type=Path, metavar="FOLDER", help="where the files are kept")
     add("--threads", type=_count, default=cores)
 
-    turns = {sweep: (5, 0.02), peers: (5, 0.02), model: (3, 0.15), suite: (10, 0.3)}
+    compiled = commands.add_parser(
+        "torch", help="race torch.compile's back ends on whole models"
+    )
+    add = compiled.add_argument
+    add("--models", type=_list_of(str), help="a list with commas; by default, all")
+    add("--threads", type=_count, default=cores)
+
+    turns = {
+        sweep: (5, 0.02),
+        peers: (5, 0.02),
+        model: (3, 0.15),
+        suite: (10, 0.3),
+        compiled: (8, 0.3),
+    }
     for command, (rounds, seconds) in turns.items():
         add = command.add_argument
         add("--rounds", type=_count, default=rounds, help="turns for each contender")
         add("--seconds", type=_seconds, default=seconds, help="the length of a turn")
         add("--json", type=_new_file, metavar="FILE")
-        add("--plot", type=_new_plot, metavar="FILE")
+        if command is not compiled:
+            add("--plot", type=_new_plot, metavar="FILE")
     return parser
 
 
 def main() -> None:
     options = _parser().parse_args()
-    extra = "bench-models" if options.command in ("model", "suite") else "bench"
+    extra = "bench" if options.command in ("sweep", "peers") else "bench-models"
     try:
         importlib.import_module(f"._{options.command}", __package__).run(options)
     except ModuleNotFoundError as error:

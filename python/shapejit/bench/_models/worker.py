@@ -7,12 +7,14 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .._process import wait_until_idle
 from .engine import Array, Cell, Engine, Work
+
+T = TypeVar("T")
 
 _KERNEL_LINE = re.compile(rb"shapejit: (compiled|loaded) ")
 
@@ -58,6 +60,10 @@ def count_new_kernels() -> int:
 
 def claims() -> tuple[int, int] | None:
     return _engine.claims() if hasattr(_engine, "claims") else None
+
+
+def ask(question: Callable[[Any], T]) -> T:
+    return question(_engine)
 
 
 def peak_bytes() -> int:

@@ -10,7 +10,7 @@ import shapejit as sj
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="as in cpu, sim or cuda:0")
     parser.addoption("--effort", type=int, default=1, help="multiplies random examples")
-    parser.addoption("--all-samples", action="store_true", help="of PyTorch's OpInfos")
+    parser.addoption("--samples", type=int, default=0, help="of each OpInfo and dtype")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -72,3 +72,26 @@ for threads in 1, 2, 1:
         assert megabytes("VmRSS") - start < 1.5 * 32, megabytes("VmRSS") - start
     sj.set_num_threads(threads)
 """)
+
+
+@pytest.mark.parametrize("rows", [9, 49, 128])
+def test_few_rows_times_weights_that_lie_as_pytorchs_do(rows):
+    """The product is computed transposed, which changes no bit."""
+    random = np.random.default_rng(rows)
+    x, w, bias, residual = (
+        random.normal(size=shape).astype("f4")
+        for shape in [(rows, 1100), (601, 1100), (601,), (rows, 601)]
+    )
+    layer = sj.jit(
+        lambda x, w, bias, residual: sj.relu(x @ w.T + bias) + residual,
+        "f32[m,k]",
+        "f32[n,k]",
+        "f32[n]",
+        "f32[m,n]",
+    )
+    product = sj.matmul(x, w.T.copy())
+    np.testing.assert_allclose(product, x.astype("f8") @ w.T, atol=1e-3)
+    np.testing.assert_array_equal(sj.matmul(x, w.T), product)
+    np.testing.assert_array_equal(
+        layer(x, w, bias, residual), np.maximum(product + bias, 0) + residual
+    )

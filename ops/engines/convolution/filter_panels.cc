@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "runtime/cpu/library_kernel.h"
+#include "templates/cpu/copy_matrix.h"
 
 namespace sj {
 namespace {
@@ -62,6 +63,38 @@ void ForEachWeight(const FilterPanels& filters, int64_t panel, Visit visit) {
   }
 }
 
+// The usual case, which must be quick since weights that are not constants are
+// packed in every run. A panel is then the transpose of its filters, but for
+// the order of its rows.
+void TransposePanel(const FilterPanels& filters, int64_t panel,
+                    const std::byte* weights, std::byte* packed) {
+  constexpr int64_t kRowsAtOnce = 128;
+  const kernel::FilterShape shape = filters.shape;
+  const int bytes = filters.element_bytes;
+  const int64_t length = shape.channels * shape.taps;
+  const int64_t row_bytes = int64_t{kFilterColumns} * bytes;
+  const std::byte* const from =
+      weights + panel * kFilterColumns * length * bytes;
+  std::byte* const to = packed + panel * filters.PanelBytes();
+  alignas(64) std::byte rows[kRowsAtOnce * kFilterColumns * sizeof(float)];
+  for (int64_t top = 0, channel = 0, tap = 0; top < length;
+       top += kRowsAtOnce) {
+    const int64_t count = std::min(kRowsAtOnce, length - top);
+    kernel::sj_copy_matrix({{rows, kFilterColumns, 1},
+                            {from + top * bytes, 1, length},
+                            {count, kFilterColumns},
+                            bytes});
+    for (int64_t i = 0; i < count; ++i) {
+      std::memcpy(to + (tap * shape.channels + channel) * row_bytes,
+                  rows + i * row_bytes, row_bytes);
+      if (++tap == shape.taps) {
+        tap = 0;
+        ++channel;
+      }
+    }
+  }
+}
+
 struct FilterPacking {
   const FilterPanels* filters;
   const std::byte* weights;
@@ -72,8 +105,13 @@ void PackFilterShare(const FilterPacking& args, kernel::Task task) {
   const FilterPanels& filters = *args.filters;
   const kernel::Interval share = task.Share(filters.Panels());
   for (int64_t panel = share.begin; panel < share.end; ++panel) {
-    if (filters.PaddedChannels() != filters.shape.channels ||
-        (panel + 1) * kFilterColumns > filters.shape.columns) {
+    const bool is_full = (panel + 1) * kFilterColumns <= filters.shape.columns;
+    if (is_full && !filters.shape.transposed &&
+        (filters.element_bytes == 2 || filters.element_bytes == 4)) {
+      TransposePanel(filters, panel, args.weights, args.packed);
+      continue;
+    }
+    if (filters.PaddedChannels() != filters.shape.channels || !is_full) {
       std::memset(args.packed + panel * filters.PanelBytes(), 0,
                   filters.PanelBytes());
     }

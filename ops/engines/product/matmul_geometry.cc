@@ -82,8 +82,20 @@ bool SharesEvenly(int64_t tasks, const MatmulArgs& args) {
   return true;
 }
 
+// Whether it is a few rows times a large matrix that lies as PyTorch keeps a
+// layer's weights. As the left factor, that is read in place while it streams
+// in, and only the rows are packed. The price is to transpose the results.
+bool IsFasterTransposed(const MatmulArgs& args) {
+  constexpr int64_t kLeastDepth = 256;
+  return args.tensors[kMatmulRight].row == 1 && args.batches == 1 &&
+         args.length == args.depth && args.depth >= kLeastDepth &&
+         args.rows <= kernel::kMatmulMaxBlockColumns &&
+         2 * args.rows <= args.columns && args.columns > kMatmulSmallSide;
+}
+
 // Chooses the largest blocks that share out evenly.
 void CutBlocked(MatmulTasks tasks, MatmulArgs& args) {
+  if (tasks.may_swap && IsFasterTransposed(args)) TransposeProduct(args);
   if (!tasks.deterministic &&
       std::max(args.batches * args.rows, args.columns) <= kMatmulSmallSide) {
     args.parts = std::clamp<int64_t>(args.length / (4 * kMatmulSmallSide), 1,

@@ -78,6 +78,8 @@ struct MatmulTasks {
   int64_t total_bytes;  // The size of one sum.
   bool deterministic;   // Whether the count must not change the parts.
   bool decodes;         // Whether a blocked one widens a packed factor first.
+  bool may_swap;  // Whether the blocked kernel takes the factors in either
+                  // order.
 };
 
 // `rows` counts all that share one right factor, going by the shapes: the bits

@@ -57,6 +57,12 @@ KernelSpec MultiplySpec(const MultiplyKernel& row, const MatrixProduct& product,
   return spec;
 }
 
+bool MaySwapFactors(const MatrixProduct& product) {
+  return product.format == nullptr &&
+         product.left.type.dtype == product.total &&
+         product.right.type.dtype == product.total;
+}
+
 Dim ColumnsOf(const MatrixProduct& product) {
   const TensorType& right = product.right.type;
   return right.rank() > 1 ? right.shape.back() : 1;
@@ -156,7 +162,8 @@ void CpuProduct::AddScratch(Lowering& lowering) {
   const bool in_place =
       packed && !NeedsDecoding(product_, ProductMethod::kBlocked);
   const Dim block_rows =
-      Min(rows, in_place ? kMatmulMaxPackedBlockRows : kMatmulMaxBlockRows);
+      Min(MaySwapFactors(product_) ? Max(rows, columns) : rows,
+          in_place ? kMatmulMaxPackedBlockRows : kMatmulMaxBlockRows);
   const Dim block_columns = Min(WholeGranules(columns), kMatmulMaxBlockColumns);
   // Whole blocks of a format are decoded.
   const Dim stretch =
@@ -201,7 +208,8 @@ absl::Status CpuProduct::operator()(Launch& launch) const {
   const ProductMethod method =
       CutMatmul(SharingRows(launch),
                 {workers, SizeOf(product_.total), deterministic_,
-                 NeedsDecoding(product_, ProductMethod::kBlocked)},
+                 NeedsDecoding(product_, ProductMethod::kBlocked),
+                 MaySwapFactors(product_)},
                 args);
   const std::optional<KernelSet::Id>& multiply =
       multiply_[static_cast<int>(method)];

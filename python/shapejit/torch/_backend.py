@@ -19,6 +19,8 @@ from ._nodes import Node, Tensor, name_of
 from ._writes import hoist_writes
 
 Report = Callable[[Explanation], None]
+# The places of the frozen inputs, and the ids of the tensors there.
+_Key = tuple[tuple[int, ...], tuple[int, ...]]
 
 _NEEDS_GRADIENTS = (
     "shapejit computes no gradients, so a call that needs them runs in PyTorch; "
@@ -52,9 +54,7 @@ def compile_graph(
     report: Report,
 ) -> Callable[..., Any]:
     def in_pytorch(module: torch.fx.GraphModule, _: object = None) -> Any:
-        if not _warned.is_set():
-            _warned.set()
-            warnings.warn(_NEEDS_GRADIENTS, _core.ShapejitWarning, stacklevel=2)
+        _warn_once()
         calls = [node for node in module.graph.nodes if node.op.startswith("call")]
         report(
             Explanation([], Counter((name_of(n), "it needs gradients") for n in calls))
@@ -70,6 +70,12 @@ def compile_graph(
         bw_compiler=lambda module, _: make_boxed_func(module.forward),
         keep_inference_input_mutations=True,
     )(graph, example_inputs)
+
+
+def _warn_once() -> None:
+    if not _warned.is_set():
+        _warned.set()
+        warnings.warn(_NEEDS_GRADIENTS, _core.ShapejitWarning, stacklevel=2)
 
 
 def _returns_gradients(graph: torch.fx.GraphModule) -> bool:
@@ -108,31 +114,55 @@ class _Compiled:
         self._inputs: list[Node] = module.graph.find_nodes(op="placeholder")
         self._weights = weights
         self._report = report
-        self._frozen: list[int] | None = None  # Places among the inputs.
-        self._lowered: dict[tuple[int, ...], Callable[..., Any]] = {}
+        self._frozen: tuple[int, ...] | None = None  # Places among the inputs.
+        self._last_ids: dict[int, int] = {}  # Of what was last frozen there.
+        self._lowered: dict[_Key, Callable[..., Any]] = {}
         self._lowering = threading.Lock()
 
     def __call__(self, arguments: list[Any]) -> Any:
+        if torch.autograd.forward_ad._current_level >= 0:
+            _warn_once()
+            return self._module(*arguments)
+        function = self._lowered.get(_key_of(self._frozen or (), arguments))
+        if function is None:
+            with self._lowering:
+                function = self._find_or_lower(arguments)
+        return function(*arguments)
+
+    def _find_or_lower(self, arguments: list[Any]) -> Callable[..., Any]:
+        self._frozen = places = self._places_to_freeze(arguments)
+        self._last_ids = {place: id(arguments[place]) for place in places}
+        key = _key_of(places, arguments)
+        if key not in self._lowered:
+            weights = [arguments[place] for place in places]
+            self._lowered[key] = self._lower(places, weights)
+            for each in weights:
+                weakref.finalize(each, self._lowered.pop, key, None)
+        return self._lowered[key]
+
+    def _places_to_freeze(self, arguments: list[Any]) -> tuple[int, ...]:
         if self._frozen is None:
-            self._frozen = [
+            return tuple(
                 place
                 for place, node in enumerate(self._inputs)
                 if id(arguments[place]) in self._weights and can_freeze(node)
-            ]
-        weights = [arguments[place] for place in self._frozen]
-        key = tuple(map(id, weights))
-        if key not in self._lowered:
-            with self._lowering:
-                if key not in self._lowered:
-                    self._lowered[key] = self._lower(self._frozen, weights)
-                    for each in weights:
-                        weakref.finalize(each, self._lowered.pop, key, None)
-        return self._lowered[key](*arguments)
+            )
+        changed = {i for i in self._frozen if id(arguments[i]) != self._last_ids[i]}
+        if any(isinstance(arguments[i], torch.nn.Parameter) for i in changed):
+            return self._frozen
+        # The module has assigned new buffers, and may do so in every call.
+        return tuple(place for place in self._frozen if place not in changed)
 
-    def _lower(self, places: list[int], weights: list[Tensor]) -> Callable[..., Any]:
+    def _lower(
+        self, places: Sequence[int], weights: list[Tensor]
+    ) -> Callable[..., Any]:
         constants = attributes_of(self._module)
         constants |= {self._inputs[i]: x for i, x in zip(places, weights, strict=True)}
         lowering = Lowering(self._module, constants)
         lowering.prepare()
         self._report(lowering.explanation())
         return torch.fx.GraphModule(self._module, lowering.graph).forward  # type: ignore[no-any-return]
+
+
+def _key_of(places: tuple[int, ...], arguments: list[Any]) -> _Key:
+    return places, tuple(id(arguments[place]) for place in places)

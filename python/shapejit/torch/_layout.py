@@ -39,6 +39,12 @@ class Layout(NamedTuple):
         long = [d for d in self.order if not isinstance(sizes[d], int) or sizes[d] > 1]
         return long != sorted(long)
 
+    def impose(self, x: Tensor) -> Tensor:
+        """`x` itself if it is dense in this order, and otherwise such a copy."""
+        if x.ndim != len(self.order) or x.permute(self.order).is_contiguous():
+            return x
+        return x.permute(self.order).contiguous().permute(self.inverse)
+
     def restore(self, contiguous: Tensor) -> Tensor:
         """Undoes the order in place, so that the result is no view."""
         view = contiguous.permute(self.inverse)

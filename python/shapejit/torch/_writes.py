@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ._nodes import Node, fake_of, name_of, with_views
+from ._nodes import Node, fake_of, is_view, name_of, with_views
 
 
 def hoist_writes(graph: torch.fx.Graph) -> None:
@@ -26,7 +26,8 @@ def hoist_writes(graph: torch.fx.Graph) -> None:
         if last.next is not write:
             last.append(write)
         places[write] = (places[last] + places[write.next]) / 2
-        if _is_alike(target, source) and not _is_returned(source):
+        is_computed = source.op == "call_function" and not is_view(source)
+        if is_computed and _is_alike(target, source) and not _is_returned(source):
             # Later partitions read the target, so that no copy is made for them.
             for user in [each for each in source.users if places[each] > places[write]]:
                 user.replace_input_with(source, write)

@@ -63,6 +63,42 @@ def test_a_decomposed_program_is_not_traced_again(program, tmp_path, monkeypatch
     assert_same(shapejit.torch.prepare(loaded)(x, shift=shift), Block()(x, shift=shift))
 
 
+def test_one_buffer_takes_the_old_value_of_another():
+    class Delay(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("previous", torch.tensor([1.0]))
+            self.register_buffer("current", torch.tensor([2.0]))
+
+        def forward(self, x):
+            self.previous.copy_(self.current)
+            self.current.copy_(x)
+            return self.previous + self.current
+
+    function = shapejit.torch.prepare(torch.export.export(Delay(), (floats(1),)))
+    assert [function(torch.tensor([x])).item() for x in (10.0, 11.0, 12.0)] == [
+        12,
+        21,
+        23,
+    ]
+
+
+def test_inputs_may_lie_otherwise_than_the_example():
+    class Flatten(torch.nn.Module):
+        def forward(self, x, total):
+            total += x
+            return x.flatten().sort().values, x.relu().flatten()
+
+    function = shapejit.torch.prepare(
+        torch.export.export(Flatten(), (floats(3, 4), floats(3, 4) + 1))
+    )
+    x, ours, theirs = floats(4, 3).T, floats(3, 8)[:, ::2], floats(3, 8)[:, ::2]
+    assert_same(function(x, ours), Flatten()(x, theirs))
+    assert_same(ours, theirs)
+    with torch.enable_grad(), pytest.raises(ValueError, match="requires grad"):
+        function(x.requires_grad_(), ours)
+
+
 def test_explain(program):
     explanation = shapejit.torch.explain(program)
     assert [kind for kind, _ in explanation.left] == ["atan"]

@@ -9,6 +9,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from compiling import assert_same, compare, compiled, floats
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import shapejit as sj
@@ -192,6 +193,13 @@ def test_a_call_that_needs_gradients_runs_in_pytorch_with_one_warning():
             compiled(function)(x).sum().backward()
     assert_same(x.grad, 2 * x + 3)
     assert [each.category for each in caught].count(sj.ShapejitWarning) == 1
+
+
+@pytest.mark.filterwarnings("ignore::shapejit.ShapejitWarning")
+def test_forward_mode_derivatives_run_in_pytorch():
+    with torch.enable_grad(), forward_ad.dual_level():
+        y = compiled(lambda x: x * 2)(forward_ad.make_dual(floats(3), torch.ones(3)))
+        assert forward_ad.unpack_dual(y).tangent.tolist() == [2, 2, 2]
 
 
 def test_an_error_of_ours_is_not_hidden(monkeypatch):

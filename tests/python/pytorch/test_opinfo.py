@@ -1,7 +1,7 @@
 """PyTorch's own samples for each operator that the back end translates.
 
 Each operator's samples are compiled as one function. By default a few are taken, in
-f32. With --all-samples they all are, in several dtypes, and with dynamic sizes too.
+f32. With --samples=N so many are, in each dtype, and a few with dynamic sizes.
 """
 
 import functools
@@ -50,7 +50,10 @@ TOLERANCES = {
 
 
 def dtypes_of(op):
-    return [each for each in TOLERANCES if each in op.supported_dtypes("cpu")]
+    dtypes = [each for each in TOLERANCES if each in op.supported_dtypes("cpu")]
+    # For bytes, PyTorch's own tracing puts floats in the place of eager's fixed point.
+    blends = op.name.endswith("interpolate") and "nearest" not in op.full_name
+    return [each for each in dtypes if not (blends and each == torch.uint8)]
 
 
 OPS = {op.full_name: op for op in op_db if op.name in NAMES and dtypes_of(op)}
@@ -68,13 +71,14 @@ def function_of(op):
 
 
 def calls_of(op, dtype):
-    """All but those that are random, or that change their arguments."""
+    """All but those that are random, or that change their arguments, shuffled."""
     torch.manual_seed(0)
-    return [
+    calls = [
         ((sample.input, *sample.args), sample.kwargs)
         for sample in op.sample_inputs("cpu", dtype)
         if not any(map(sample.kwargs.get, ["dropout_p", "max_norm", "training"]))
     ]
+    return random.Random(0).sample(calls, len(calls))
 
 
 def has_elements(call):
@@ -122,10 +126,10 @@ def check(op, calls, dynamic):
 def test_samples_agree_with_eager(name, request):
     op = OPS[name]
     dtypes = dtypes_of(op)
-    if request.config.getoption("--all-samples"):
-        runs = [(calls_of(op, dtype), False) for dtype in dtypes]
-        runs.append((calls_of(op, dtypes[0]), True))
-    else:
-        calls = list(filter(has_elements, calls_of(op, dtypes[0])))
-        runs = [(random.Random(0).sample(calls, min(FEW, len(calls))), False)]
+    count = request.config.getoption("--samples")
+    usual = list(filter(has_elements, calls_of(op, dtypes[0])))
+    runs = [(usual[:FEW], False)]
+    if count:
+        runs = [(calls_of(op, dtype)[:count], False) for dtype in dtypes]
+        runs.append((usual[:FEW], True))
     assert sum(check(op, *run) for run in runs) > 0

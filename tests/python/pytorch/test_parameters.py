@@ -9,6 +9,8 @@ import pytest
 import torch
 from compiling import assert_same, compiled, floats
 
+from shapejit.torch import _backend
+
 X = floats(2, 3, 6, 6)
 
 
@@ -75,3 +77,21 @@ def test_a_tensor_that_is_only_passed_is_never_frozen():
     function, x = compiled(lambda x: x * 2, freezing=True), floats(4)
     function(x)
     assert_same(function(x.add_(1)), x * 2)
+
+
+def test_a_buffer_that_is_assigned_anew_thaws(monkeypatch):
+    class Recurrent(torch.nn.Linear):
+        def forward(self, x):
+            self.state = super().forward(x) + self.state
+            return self.state
+
+    lowered, lowering = [], _backend.Lowering
+    monkeypatch.setattr(
+        _backend, "Lowering", lambda *args: lowered.append(1) or lowering(*args)
+    )
+    model = Recurrent(4, 4)
+    model.register_buffer("state", torch.zeros(4))
+    reference, function = copy.deepcopy(model), compiled(model, freezing=True)
+    outputs = [function(floats(4)) for _ in range(5)]
+    assert_same(outputs, [reference(floats(4)) for _ in range(5)])
+    assert len(lowered) == 2

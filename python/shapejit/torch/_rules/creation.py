@@ -34,7 +34,7 @@ def _arange(site: Site, *bounds: Value, pin_memory: Value, **_: Value) -> Value:
     need(not pin_memory, "it pins memory")
     need(not any(isinstance(each, float) for each in bounds), "it has float bounds")
     number(bounds[2:])
-    return ops.arange(*bounds)
+    return ops.arange(*(site.promote(each, torch.int64) for each in bounds))
 
 
 @rule("clone", "lift_fresh_copy", "_to_copy", "prims.convert_element_type")

@@ -86,6 +86,9 @@ def _rsub(site: Site, x: Value, y: Value, alpha: Value) -> Value:
 def _divide_and_round(
     site: Site, x: Value, y: Value, rounding_mode: Value = "floor"
 ) -> Value:
+    # PyTorch rounds the quotient to a narrow float first, which moves whole steps.
+    is_narrow = site.dtype in (torch.float16, torch.bfloat16)
+    need(not (is_narrow and rounding_mode == "trunc"), "it truncates a narrow float")
     return ops.div(site.promote(x), site.promote(y), rounding_mode=rounding_mode)
 
 

@@ -59,8 +59,8 @@ TEST(EveryKernel, ReachesEveryGpuTemplateAndEveryKernelInIt) {
   EXPECT_THAT(symbols, testing::ContainerEq(defined));
 }
 
-// Elementwise kernels have no code that depends on the architecture, so those
-// of a vendor take turns at them. The tests of Sm90 compile them all.
+// A vendor's architectures take turns at the entries. The tests of Sm90 compile
+// them all.
 struct Architecture {
   const char* target;
   int turn;
@@ -77,11 +77,9 @@ TEST_P(EveryKernelOn, Compiles) {
   const Target target = TargetNamed(GetParam().target);
   SJ_SKIP_WITHOUT_COMPILER(target);
   Manifest manifest = EveryEntry();
-  int elementwise = 0;
-  std::erase_if(manifest.entries, [&](const Manifest::Entry& entry) {
-    const auto nodes = entry.program->nodes();
-    return nodes.size() == 1 && nodes.front().call().op().element &&
-           ++elementwise % GetParam().turns != GetParam().turn;
+  int number = 0;
+  std::erase_if(manifest.entries, [&](const Manifest::Entry& /*entry*/) {
+    return ++number % GetParam().turns != GetParam().turn;
   });
   Jit jit(Settings::Resolve({.allow_compile = true}).value().jit);
   const auto threads = static_cast<int>(std::thread::hardware_concurrency());

@@ -14,6 +14,7 @@ from torch._inductor import config as inductor_config
 
 from .. import _core
 from .._explanation import Explanation
+from ._floats import steady_floats_fixed
 from ._lowering import Lowering, attributes_of, can_freeze
 from ._nodes import Node, Tensor, name_of
 from ._writes import hoist_writes
@@ -64,12 +65,14 @@ def compile_graph(
     if _returns_gradients(graph):
         return in_pytorch(graph)  # type: ignore[no-any-return]
     weights = _weights_of(graph, example_inputs) if freezes else set()
-    return aot_autograd(  # type: ignore[no-any-return]
+    trace = aot_autograd(
         inference_compiler=lambda module, _: _Compiled(module, weights, report),
         fw_compiler=lambda module, _: make_boxed_func(in_pytorch(module)),
         bw_compiler=lambda module, _: make_boxed_func(module.forward),
         keep_inference_input_mutations=True,
-    )(graph, example_inputs)
+    )
+    with steady_floats_fixed(graph):
+        return trace(graph, example_inputs)  # type: ignore[no-any-return]
 
 
 def _warn_once() -> None:

@@ -158,6 +158,24 @@ def test_a_size_that_depends_on_data():
         )
 
 
+def test_a_float_is_a_constant_until_it_changes(monkeypatch):
+    traces, fix = [], _backend.steady_floats_fixed
+    monkeypatch.setattr(
+        _backend, "steady_floats_fixed", lambda graph: traces.append(1) or fix(graph)
+    )
+
+    def cooled(x, temperature, eps):
+        return F.layer_norm(x, x.shape, eps=eps) / temperature
+
+    function, x = compiled(cooled), floats(5)
+    assert_same(function(x, 0.5, 1e-3), cooled(x, 0.5, 1e-3))
+    assert len(traces) == 1
+    for temperature in (0.7, 0.9, 1.1):
+        assert_same(function(x, temperature, 1e-3), cooled(x, temperature, 1e-3))
+    assert len(traces) == 2
+    assert_same(function(x, 0.7, 0.25), cooled(x, 0.7, 0.25))
+
+
 def test_a_graph_of_sizes_alone_gives_tensors():
     compare(lambda n: torch.arange(n) * 2, (3,), (8,))
 

@@ -132,6 +132,7 @@ class Partition:
         fake = fake_of(node)
         if isinstance(fake, torch.SymInt | int):
             return self._sizes.of(fake)
+        need(not isinstance(fake, torch.SymFloat), "it takes a float that varies")
         check_tensor(fake)
         need(fake.device == self.device or _is_host_scalar(fake), "it changes device")
         if is_empty(fake):

@@ -185,6 +185,21 @@ def test_a_tensor_with_no_dims_promotes_as_a_number():
     compare(lambda x, y: (x * y, x + y, x == y), (x, number), tolerance=1e-3)
 
 
+def test_the_forms_that_take_a_number():
+    def mixed(x):
+        tests = x == 1, x != 1, x < 0, x <= 0, x > 0.5, x >= 0.5, x.long() & 5
+        sums = 2**x, x.fmod(0.75), x % 0.75, x.clamp_min(0), x.clamp_max(1)
+        return *tests, *sums, x.detach().norm(dim=1)
+
+    compare(mixed, *MATRICES)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_resizing_comes_as_indexing(mode):
+    calls = [(floats(2, 3, 4, 5),), (floats(3, 2, 9, 6),)]
+    compare(lambda x: F.interpolate(x, scale_factor=2, mode=mode), *calls)
+
+
 def test_other_dtypes_are_left():
     compare(lambda x: (x * 1j).abs() + 1, *MATRICES, left=["abs", "mul.Tensor"])
 

@@ -121,32 +121,6 @@ def _adaptive_avg_pool(site: Site, x: Value, counts: Value) -> Value:
     return _avg_pool(site, x, taps, taps, [0], False, True, None)
 
 
-@rule("upsample_nearest1d", "upsample_nearest2d")
-def _upsample_nearest(site: Site, x: Value, sizes: Value, *scales: Value) -> Value:
-    _need_plain_scales(x, sizes, scales)
-    return ops.interpolate(x, sizes)
-
-
-@rule("upsample_linear1d", "upsample_bilinear2d")
-def _upsample_linear(
-    site: Site, x: Value, sizes: Value, align_corners: Value, *scales: Value
-) -> Value:
-    need_floats(x)
-    if not align_corners:
-        _need_plain_scales(x, sizes, scales)
-    mode: Value = "linear" if x.ndim == 3 else "bilinear"
-    return ops.interpolate(x, sizes, mode=mode, align_corners=align_corners)
-
-
-def _need_plain_scales(x: Value, sizes: Value, scales: Value) -> Value:
-    """A whole scale is what the sizes imply."""
-    for old, new, scale in zip(x.shape[2:], sizes, scales, strict=True):
-        is_plain = scale is None or (
-            scale.is_integer() and are_proved_equal(old * int(scale), new)
-        )
-        need(is_plain, "a scale is not whole")
-
-
 @rule("native_layer_norm")
 def _layer_norm(
     site: Site, x: Value, shape: Value, weight: Value, bias: Value, eps: Value

@@ -58,7 +58,7 @@ rule("pow.Tensor_Tensor", "pow.Scalar")(_directly(ops.pow))
 rule("fmod.Tensor", "fmod.Scalar")(_directly(ops.fmod))
 rule("bitwise_and.Tensor", "bitwise_and.Scalar")(_directly(ops.bitwise_and))
 rule("mul.Tensor", "mul.Scalar")(_scaling(ops.mul))
-rule("div.Tensor", "div.Scalar")(_scaling(ops.div))
+rule("div.Tensor", "div.Scalar", "true_divide.Tensor")(_scaling(ops.div))
 
 
 def _times(site: Site, x: Value, factor: Value) -> Value:
@@ -159,14 +159,14 @@ def _masked_fill(site: Site, x: Value, mask: Value, value: Value) -> Value:
     return ops.where(mask, site.tensor(value), x)
 
 
-@rule("clamp", "clamp.Tensor", "clamp_min", "hardtanh")
+@rule("clamp", "clamp.Tensor", "clamp_min", "clamp_min.Tensor", "hardtanh")
 def _clamp(site: Site, x: Value, least: Value, most: Value = None) -> Value:
     need(site.dtype != torch.bool, "it is of bools")
     bounds = [None if each is None else site.promote(each) for each in (least, most)]
     return ops.clamp(site.promote(x), *bounds)
 
 
-@rule("clamp_max")
+@rule("clamp_max", "clamp_max.Tensor")
 def _clamp_max(site: Site, x: Value, most: Value) -> Value:
     return _clamp(site, x, None, most)
 

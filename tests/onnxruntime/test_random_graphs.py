@@ -234,7 +234,9 @@ def has_gaps(grower, feed):
     for node in grower.nodes:
         if node.op_type == "Concat" and node.output[0] in grower.shapes:
             model = grower.model(list(dict.fromkeys(node.input)))
-            parts = without_plugin(model, optimise=False, threads=1).run(None, feed)
+            # The feed may break the model's shapes, by which buffers are reused.
+            session = without_plugin(model, optimise=False, reuse=False, threads=1)
+            parts = session.run(None, feed)
             axis = node.attribute[0].i
             if any(x.size for x in parts) and any(
                 x.shape[axis] and not x.size for x in parts

@@ -14,7 +14,9 @@ def parse(graph, opset=18):
     return onnx.parser.parse_model(f"{header} graph {graph}")
 
 
-def make_options(*, optimise=True, fallback=True, reuse=True, threads=0, log_level=FATAL):
+def make_options(
+    *, optimise=True, fallback=True, reuse=True, threads=0, log_level=FATAL
+):
     options = ort.SessionOptions()
     options.enable_mem_reuse = reuse
     options.log_severity_level = log_level

@@ -22,12 +22,15 @@ SJ_INLINE void PrefetchAhead(const T* data, int64_t count = 1) {
   }
 }
 
+// How far ahead to ask for weights that come from main memory. Processors with
+// the widest vectors use them up sooner, and can wait for more at once.
+constexpr int kWeightLeadBytes = kVectorBytes == 64 ? 4096 : 1536;
+
 // Asks for a line of weights. If it `streams`, as Launch::streams_weights says,
 // the line is to pass the outer caches by. That is done only on AMD's
-// processors, where it has been measured to cost no bandwidth.
+// processors up to Zen 3, where it has been measured to cost no bandwidth.
 SJ_INLINE void PrefetchWeights(const void* line, bool streams) {
-#if defined(__znver1__) || defined(__znver2__) || defined(__znver3__) || \
-    defined(__znver4__) || defined(__znver5__)
+#if defined(__znver1__) || defined(__znver2__) || defined(__znver3__)
   constexpr Reuse kStreaming = Reuse::kNever;
 #else
   constexpr Reuse kStreaming = Reuse::kLikely;

@@ -61,13 +61,12 @@ class Multiplier {
 
   template <bool kStreams>
   SJ_INLINE void MultiplyLone(int64_t panel, int64_t row) const {
-    constexpr int64_t kAheadBytes = 1536;
     PanelFloats sums = 0;
     for (int64_t first = 0; first < job_.runs; first += stretch_) {
       PanelFloats totals = 0;
       for (int64_t r = first; r < Min(first + stretch_, job_.runs); ++r) {
         const PackedRun<C> run(Panel(panel), r);
-        run.Prefetch(kAheadBytes, kStreams);
+        run.Prefetch(kWeightLeadBytes, kStreams);
         Method::AddLone(run, Row(row)[r], totals);
       }
       sums += totals;

@@ -1,12 +1,14 @@
 cmake_minimum_required(VERSION 3.25)
-project(shapejit VERSION 0.1.0 LANGUAGES C CXX
+project(shapejit VERSION 0.1.0 LANGUAGES NONE
         DESCRIPTION "Tensor operators for sizes known only at run time")
 
 option(SHAPEJIT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SHAPEJIT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(SHAPEJIT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SHAPEJIT_BUILD_PYTHON "Build the Python package" OFF)
+option(SHAPEJIT_BUILD_ONNXRUNTIME "Build the plug-in for ONNX Runtime" ON)
 option(SHAPEJIT_BUILD_FUZZERS "Build the fuzzers, which need clang" OFF)
+option(SHAPEJIT_STANDALONE "Link clang and the C++ library in, as scripts/wheel does" OFF)
 option(SHAPEJIT_WERROR "Treat warnings as errors" OFF)
 set(SHAPEJIT_SANITIZE "" CACHE STRING "Sanitizers, as in address,undefined")
 
@@ -15,6 +17,9 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Missing)
+shapejit_require_compiler()
+enable_language(C CXX)
 include(BuildSettings)
 include(Dependencies)
 include(Layers)
@@ -24,7 +29,9 @@ foreach(folder base shape templates cache runtime jit ops graph plan session api
 endforeach()
 include(Install)
 
-add_subdirectory(integrations/onnxruntime)
+if(SHAPEJIT_BUILD_ONNXRUNTIME)
+  add_subdirectory(integrations/onnxruntime)
+endif()
 add_subdirectory(fuzz)
 if(SHAPEJIT_BUILD_PYTHON)
   add_subdirectory(python)

@@ -45,6 +45,13 @@ absl::StatusOr<Options> ToOptions(const sj_runtime_options& given) {
     options.cache_max_bytes = given.cache_max_bytes;
   if (given.bundles != nullptr) options.bundles = given.bundles;
   if (given.record != nullptr) options.record = given.record;
+  if (given.remote_cache != nullptr) options.remote.url = given.remote_cache;
+  if (given.remote_signing_key != nullptr) {
+    options.remote.signing_key = given.remote_signing_key;
+  }
+  if (given.remote_trusted_keys != nullptr) {
+    options.remote.trusted_keys = given.remote_trusted_keys;
+  }
   SJ_ASSIGN_OR_RETURN(options.devices, ToDeviceOptions(given));
   if (given.compile != 0)
     options.allow_compile = given.compile == SJ_COMPILE_AUTO;
@@ -97,8 +104,17 @@ sj_error* sj_runtime_get_stats(const sj_runtime* runtime, sj_stats* stats) {
     const sj::JitStats counted = runtime->runtime->stats();
     const sj_stats all = {stats->struct_size,      counted.compiles,
                           counted.disk_hits,       counted.memory_hits,
-                          counted.compile_seconds, counted.bundle_hits};
+                          counted.compile_seconds, counted.bundle_hits,
+                          counted.remote_hits};
     std::memcpy(stats, &all, std::min(all.struct_size, sizeof(all)));
+    return absl::OkStatus();
+  });
+}
+
+sj_error* sj_runtime_finish_uploads(sj_runtime* runtime) {
+  return sj::Guarded([&] {
+    SJ_REQUIRE_POINTER(runtime);
+    runtime->runtime->jit().remote().Settle();
     return absl::OkStatus();
   });
 }

@@ -13,6 +13,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+if(SHAPEJIT_STANDALONE)
+  # libgcc stays shared, since a host's exceptions pass through our frames.
+  add_link_options(-static-libstdc++ LINKER:--exclude-libs,ALL)
+endif()
 if(SHAPEJIT_WERROR)
   add_compile_options(-Werror)
 endif()

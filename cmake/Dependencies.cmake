@@ -1,24 +1,39 @@
-# Finds abseil and LLVM. LLVM is linked statically and hidden, so that the library
+# Finds the libraries. LLVM is linked statically and hidden, so that the library
 # does not need it at run time and cannot clash with a host's own copy.
 
 find_package(Threads REQUIRED)
 
-# Someone who builds with pip learns of all the packages at the first failure.
-function(shapejit_missing what)
-  message(FATAL_ERROR
-    "shapejit needs ${what}. On Debian or Ubuntu, this installs all that it needs:\n"
-    "  sudo apt-get install llvm-19-dev libclang-19-dev libclang-cpp19-dev libzstd-dev"
-    " zlib1g-dev libabsl-dev libboost-context-dev libcli11-dev nlohmann-json3-dev")
+# shapejit_find_package(<name> <argument of find_package>...)
+macro(shapejit_find_package name)
+  find_package(${name} ${ARGN} QUIET)
+  if(NOT ${name}_FOUND)
+    shapejit_missing(${name})
+  endif()
+endmacro()
+
+# shapejit_find_library(<variable> <name> <argument of find_library>...)
+function(shapejit_find_library variable name)
+  if(SHAPEJIT_STANDALONE)
+    set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
+  endif()
+  find_library(${variable} ${name} ${ARGN})
+  if(NOT ${variable})
+    shapejit_missing(lib${name})
+  endif()
 endfunction()
 
-find_package(absl CONFIG QUIET)
-if(NOT absl_FOUND)
-  shapejit_missing(abseil)
-endif()
-
+shapejit_find_package(absl CONFIG)
+shapejit_find_package(CLI11 CONFIG)
+shapejit_find_package(nlohmann_json CONFIG)
 # The simulator's fibers.
 set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost CONFIG REQUIRED COMPONENTS context)
+shapejit_find_package(Boost CONFIG COMPONENTS context)
+# Only the worker for a remote cache links these.
+shapejit_find_package(CURL 7.80)
+shapejit_find_library(SHAPEJIT_SODIUM sodium)
+if(SHAPEJIT_BUILD_PYTHON)
+  shapejit_find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+endif()
 
 # Pass -DSHAPEJIT_LLVM_CONFIG=/path/to/llvm-config to choose another LLVM.
 function(shapejit_has_clang result candidate)
@@ -49,11 +64,8 @@ shapejit_ask_llvm(SHAPEJIT_HOST_TRIPLE --host-target)
 shapejit_ask_llvm(llvm_include_dir --includedir)
 shapejit_ask_llvm(llvm_library_dir --libdir)
 shapejit_ask_llvm(llvm_archives --link-static --libfiles orcjit)
-shapejit_ask_llvm(llvm_shared --link-shared --libfiles)
-find_library(SHAPEJIT_CLANG_LIBRARY clang-cpp PATHS ${llvm_library_dir}
-             NO_DEFAULT_PATH REQUIRED)
-find_library(SHAPEJIT_ZLIB NAMES z REQUIRED)
-find_library(SHAPEJIT_ZSTD NAMES zstd REQUIRED)
+shapejit_find_library(SHAPEJIT_ZLIB z)
+shapejit_find_library(SHAPEJIT_ZSTD zstd)
 
 # ORC's object layer, for the host. The linker keeps only what that needs.
 add_library(shapejit_llvm INTERFACE)
@@ -64,5 +76,16 @@ target_link_libraries(shapejit_llvm INTERFACE
 # The whole compiler, for the worker.
 add_library(shapejit_libclang INTERFACE)
 target_include_directories(shapejit_libclang SYSTEM INTERFACE ${llvm_include_dir})
-target_link_libraries(shapejit_libclang INTERFACE
-  ${SHAPEJIT_CLANG_LIBRARY} ${llvm_shared})
+if(SHAPEJIT_STANDALONE)
+  file(GLOB clang_archives ${llvm_library_dir}/libclang[A-Z]*.a)
+  shapejit_ask_llvm(all_archives --link-static --libfiles)
+  target_link_libraries(shapejit_libclang INTERFACE
+    "$<LINK_GROUP:RESCAN,${clang_archives};${all_archives}>"
+    ${SHAPEJIT_ZLIB} ${SHAPEJIT_ZSTD} rt)
+else()
+  shapejit_find_library(SHAPEJIT_CLANG_LIBRARY clang-cpp PATHS ${llvm_library_dir}
+                        NO_DEFAULT_PATH)
+  shapejit_ask_llvm(llvm_shared --link-shared --libfiles)
+  target_link_libraries(shapejit_libclang INTERFACE
+    ${SHAPEJIT_CLANG_LIBRARY} ${llvm_shared})
+endif()

@@ -210,7 +210,8 @@ def main() -> None:
     print(f"\n\nPrompt: {len(prompt)} tokens, {len(prompt) / first:.0f} a second.")
     if len(rest):
         print(f"Answer: {len(rest) + 1} tokens, {1 / rest.mean():.0f} a second.")
-    late = sum(sj.stats()[kind] - ready[kind] for kind in ("compiles", "disk_hits"))
+    kinds = ("compiles", "disk_hits", "remote_hits")
+    late = sum(sj.stats()[kind] - ready[kind] for kind in kinds)
     print(f"Kernels compiled or loaded since the plan was prepared: {late}.")
 
 

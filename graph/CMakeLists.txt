@@ -1,5 +1,3 @@
-find_package(nlohmann_json CONFIG REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 shapejit_add_layer(graph
   SOURCES ${sources})

@@ -10,8 +10,9 @@ add_custom_command(OUTPUT ${embedded}
 
 shapejit_add_layer(jit
   SOURCES builder.cc bundles.cc embedded_templates.cc gpu_toolchains.cc jit.cc
-          kernel_job.cc kernel_spec.cc toolchain.cc vendor_library.cc worker.cc
-          worker_pool.cc workers/protocol.cc ${embedded}
+          kernel_job.cc kernel_spec.cc remote_cache.cc remote_link.cc toolchain.cc
+          vendor_library.cc worker.cc worker_pool.cc worker_process.cc
+          workers/protocol.cc ${embedded}
   DEPENDS cache runtime templates)
 target_link_libraries(shapejit_jit PRIVATE shapejit_llvm)
 # So that a change to a template does not recompile the rest.

@@ -45,11 +45,9 @@ absl::Status CheckReply(const KernelJob& job, const CompileReply& reply,
 }  // namespace
 
 struct Builder::Outcome {
-  enum class Source : uint8_t { kMemory, kStore, kCompiler };
-
-  void Take(StoredKernel stored) {
+  void Take(StoredKernel stored, Source store) {
     binary = std::make_shared<const std::string>(std::move(stored.binary));
-    source = Source::kStore;
+    source = store;
     origin = std::move(stored.origin);
   }
   bool IsMissing() const { return binary.status().code() == kCacheMissError; }
@@ -59,15 +57,15 @@ struct Builder::Outcome {
   Source source = Source::kMemory;
   std::string origin;  // If it is from a store.
 
-  // If it was compiled.
-  absl::Status miss;  // Why it was not on the disk.
-  double compile_seconds = 0;
+  absl::Status miss;   // Why it was not on the disk.
   absl::Status saved;  // Whether it is there now.
+  double compile_seconds = 0;
 };
 
 Builder::Builder(const JitOptions& options)
     : options_(options),
-      cache_(options.cache_folder, options.cache_max_bytes) {}
+      cache_(options.cache_folder, options.cache_max_bytes),
+      remote_(options) {}
 
 std::vector<absl::StatusOr<Builder::Binary>> Builder::BuildAll(
     absl::Span<const KernelJob> jobs) {
@@ -78,7 +76,8 @@ std::vector<absl::StatusOr<Builder::Binary>> Builder::BuildAll(
       outcomes[i].binary = std::move(binary);
     }
   }
-  Fetch(cache_, jobs, absl::MakeSpan(outcomes));
+  Fetch(cache_, Source::kDisk, jobs, absl::MakeSpan(outcomes));
+  FetchRemote(jobs, absl::MakeSpan(outcomes));
   if (options_.allow_compile) CompileMissing(jobs, absl::MakeSpan(outcomes));
 
   std::vector<absl::StatusOr<Binary>> binaries;
@@ -93,6 +92,7 @@ std::vector<absl::StatusOr<Builder::Binary>> Builder::BuildAll(
 }
 
 absl::Status Builder::Store(const KernelJob& job) {
+  remote_.WaitForRoom();
   Outcome outcome;
   if (auto compilation = ReadOrPrepare(job, outcome, nullptr)) {
     state_.Get().workers.CompileAll(
@@ -100,6 +100,7 @@ absl::Status Builder::Store(const KernelJob& job) {
         options_.compile_timeout);
   }
   SJ_RETURN_IF_ERROR(Annotate(job.description, outcome.binary.status()));
+  if (outcome.source == Source::kDisk) remote_.Offer(job.key, **outcome.binary);
   Report(job, outcome);
   return outcome.saved;
 }
@@ -109,10 +110,15 @@ bool Builder::IsStored(const KernelJob& job) const {
 }
 
 JitStats Builder::stats() const {
-  return {compiles_, disk_hits_, memory_hits_, compile_seconds_};
+  return {.compiles = compiles_,
+          .disk_hits = disk_hits_,
+          .memory_hits = memory_hits_,
+          .compile_seconds = compile_seconds_,
+          .remote_hits = remote_hits_};
 }
 
-void Builder::Fetch(const KernelStore& store, absl::Span<const KernelJob> jobs,
+void Builder::Fetch(const KernelStore& store, Source source,
+                    absl::Span<const KernelJob> jobs,
                     absl::Span<Outcome> outcomes) {
   std::vector<Outcome*> missing;
   std::vector<Digest> keys;
@@ -127,13 +133,27 @@ void Builder::Fetch(const KernelStore& store, absl::Span<const KernelJob> jobs,
     Outcome& outcome = *missing[i];
     absl::StatusOr<StoredKernel>& stored = answers[i];
     if (!stored.ok()) {
-      outcome.binary = Error(kCacheMissError, stored.status().message());
+      if (source == Source::kDisk) outcome.miss = stored.status();
+      const absl::string_view earlier = outcome.binary.status().message();
+      outcome.binary =
+          Error(kCacheMissError, earlier, earlier.empty() ? "" : "; ",
+                stored.status().message());
       continue;
     }
     outcome.binary = state_.Get().binaries.Get(keys[i], [&] {
-      outcome.Take(*std::move(stored));
+      outcome.Take(*std::move(stored), source);
       return outcome.binary;
     });
+  }
+}
+
+void Builder::FetchRemote(absl::Span<const KernelJob> jobs,
+                          absl::Span<Outcome> outcomes) {
+  if (!remote_.is_set()) return;
+  Fetch(remote_, Source::kRemote, jobs, outcomes);
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (outcomes[i].source != Source::kRemote) continue;
+    WriteToDisk(jobs[i], **outcomes[i].binary, outcomes[i]);
   }
 }
 
@@ -187,7 +207,7 @@ std::optional<Compilation> Builder::ReadOrPrepare(
       std::move(cache_.GetAll({job.key}).front());
   outcome.miss = stored.status();
   if (stored.ok()) {
-    outcome.Take(*std::move(stored));
+    outcome.Take(*std::move(stored), Source::kDisk);
   } else if (!options_.allow_compile) {
     outcome.binary = Error(kCacheMissError, outcome.miss.message());
   } else {
@@ -195,7 +215,7 @@ std::optional<Compilation> Builder::ReadOrPrepare(
                        RequestFor(job),
                        [this, &job, &outcome, publish](
                            absl::StatusOr<CompileReply> reply, double seconds) {
-                         outcome.source = Outcome::Source::kCompiler;
+                         outcome.source = Source::kCompiler;
                          outcome.compile_seconds = seconds;
                          outcome.binary = Save(job, std::move(reply), outcome);
                          publish();
@@ -207,31 +227,38 @@ std::optional<Compilation> Builder::ReadOrPrepare(
 
 absl::StatusOr<Builder::Binary> Builder::Save(
     const KernelJob& job, absl::StatusOr<CompileReply> reply,
-    Outcome& outcome) const {
+    Outcome& outcome) {
   SJ_RETURN_IF_ERROR(reply.status());
   SJ_RETURN_IF_ERROR(CheckReply(job, *reply, options_.worker_folder));
+  WriteToDisk(job, reply->binary, outcome);
+  remote_.Offer(job.key, reply->binary);
+  // Not taken from the cache: on NFS, a new file may not be visible yet.
+  return std::make_shared<const std::string>(std::move(reply->binary));
+}
+
+void Builder::WriteToDisk(const KernelJob& job, const std::string& binary,
+                          Outcome& outcome) const {
   Entry entry = job.labels;
-  entry.binary = std::move(reply->binary);
+  entry.binary = binary;
   outcome.saved = cache_.Write(job.key, entry);
   // A file system that gives every file one mode or owner repairs nothing.
   if (outcome.saved.ok() && outcome.miss.code() != kCacheMissError) {
     outcome.saved = cache_.Read(job.key).status();
   }
-  // Not taken from the cache: on NFS, a new file may not be visible yet.
-  return std::make_shared<const std::string>(std::move(entry.binary));
 }
 
 void Builder::Report(const KernelJob& job, const Outcome& outcome) {
   if (!outcome.binary.ok()) return;
   switch (outcome.source) {
-    case Outcome::Source::kMemory:
+    case Source::kMemory:
       ++memory_hits_;
       return;
-    case Outcome::Source::kStore:
-      ++disk_hits_;
+    case Source::kDisk:
+    case Source::kRemote:
+      ++(outcome.source == Source::kDisk ? disk_hits_ : remote_hits_);
       return options_.logger.Write(LogLevel::kInfo, "loaded ", job.description,
                                    " from ", outcome.origin);
-    case Outcome::Source::kCompiler:
+    case Source::kCompiler:
       ++compiles_;
       compile_seconds_ += outcome.compile_seconds;
       return options_.logger.Write(LogLevel::kInfo, "compiled ",

@@ -1,5 +1,5 @@
 // From a kernel's description to a loaded module, through memory, bundles, the
-// disk cache and, failing those, a compiler.
+// disk cache, a remote cache and, failing those, a compiler.
 
 #ifndef SHAPEJIT_JIT_JIT_H_
 #define SHAPEJIT_JIT_JIT_H_
@@ -68,6 +68,7 @@ class Jit {
                                     const Target& target,
                                     absl::string_view purpose);
 
+  RemoteCache& remote() { return builder_.remote(); }
   JitStats stats() const;
   const Logger& logger() const { return options_.logger; }
 

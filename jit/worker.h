@@ -1,33 +1,26 @@
 #ifndef SHAPEJIT_JIT_WORKER_H_
 #define SHAPEJIT_JIT_WORKER_H_
 
-#include <sys/types.h>
-
 #include <chrono>
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/types/span.h"
-#include "base/file.h"
 #include "base/status.h"
+#include "jit/worker_process.h"
 #include "jit/workers/protocol.h"
 
 namespace sj {
 
-// A compiler in a child process, where its crashes, its global state and its
-// hundreds of megabytes stay away from the host. Not thread-safe.
+// A compiler in a child process. Not thread-safe.
 class Worker {
  public:
   // `command` is the program's path, then its arguments.
   static absl::StatusOr<std::unique_ptr<Worker>> Start(
       std::vector<std::string> command);
-
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-  ~Worker() { Stop(); }
 
   // An error means that the process crashed or ran out of time, and is gone. It
   // includes what the process printed.
@@ -46,16 +39,10 @@ class Worker {
   bool IsAlive() const;
 
  private:
-  Worker(std::string program, pid_t pid, File socket, File output);
+  explicit Worker(std::unique_ptr<WorkerProcess> process)
+      : process_(std::move(process)) {}
 
-  // Ends the process. Returns its wait status, unless the host took that.
-  std::optional<int> Stop();
-  std::string LastOutput() const;
-
-  std::string program_;
-  pid_t pid_;
-  File socket_;
-  File output_;
+  std::unique_ptr<WorkerProcess> process_;
   Deadline last_reply_ = std::chrono::steady_clock::now();
 
   // Of the compile that has begun.

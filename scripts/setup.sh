@@ -8,7 +8,7 @@ llvm=${LLVM_VERSION:-19}
 
 library_packages=(
   g++ cmake ninja-build libabsl-dev libboost-context-dev libcli11-dev
-  nlohmann-json3-dev libzstd-dev zlib1g-dev
+  nlohmann-json3-dev libzstd-dev zlib1g-dev libcurl4-openssl-dev libsodium-dev
   "llvm-$llvm-dev" "libclang-$llvm-dev" "libclang-cpp$llvm-dev"
 )
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev pkgconf)
@@ -56,10 +56,8 @@ install_pytorch() {
   "$venv/bin/pip" show --quiet torch 2>/dev/null && return
   local version=2.13 prefix=$venv/pytorch python
   python=$("$venv/bin/python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
-  echo "Installing PyTorch $version in build/venv"
-  if command -v micromamba >/dev/null &&
-    micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge \
-      "python=$python" "pytorch=$version.*=cpu_generic*"; then
+  if install_from_conda_forge "$prefix" "python $python.*" \
+    "pytorch $version.* cpu_generic*"; then
     # It needs its own libstdc++, so that is loaded before the system's can be.
     printf '%s\n' "import ctypes; ctypes.CDLL('$prefix/lib/libstdc++.so.6')" \
       "$prefix/lib/python$python/site-packages" \
@@ -69,13 +67,19 @@ install_pytorch() {
   fi
 }
 
-# Puts ONNX Runtime's headers where the build looks, if there is a way to get them.
-install_onnxruntime_headers() {
-  [[ ! -d build/onnxruntime/include && -z ${onnxruntime_ROOT:-} ]] || return 0
-  command -v micromamba >/dev/null || return 0
-  echo "Installing ONNX Runtime's headers in build/onnxruntime"
-  micromamba create --quiet --yes --no-deps --prefix "$PWD/build/onnxruntime" \
-    --channel conda-forge 'onnxruntime-cpp=1.24.*=*cpu'
+# install_from_conda_forge FOLDER SPEC..., unless that is done. It needs build/venv.
+install_from_conda_forge() {
+  local folder=$1
+  shift
+  [[ $(cat "$folder/installed.txt" 2>/dev/null) != "$*" ]] || return 0
+  echo "Installing $* in ${folder#"$PWD/"}"
+  "$venv/bin/python" cmake/install_from_conda_forge.py "$folder" "$@" &&
+    echo "$*" >"$folder/installed.txt"
+}
+
+# The remote cache is tested on these.
+install_servers() {
+  install_from_conda_forge "$PWD/build/servers" 'nginx 1.*' openssl 'seaweedfs 4.*'
 }
 
 # Without optimisation, clang builds in about half of GCC's time.

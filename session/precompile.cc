@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <future>
 #include <map>
 #include <mutex>
@@ -103,6 +104,8 @@ class Precompiler {
     CompileAll();
     if (options_.bundle == nullptr) CheckNoneEvicted();
     ReportRequests();
+    // A bundle is whole without them.
+    if (options_.bundle == nullptr) CheckUploads();
     return std::move(failures_);
   }
 
@@ -213,6 +216,12 @@ class Precompiler {
     failures_.push_back(Error(
         kFileError, evicted, " of its ", tasks_.size(),
         " kernels have left the cache again; raise SHAPEJIT_CACHE_MAX_BYTES"));
+  }
+
+  void CheckUploads() {
+    const absl::Status uploaded = jit_.remote().Flush(std::chrono::minutes(1));
+    if (uploaded.ok()) return;
+    failures_.push_back(Annotate("the remote cache lacks kernels", uploaded));
   }
 
   const absl::Span<const Target> targets_;

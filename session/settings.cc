@@ -1,7 +1,6 @@
 #include "session/settings.h"
 
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <initializer_list>
 #include <utility>
@@ -13,18 +12,12 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
+#include "session/environment.h"
 #include "session/recorder.h"
 #include "shape/arithmetic.h"
 
 namespace sj {
 namespace {
-
-// Empty if unset. A set-user-id program ignores its environment, which here
-// could choose the code that it runs.
-absl::string_view Variable(const char* name) {
-  const char* value = secure_getenv(name);
-  return value != nullptr ? value : "";
-}
 
 template <typename T>
 absl::StatusOr<T> ChoiceVariable(
@@ -125,6 +118,7 @@ absl::StatusOr<Settings> Settings::Resolve(const Options& options) {
 
   SJ_ASSIGN_OR_RETURN(settings.jit.cache_max_bytes, CacheMaxBytes(options));
   settings.jit.bundles = BundlePaths(options);
+  SJ_ASSIGN_OR_RETURN(settings.jit.remote, ResolveRemote(options.remote));
 
   SJ_ASSIGN_OR_RETURN(settings.jit.allow_compile,
                       options.allow_compile

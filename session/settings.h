@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "jit/jit.h"
 #include "runtime/devices.h"
+#include "session/remote_settings.h"
 
 namespace sj {
 
@@ -24,6 +25,7 @@ struct Options {
   std::optional<int64_t> cache_max_bytes;
   std::optional<std::string> bundles;
   std::optional<std::string> record;
+  RemoteOptions remote;
   std::optional<int> num_threads;
   DeviceOptions devices;  // All but the number of threads and the logger.
   bool deterministic = false;

@@ -1,5 +1,7 @@
 #include "tools/cache_command.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -16,6 +18,7 @@
 #include "absl/strings/str_format.h"
 #include "cache/disk_cache.h"
 #include "cache/folder.h"
+#include "jit/remote_link.h"
 #include "session/settings.h"
 
 namespace sj {
@@ -228,7 +231,8 @@ int Run(Action action, bool as_json) {
     std::cerr << "shapejit: " << message << '\n';
     return exit_status;
   };
-  const absl::StatusOr<Settings> settings = Settings::Resolve({.record = ""});
+  const absl::StatusOr<Settings> settings =
+      Settings::Resolve({.record = "", .remote = {.url = ""}});
   if (!settings.ok()) return fail(2, settings.status().message());
   const absl::StatusOr<Report> report = Act(action, settings->jit);
   if (!report.ok()) return fail(1, report.status().message());
@@ -244,12 +248,22 @@ int Run(Action action, bool as_json) {
   return report->failed ? 1 : 0;
 }
 
+// The worker has the cryptography, so this process becomes it.
+int MakeKey(const std::string& file) {
+  const std::string worker = DefaultWorkerFolder() / kRemoteWorker;
+  execl(worker.c_str(), worker.c_str(), file.c_str(), nullptr);
+  std::cerr << "shapejit: "
+            << SystemError(kFileError, "cannot start " + worker).message()
+            << '\n';
+  return 1;
+}
+
 }  // namespace
 }  // namespace cache_command
 
 void AddCacheCommand(CLI::App& app, int& exit_status) {
-  CLI::App* cache =
-      app.add_subcommand("cache", "Inspect, check or shrink the disk cache");
+  CLI::App* cache = app.add_subcommand(
+      "cache", "Look after the disk cache, or make a key for a remote one");
   cache->require_subcommand(1)->footer(
       "SHAPEJIT_CACHE_DIR names the folder, and SHAPEJIT_CACHE_MAX_BYTES sets "
       "its limit.");
@@ -269,6 +283,15 @@ void AddCacheCommand(CLI::App& app, int& exit_status) {
   add("prune", cache_command::Prune,
       "Remove damaged entries, and the least recently used above the limit");
   add("clear", cache_command::Clear, "Remove every entry");
+
+  CLI::App* keygen = cache->add_subcommand(
+      "keygen",
+      "Write a private key for a remote cache, and print its public key");
+  const CLI::Option* file =
+      keygen->add_option("FILE")->description("A new file")->required();
+  keygen->callback([&exit_status, file] {
+    exit_status = cache_command::MakeKey(file->as<std::string>());
+  });
 }
 
 }  // namespace sj

@@ -88,9 +88,9 @@ int Run(const Flags& flags) {
         const JitStats stats = runtime.stats();
         std::cerr << absl::StrFormat(
             "compiles=%d disk_hits=%d memory_hits=%d compile_seconds=%.3f "
-            "bundle_hits=%d\n",
+            "bundle_hits=%d remote_hits=%d\n",
             stats.compiles, stats.disk_hits, stats.memory_hits,
-            stats.compile_seconds, stats.bundle_hits);
+            stats.compile_seconds, stats.bundle_hits, stats.remote_hits);
       }
       return exit_status;
     });
@@ -149,7 +149,7 @@ int Precompile(const Flags& flags) {
   if (request.bundle) {
     return Print(absl::StrFormat("wrote %s: %d compiled, %d from the cache\n",
                                  *request.bundle, stats.compiles,
-                                 stats.disk_hits));
+                                 stats.disk_hits + stats.remote_hits));
   }
   return Print(absl::StrFormat("%d compiled, %d already in %s\n",
                                stats.compiles, stats.disk_hits,

@@ -150,6 +150,10 @@ typedef struct sj_runtime_options {
                        void (*task)(void* argument, int64_t index),
                        void* argument);
   void* parallel_context;
+
+  const char* remote_cache;        /* SHAPEJIT_REMOTE_CACHE. "" for none. */
+  const char* remote_signing_key;  /* SHAPEJIT_REMOTE_SIGNING_KEY, or "". */
+  const char* remote_trusted_keys; /* SHAPEJIT_REMOTE_TRUSTED_KEYS, or "". */
 } sj_runtime_options;
 
 typedef struct sj_stats {
@@ -159,6 +163,7 @@ typedef struct sj_stats {
   int64_t memory_hits;
   double compile_seconds;
   int64_t bundle_hits;
+  int64_t remote_hits;
 } sj_stats;
 
 /* `options` may be NULL. Starts no thread and no process. */
@@ -167,6 +172,9 @@ SJ_CHECKED sj_error* sj_runtime_create(const sj_runtime_options* options,
 SJ_API void sj_runtime_destroy(sj_runtime* runtime);
 SJ_CHECKED sj_error* sj_runtime_get_stats(const sj_runtime* runtime,
                                           sj_stats* stats);
+/* Waits up to a second for uploads to a remote cache, and logs a warning if one
+ * has failed. The end of a runtime does the same. */
+SJ_CHECKED sj_error* sj_runtime_finish_uploads(sj_runtime* runtime);
 
 /* ---- Devices, memory, streams and events ---- */
 

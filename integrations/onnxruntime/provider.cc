@@ -78,12 +78,13 @@ std::string PathOf(Ort::ConstGraph graph) {
 Provider::Provider(const OrtSessionOptions* options, const OrtLogger* logger,
                    const OrtLogger* process_logger)
     : OrtEp{},
+      process_logger_(process_logger),
       log_(logger),
       host_(ThreadCountOption(options), log_.logger()),
       division_options_{KindsToLeave(options, log_), ClaimsAll(options)} {
   if (const std::string path = Option(options, "profile_file", "");
       !path.empty()) {
-    profile_file_.emplace(path, Ort::Logger(process_logger));
+    profile_file_.emplace(path, process_logger_);
   }
   // Options that are used again may still name a file that has been removed.
   if (const std::string path = Option(options, "explain_file", "");

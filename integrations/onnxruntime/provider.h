@@ -25,6 +25,10 @@ class Provider : public OrtEp {
   // destroyed. `process_logger` must outlive this.
   Provider(const OrtSessionOptions* options, const OrtLogger* logger,
            const OrtLogger* process_logger);
+  Provider(const Provider&) = delete;
+  Provider& operator=(const Provider&) = delete;
+  // The end of the host's runtime may warn of an upload.
+  ~Provider() { log_.logger() = process_logger_; }
 
  private:
   void Claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims);
@@ -32,6 +36,7 @@ class Provider : public OrtEp {
   void Prepare(std::span<const OrtGraph*> partitions, const OrtNode** fused,
                OrtNodeComputeInfo** results);
 
+  Ort::Logger process_logger_;
   SessionLog log_;
   Host host_;
   DivisionOptions division_options_;

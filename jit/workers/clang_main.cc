@@ -70,10 +70,18 @@ CompileReply Compile(const CompileRequest& request) {
 }  // namespace sj
 
 int main() {
+  sj::CloseInheritedFiles();
   sj::ResetEnvironment();
+#ifdef SHAPEJIT_STANDALONE
+  // The others would be most of the wheel.
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  llvm::InitializeNativeTargetAsmParser();
+#else
   llvm::InitializeAllTargets();
   llvm::InitializeAllTargetMCs();
   llvm::InitializeAllAsmPrinters();
   llvm::InitializeAllAsmParsers();
+#endif
   sj::Serve(sj::Compile);
 }

@@ -49,6 +49,7 @@ class Hiprtc {
 }  // namespace sj
 
 int main(int argc, char** argv) {
+  sj::CloseInheritedFiles();
   const auto arguments = sj::RtcArguments::Parse({argv, argv + argc});
   sj::ResetEnvironment();
   // Newer releases would keep a second cache in the user's home folder.

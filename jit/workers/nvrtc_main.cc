@@ -67,6 +67,7 @@ class Nvrtc {
 }  // namespace sj
 
 int main(int argc, char** argv) {
+  sj::CloseInheritedFiles();
   const auto arguments = sj::RtcArguments::Parse({argv, argv + argc});
   sj::ResetEnvironment();
   const sj::Nvrtc nvrtc(arguments.libraries[0]);

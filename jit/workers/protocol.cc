@@ -10,9 +10,6 @@
 namespace sj {
 namespace {
 
-constexpr uint64_t kMaxStringBytes = uint64_t{32} << 20;
-constexpr uint64_t kMaxListItems = 4096;
-
 // Moves values in one direction, so that each message is described only once.
 class Channel {
  public:
@@ -30,6 +27,24 @@ class Channel {
     return Move(reply.identity) && Move(reply.binary) && Move(reply.log);
   }
 
+  bool Move(RemoteSetup& setup) {
+    return Move(setup.url) && Move(setup.prefix) && Move(setup.certificates) &&
+           Move(setup.region) && Move(setup.access_key) &&
+           Move(setup.secret_key) && Move(setup.session_token) &&
+           Move(setup.signing_key_file) && Move(setup.trusted_keys);
+  }
+
+  bool Move(Transfer& transfer) {
+    return Move(transfer.name) && Move(transfer.binary) &&
+           Move(transfer.trouble);
+  }
+
+  template <typename T>
+  bool Move(std::vector<T>& items) {
+    return MoveSize(items, kMaxListItems) &&
+           std::ranges::all_of(items, [this](T& item) { return Move(item); });
+  }
+
  private:
   bool Move(CompileRequest::Header& header) {
     return Move(header.path) && Move(header.text);
@@ -38,12 +53,6 @@ class Channel {
   bool Move(std::string& text) {
     return MoveSize(text, kMaxStringBytes) &&
            MoveBytes(text.data(), text.size());
-  }
-
-  template <typename T>
-  bool Move(std::vector<T>& items) {
-    return MoveSize(items, kMaxListItems) &&
-           std::ranges::all_of(items, [this](T& item) { return Move(item); });
   }
 
   template <typename Container>
@@ -81,19 +90,6 @@ class Channel {
   Deadline deadline_;
 };
 
-template <typename Message>
-bool SendCopy(int socket, Message message, Deadline deadline) {
-  return Channel(socket, Channel::kSend, deadline).Move(message);
-}
-
-template <typename Message>
-std::optional<Message> Receive(int socket, Deadline deadline) {
-  Message message;
-  if (Channel(socket, Channel::kReceive, deadline).Move(message))
-    return message;
-  return std::nullopt;
-}
-
 }  // namespace
 
 bool WaitForSockets(pollfd* sockets, size_t count, Deadline deadline) {
@@ -105,20 +101,28 @@ bool WaitForSockets(pollfd* sockets, size_t count, Deadline deadline) {
   return true;
 }
 
-bool Send(int socket, const CompileRequest& request, Deadline deadline) {
-  return SendCopy(socket, request, deadline);
+template <typename Message>
+bool Send(int socket, Message message, Deadline deadline) {
+  return Channel(socket, Channel::kSend, deadline).Move(message);
 }
 
-bool Send(int socket, const CompileReply& reply, Deadline deadline) {
-  return SendCopy(socket, reply, deadline);
+template <typename Message>
+std::optional<Message> Receive(int socket, Deadline deadline) {
+  Message message;
+  if (Channel(socket, Channel::kReceive, deadline).Move(message))
+    return message;
+  return std::nullopt;
 }
 
-std::optional<CompileRequest> ReceiveRequest(int socket, Deadline deadline) {
-  return Receive<CompileRequest>(socket, deadline);
-}
-
-std::optional<CompileReply> ReceiveReply(int socket, Deadline deadline) {
-  return Receive<CompileReply>(socket, deadline);
-}
+template bool Send(int, CompileRequest, Deadline);
+template std::optional<CompileRequest> Receive(int, Deadline);
+template bool Send(int, CompileReply, Deadline);
+template std::optional<CompileReply> Receive(int, Deadline);
+template bool Send(int, RemoteSetup, Deadline);
+template std::optional<RemoteSetup> Receive(int, Deadline);
+template bool Send(int, Transfer, Deadline);
+template std::optional<Transfer> Receive(int, Deadline);
+template bool Send(int, std::vector<Transfer>, Deadline);
+template std::optional<std::vector<Transfer>> Receive(int, Deadline);
 
 }  // namespace sj

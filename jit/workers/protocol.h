@@ -1,5 +1,9 @@
-// What the host and a compiler worker say to each other: one request, then one
-// reply, over a socket. Both sides come from the same build.
+// What the host and its workers say to each other, over a socket. Both sides
+// come from the same build.
+//
+// A compiler answers each CompileRequest with a CompileReply. The worker for a
+// remote cache takes a RemoteSetup and then lists of Transfers, and answers
+// each Transfer by itself as soon as it is done.
 
 #ifndef SHAPEJIT_JIT_WORKERS_PROTOCOL_H_
 #define SHAPEJIT_JIT_WORKERS_PROTOCOL_H_
@@ -7,7 +11,9 @@
 #include <poll.h>
 
 #include <chrono>
+#include <compare>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +28,9 @@ inline constexpr std::chrono::seconds kWorkerIdleTime(10);
 
 // A worker's end of the socket.
 inline constexpr int kWorkerSocket = 3;
+
+inline constexpr uint64_t kMaxStringBytes = uint64_t{32} << 20;
+inline constexpr uint64_t kMaxListItems = 4096;
 
 struct CompileRequest {
   struct Header {
@@ -41,15 +50,42 @@ struct CompileReply {
   std::string log;
 };
 
+// It has secrets, and so is neither logged nor put on a command line.
+struct RemoteSetup {
+  std::string url;           // With http or https.
+  std::string prefix;        // More of its path, which is yet to be escaped.
+  std::string certificates;  // A file, or empty for the system's.
+
+  // If there is an access key, requests are signed as S3 asks.
+  std::string region;
+  std::string access_key;
+  std::string secret_key;
+  std::string session_token;
+
+  std::string signing_key_file;
+  // In hex. If there are none, the signing key's own is trusted.
+  std::vector<std::string> trusted_keys;
+
+  friend auto operator<=>(const RemoteSetup&, const RemoteSetup&) = default;
+};
+
+// A request with a binary uploads that, and one without asks for it. A reply
+// has a binary only if a trusted key signed it under this name.
+struct Transfer {
+  std::string name;
+  std::string binary;
+  std::string trouble;  // A plain miss has none.
+};
+
 // Polls for a while. False once the deadline has passed.
 bool WaitForSockets(pollfd* sockets, size_t count, Deadline deadline);
 
 // These fail if the other side is gone, speaks nonsense or misses the deadline.
 // They never raise SIGPIPE.
-bool Send(int socket, const CompileRequest& request, Deadline deadline);
-bool Send(int socket, const CompileReply& reply, Deadline deadline);
-std::optional<CompileRequest> ReceiveRequest(int socket, Deadline deadline);
-std::optional<CompileReply> ReceiveReply(int socket, Deadline deadline);
+template <typename Message>
+bool Send(int socket, Message message, Deadline deadline);
+template <typename Message>
+std::optional<Message> Receive(int socket, Deadline deadline);
 
 }  // namespace sj
 

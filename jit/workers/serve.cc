@@ -6,8 +6,10 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace sj {
 namespace {
@@ -27,6 +29,18 @@ void Quit(const char* message) {
   _exit(2);
 }
 
+void CloseInheritedFiles() {
+  std::vector<int> descriptors;
+  std::error_code ignored;
+  for (const auto& link :
+       std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    descriptors.push_back(std::stoi(link.path().filename()));
+  }
+  for (const int descriptor : descriptors) {
+    if (descriptor > kWorkerSocket) close(descriptor);
+  }
+}
+
 void ResetEnvironment() {
   const char* const value = std::getenv("TMPDIR");
   const std::string temporary_folder = value != nullptr ? value : "";
@@ -42,9 +56,9 @@ void Serve(const std::function<CompileReply(const CompileRequest&)>& compile) {
     Quit(kNotForUsers);
   }
   std::thread(ExitWithHost, host.pid).detach();
-  while (const auto request =
-             ReceiveRequest(kWorkerSocket, std::chrono::steady_clock::now() +
-                                               kWorkerIdleTime)) {
+  while (
+      const auto request = Receive<CompileRequest>(
+          kWorkerSocket, std::chrono::steady_clock::now() + kWorkerIdleTime)) {
     if (!Send(kWorkerSocket, compile(*request), Deadline::max())) break;
   }
   _exit(EXIT_SUCCESS);

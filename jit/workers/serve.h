@@ -13,6 +13,10 @@ inline constexpr const char* kNotForUsers =
 // Prints the message and ends the process with status 2.
 [[noreturn]] void Quit(const char* message);
 
+// A worker's first step: it must not hold the host's files and sockets open.
+// Before glibc 2.34, the host has no way to keep them back.
+void CloseInheritedFiles();
+
 // Drops every variable but TMPDIR. Compilers take options from many, and the
 // cache's key would know nothing of those.
 void ResetEnvironment();

@@ -135,6 +135,12 @@ void SetDeterministic(bool deterministic) {
   IssueWarnings();
 }
 
+void FinishUploads() {
+  sj_runtime* const runtime = TheRuntime().handle.get();
+  if (runtime != nullptr)
+    CheckAfterWarnings(sj_runtime_finish_uploads(runtime));
+}
+
 sj_stats Stats() {
   const Runtime& runtime = TheRuntime();
   sj_stats stats = {.struct_size = sizeof(sj_stats)};
@@ -145,6 +151,7 @@ sj_stats Stats() {
   stats.disk_hits += runtime.earlier_stats.disk_hits;
   stats.memory_hits += runtime.earlier_stats.memory_hits;
   stats.bundle_hits += runtime.earlier_stats.bundle_hits;
+  stats.remote_hits += runtime.earlier_stats.remote_hits;
   stats.compile_seconds += runtime.earlier_stats.compile_seconds;
   return stats;
 }

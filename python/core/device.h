@@ -53,6 +53,9 @@ void SetNumThreads(int count);
 void BorrowThreads(int count, uintptr_t openmp);
 void SetDeterministic(bool deterministic);
 
+// For the end of the process, which does not destroy the runtime.
+void FinishUploads();
+
 // Totals over all runtimes so far.
 sj_stats Stats();
 

@@ -32,14 +32,18 @@ nb::dict StatsAsDict() {
   dict["compiles"] = stats.compiles;
   dict["disk_hits"] = stats.disk_hits;
   dict["bundle_hits"] = stats.bundle_hits;
+  dict["remote_hits"] = stats.remote_hits;
   dict["memory_hits"] = stats.memory_hits;
   dict["compile_seconds"] = stats.compile_seconds;
   return dict;
 }
 
 void AddRuntime(nb::module_& module) {
+  nb::module_::import_("atexit").attr("register")(
+      nb::cpp_function(FinishUploads));
   module.def("stats", StatsAsDict,
-             "Counts compiles, disk_hits, bundle_hits and memory_hits, and the "
+             "Counts compiles, disk_hits, remote_hits, bundle_hits and "
+             "memory_hits, and the "
              "compile_seconds spent, in this process so far.");
   module.def("borrow_threads", BorrowThreads);
   module.def("set_num_threads", SetNumThreads, nb::arg("count"),

@@ -14,6 +14,7 @@ class Stats(TypedDict):
     compiles: int
     disk_hits: int
     bundle_hits: int
+    remote_hits: int
     memory_hits: int
     compile_seconds: float
 

@@ -25,10 +25,8 @@ def library_path() -> str:
     path = Path(__file__).parent / "lib" / "libshapejit_onnxruntime.so"
     if not path.exists():
         raise FileNotFoundError(
-            "shapejit was built without ONNX Runtime's headers, so it has no plug-in. "
-            "In shapejit's source folder, run scripts/onnxruntime, which gets them; "
-            "or set onnxruntime_ROOT to an installation of ONNX Runtime 1.24 or "
-            "later, and install shapejit again."
+            "shapejit was built without its plug-in. Install it again with pip, which "
+            "gets ONNX Runtime's headers from conda-forge or from onnxruntime_ROOT."
         )
     return str(path)
 

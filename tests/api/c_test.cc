@@ -88,6 +88,7 @@ TEST_F(CApi, EveryRequiredPointerIsChecked) {
        {sj_runtime_create(nullptr, nullptr),
         sj_runtime_get_stats(nullptr, &stats),
         sj_runtime_get_stats(runtime_, nullptr),
+        sj_runtime_finish_uploads(nullptr),
         sj_device_open(nullptr, "cpu", &device_),
         sj_device_open(runtime_, nullptr, &device_),
         sj_device_open(runtime_, "cpu", nullptr),

@@ -1,5 +1,5 @@
 // Each test in this folder is a row of the table of faults in docs/cache.md,
-// which gives its name, or a limit from docs/limits.md.
+// or a limit from docs/limits.md.
 
 #ifndef SHAPEJIT_TESTS_FAULTS_FIXTURE_H_
 #define SHAPEJIT_TESTS_FAULTS_FIXTURE_H_

@@ -1,5 +1,6 @@
 // Compiler workers end when their host does, and not before.
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
@@ -85,6 +86,18 @@ TEST(IdleWorker, OutlivesTheThreadThatStartedItButNotItsRuntime) {
     EXPECT_EQ(Children(), workers);
   }
   EXPECT_THAT(Children(), testing::IsEmpty());
+}
+
+TEST(IdleWorker, HoldsNoneOfItsHostsFilesOpen) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe2(ends.data(), O_NONBLOCK), 0);
+  const Device device(Runtime({.cache_dir = ""}));
+  device.Call("fmod", {Floats{5}, 4});
+  ASSERT_EQ(Children().size(), 1);
+  close(ends[1]);
+  char byte = 0;
+  EXPECT_EQ(read(ends[0], &byte, 1), 0) << "the pipe still has a writer";
+  close(ends[0]);
 }
 
 }  // namespace

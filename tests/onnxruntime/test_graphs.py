@@ -336,5 +336,5 @@ def test_a_bad_provider_option_is_an_error():
 
 def test_without_the_plugin_the_module_says_how_to_get_it(monkeypatch, tmp_path):
     monkeypatch.setattr(shapejit.onnxruntime, "__file__", str(tmp_path / "module.py"))
-    with pytest.raises(FileNotFoundError, match="scripts/onnxruntime"):
+    with pytest.raises(FileNotFoundError, match="onnxruntime_ROOT"):
         shapejit.onnxruntime.session(b"")

@@ -95,7 +95,7 @@ cmp c.bundle elsewhere/d.bundle
 cp "$shapejit" elsewhere/shapejit
 shapejit=elsewhere/shapejit SHAPEJIT_CACHE_DIR=$folder/none \
   SHAPEJIT_BUNDLES=c.bundle \
-  expect 0 'i32:?2,0,1?*compiles=0 disk_hits=0*bundle_hits=2' \
+  expect 0 'i32:?2,0,1?*compiles=0 disk_hits=0*bundle_hits=2 remote_hits=0' \
   "${call[@]}" --stats
 
 # Only a terminal gets a progress bar.

@@ -60,6 +60,10 @@ def test_pytorch_would_find_its_back_end(installed):
     assert installed("python", "-c", script) == "shapejit.torch:backend\n"
 
 
+def test_the_build_gets_the_headers_for_the_plugin(venv):
+    assert any(venv.glob("lib/*/site-packages/shapejit/lib/libshapejit_onnxruntime.so"))
+
+
 def test_the_command_runs(installed):
     assert installed("shapejit", "run", "fmod", "i32:[7]", "4") == "i32:[3]\n"
 
@@ -80,8 +84,16 @@ def test_the_cuda_extra_brings_the_compiler(installed, venv, tmp_path):
     assert str(nvrtc) in loaded
 
 
-def test_building_without_llvm_says_how_to_install_it(tmp_path):
-    configure = ["cmake", "-S", ROOT, "-B", tmp_path, "-DSHAPEJIT_LLVM_CONFIG=OFF"]
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "SHAPEJIT_LLVM_CONFIG=OFF",
+        "CMAKE_DISABLE_FIND_PACKAGE_CLI11=ON",
+        "CMAKE_DISABLE_FIND_PACKAGE_CURL=ON",
+    ],
+)
+def test_building_without_a_library_says_how_to_install_it(tmp_path, setting):
+    configure = ["cmake", "-S", ROOT, "-B", tmp_path, f"-D{setting}"]
     done = subprocess.run(configure, capture_output=True, text=True, check=False)
     assert done.returncode != 0
-    assert "sudo apt-get install llvm-19-dev" in done.stderr
+    assert "sudo apt-get install g++ llvm-19-dev" in done.stderr

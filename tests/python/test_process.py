@@ -52,7 +52,7 @@ def test_stats_outlast_a_change_of_settings(tmp_path):
         remainders()
         stats = sj.stats()
         assert stats.pop("compile_seconds") > 0
-        assert stats.pop("bundle_hits") == 0
+        assert stats.pop("bundle_hits") == stats.pop("remote_hits") == 0
         assert stats == {"compiles": 1, "disk_hits": 1, "memory_hits": 1}, stats
     """
     run_script(script, SHAPEJIT_CACHE_DIR=tmp_path)

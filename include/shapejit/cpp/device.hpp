@@ -34,6 +34,10 @@ class Runtime {
     return stats;
   }
 
+  void FinishUploads() const {
+    detail::Check(sj_runtime_finish_uploads(get()));
+  }
+
   sj_runtime* get() const { return handle_.get(); }
 
  private:

@@ -79,7 +79,13 @@ install_from_conda_forge() {
 
 # The remote cache is tested on these.
 install_servers() {
-  install_from_conda_forge "$PWD/build/servers" 'nginx 1.*' openssl 'seaweedfs 4.*'
+  install_from_conda_forge "$PWD/build/servers" openssl 'seaweedfs 4.*'
+  # conda-forge's nginx cannot take a PUT. To install Debian's would start a service.
+  [[ -e build/servers/usr/sbin/nginx ]] || (
+    cd build/servers &&
+      apt-get download -qq -o APT::Sandbox::User="$(id -un)" nginx &&
+      dpkg-deb --extract nginx_*.deb .
+  )
 }
 
 # Without optimisation, clang builds in about half of GCC's time.

@@ -10,7 +10,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-PROGRAMS = Path(__file__).parents[2] / "build/servers/bin"
+SERVERS = Path(__file__).parents[2] / "build/servers"
 PASSWORD = "open-sesame"
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "fleet", "AWS_SECRET_ACCESS_KEY": "s3/secret+words"}
 
@@ -70,7 +70,7 @@ class Nginx:
     def serving(self):
         request = "req -x509 -newkey ed25519 -noenc -subj /CN=test -keyout key.pem"
         names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", self.certificate]
-        openssl = [PROGRAMS / "openssl", *request.split(), *names]
+        openssl = [SERVERS / "bin/openssl", *request.split(), *names]
         subprocess.run(openssl, cwd=self.folder, check=True, capture_output=True)
         (self.folder / "users").write_text(f"ann:{{PLAIN}}{PASSWORD}\n")
         deaf = f"http://127.0.0.1:{self._deaf.getsockname()[1]}"
@@ -99,7 +99,7 @@ class Nginx:
                 location /token/ {{ if ($args != sig={PASSWORD}) {{ return 403; }} }}
               }}
             }}""")
-        command = [PROGRAMS / "nginx", "-e", "stderr", "-p", self.folder]
+        command = [SERVERS / "usr/sbin/nginx", "-e", "stderr", "-p", self.folder]
         return serving([*command, "-c", "nginx.conf"], self._port, self.folder)
 
 
@@ -116,7 +116,7 @@ def seaweedfs(folder):
     parts = "s3", "master", "volume", "filer"
     names = [f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
     ports = free_ports(len(names))
-    command = [PROGRAMS / "weed", "server", "-dir=.", "-s3", "-s3.config=s3.json"]
+    command = [SERVERS / "bin/weed", "server", "-dir=.", "-s3", "-s3.config=s3.json"]
     command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
     command += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=16"]
     command += [f"-{name}={port}" for name, port in zip(names, ports, strict=True)]

@@ -133,7 +133,7 @@ for status in map(pathlib.Path, glob.glob("/proc/[0-9]*/status")):
     assert "shapejit-remote" in log
     assert fleet.run().remote_hits == 1
     wrong = fleet.run(SHAPEJIT_REMOTE_CACHE=url.format(host=host, secret=PASSWORD * 2))
-    assert len(wrong.warnings) == 1
+    assert "GET with status 40" in wrong.log
     assert PASSWORD not in log + wrong.log
 
 

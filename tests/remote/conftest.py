@@ -1,6 +1,6 @@
 import pytest
 from fleet import Fleet
-from servers import Nginx, seaweedfs
+from servers import Nginx, seaweedfs, wait_for
 
 
 @pytest.fixture(scope="session")
@@ -13,6 +13,9 @@ def nginx(tmp_path_factory):
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
     with seaweedfs(tmp_path_factory.mktemp("s3")) as variables:
+        # It listens before its volumes are ready, and makes a bucket at the first PUT.
+        probe = Fleet(tmp_path_factory.mktemp("probe"), "s3://kernels", **variables)
+        wait_for(lambda: probe.run(signs=True).remote_hits == 1)
         yield variables
 
 

@@ -13,7 +13,7 @@ def nginx(tmp_path_factory):
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
     with seaweedfs(tmp_path_factory.mktemp("s3")) as variables:
-        # It listens before its volumes are ready, and makes a bucket at the first PUT.
+        # It makes a bucket at the first PUT.
         probe = Fleet(tmp_path_factory.mktemp("probe"), "s3://kernels", **variables)
         wait_for(lambda: probe.run(signs=True).remote_hits == 1)
         yield variables

@@ -1,6 +1,7 @@
 """Real servers on loopback, which scripts/test has installed."""
 
 import getpass
+import http.client
 import json
 import os
 import signal
@@ -120,5 +121,13 @@ def seaweedfs(folder):
     command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
     command += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=16"]
     command += [f"-{name}={port}" for name, port in zip(names, ports, strict=True)]
+
+    def has_volumes():
+        """Just after it starts, a PUT that had to wait for one would be slow."""
+        master = http.client.HTTPConnection("127.0.0.1", ports[2], timeout=60)
+        master.request("GET", "/vol/grow?collection=kernels&count=7")
+        return master.getresponse().status == 200
+
     with serving(command, ports[0], folder):
+        wait_for(has_volumes)
         yield S3_KEYS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports[0]}"}

@@ -74,7 +74,7 @@ def vendor_libraries(wheel: Path, toolchain: Path, scratch: Path) -> Path:
     options = ["--plat", PLATFORM, "--only-plat", "--lib-sdir", f"/{VENDORED}"]
     run_module(
         *["auditwheel", "repair", *options, "--wheel-dir", str(folder), str(wheel)],
-        AUDITWHEEL_LD_LIBRARY_PATH=str(toolchain / "lib"),
+        AUDITWHEEL_LD_LIBRARY_PATH=str(toolchain.resolve() / "lib"),
     )
     (repaired,) = folder.iterdir()
     return repaired
@@ -84,7 +84,7 @@ def write_archive(tree: Path, dist: Path) -> None:
     name = f"{tree.name}-linux-{platform.machine()}"
 
     def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-        return entry.replace(uid=0, gid=0, uname="", gname="")
+        return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
     with tarfile.open(dist / f"{name}.tar.xz", "w:xz", preset=3) as archive:
         for folder in "bin", "include", "lib", "libexec", "licenses":

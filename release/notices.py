@@ -6,13 +6,12 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-# Packages of conda-forge that are compiled or linked in.
+# Packages of conda-forge that are compiled or linked in. libstdc++ asks for no notice.
 BUILT_IN = {
     "clangdev",
     "cli11",
     "libabseil-static",
     "libboost-headers",
-    "libstdcxx",
     "llvmdev",
     "nlohmann_json",
     "onnxruntime-cpp",
@@ -48,7 +47,8 @@ def write_notices(work: Path, vendored: Path, to: Path) -> None:
     (to / "hip").mkdir()
     shutil.copy(HIP_HEADERS, to / "hip")
     for file in importlib.metadata.files("nanobind") or []:
-        if file.name.startswith("LICENSE"):
+        # The table that it uses has its licence only at the top of its source.
+        if file.name in {"LICENSE", "robin_hash.h"}:
             folder = to / "nanobind" / file.parent.name
             folder.mkdir(parents=True)
             shutil.copy(str(file.locate()), folder)

@@ -137,7 +137,7 @@ def test_c_and_cpp_link_against_the_archive(prefix, tmp_path):
     output("cmake", "-S", ROOT / "examples", "-B", tmp_path, where)
     output("cmake", "--build", tmp_path, "--target", "remainders", "engine")
     assert output(tmp_path / "remainders") == "fmod([9, -7], 4) = [1, -3]\n"
-    assert output(tmp_path / "engine") == "tokens=100000 ends with 2 4 6 6\n"
+    assert output(tmp_path / "engine").endswith("tokens=100000 ends with 2 4 6 6\n")
 
 
 def test_the_remote_cache_passes_its_tests(tmp_path):

@@ -98,6 +98,10 @@ sj_error* sj_stream_wrap(sj_device* device, void* native, sj_stream** stream) {
 
 void sj_stream_destroy(sj_stream* stream) { sj::Destroy(stream); }
 
+int32_t sj_stream_is_capturing(const sj_stream* stream) {
+  return stream != nullptr && stream->stream->IsCapturing() ? 1 : 0;
+}
+
 sj_error* sj_event_create(sj_device* device, sj_event** event) {
   return sj::Guarded([&] {
     SJ_REQUIRE_POINTER(device);

@@ -93,7 +93,9 @@ absl::Status WithRunArguments(const sj_device& device, const sj_plan* plan,
       .profile =
           options.profile != nullptr ? &options.profile->profile : nullptr,
       .should_stop = options.should_stop,
-      .stop_context = options.stop_context});
+      .stop_context = options.stop_context,
+      .allocate_scratch = options.allocate_scratch,
+      .scratch_context = options.allocate_context});
 }
 
 // The options that say where a plan's weights come from.

@@ -1,6 +1,8 @@
 #include "jit/gpu_toolchains.h"
 
+#include <limits>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "jit/vendor_library.h"
@@ -16,14 +18,37 @@ std::string AtomicsOption(const Target& target) {
   return absl::StrCat("-DSJ_ATOMICS_64=", target.has_64bit_atomics ? 1 : 0);
 }
 
+constexpr int kAnyRelease = std::numeric_limits<int>::max();
+
+// The last release that serves, and why no later one does.
+std::pair<int, std::string> NewestNvrtcFor(const Target& target) {
+  const int capability = target.ComputeCapability();
+  if (capability >= 70 && capability < 75) {
+    return {12, "NVRTC 12 is the last that knows " + target.architecture};
+  }
+  if (target.driver_release == 0) return {kAnyRelease, ""};
+  return {target.driver_release,
+          absl::StrCat("NVIDIA's driver is for CUDA ", target.driver_release)};
+}
+
 }  // namespace
 
 absl::StatusOr<Toolchain> NvrtcToolchain(const Target& target) {
   const auto folders =
       LibraryFolders({"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda",
                      {"nvidia/cu13", "nvidia/cuda_nvrtc"});
-  const auto nvrtc =
-      FindLibrary(folders, {"libnvrtc"}, "nvrtcGetSupportedArchs");
+  const auto find = [&folders](int newest) {
+    return FindLibrary(folders, {"libnvrtc"}, "nvrtcGetSupportedArchs", newest);
+  };
+  const auto [newest, reason] = NewestNvrtcFor(target);
+  const auto nvrtc = find(newest);
+  if (!nvrtc && newest != kAnyRelease && find(kAnyRelease)) {
+    return Error(kCompileError, reason,
+                 ", and only a later NVRTC was found; install the CUDA ",
+                 newest,
+                 " toolkit and set CUDA_HOME; or for the Python package, pip "
+                 "install 'shapejit[cuda]'");
+  }
   if (!nvrtc) {
     return Error(kCompileError,
                  "NVRTC (libnvrtc.so.N) was not found; install the CUDA "

@@ -160,12 +160,16 @@ std::vector<fs::path> LibraryFolders(
 
 std::optional<VendorLibrary> FindLibrary(
     absl::Span<const fs::path> folders,
-    absl::Span<const absl::string_view> names, absl::string_view symbol) {
+    absl::Span<const absl::string_view> names, absl::string_view symbol,
+    int newest) {
   for (const fs::path& folder : folders) {
     for (const absl::string_view name : names) {
       // The name with no version may be a stub, good only for linking.
       const std::string prefix = absl::StrCat(name, ".so.");
       for (const fs::path& path : VersionsIn(folder, prefix)) {
+        const std::string version =
+            path.filename().string().substr(prefix.size());
+        if (std::strtol(version.c_str(), nullptr, 10) > newest) continue;
         if (auto library = Inspect(path, symbol)) return library;
       }
     }

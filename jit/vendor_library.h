@@ -5,6 +5,7 @@
 #define SHAPEJIT_JIT_VENDOR_LIBRARY_H_
 
 #include <filesystem>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,11 +28,12 @@ std::vector<std::filesystem::path> LibraryFolders(
     absl::Span<const char* const> root_variables, const char* default_root,
     absl::Span<const char* const> python_packages = {});
 
-// The newest `name`.so.N that defines `symbol`, from the first folder to have
-// one. Within a folder, earlier names win.
+// The newest `name`.so.N that defines `symbol`, with N up to `newest`, from the
+// first folder to have one. Within a folder, earlier names win.
 std::optional<VendorLibrary> FindLibrary(
     absl::Span<const std::filesystem::path> folders,
-    absl::Span<const absl::string_view> names, absl::string_view symbol);
+    absl::Span<const absl::string_view> names, absl::string_view symbol,
+    int newest = std::numeric_limits<int>::max());
 
 }  // namespace sj
 

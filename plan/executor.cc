@@ -33,6 +33,10 @@ absl::Status Admit(const Schedule::Tensor& tensor, TensorView& view) {
                "tensors");
 }
 
+std::byte* AlignedUp(std::byte* data) {
+  return data + -reinterpret_cast<uintptr_t>(data) % kAlignment;
+}
+
 absl::StatusOr<int64_t> WorkspaceBytes(const Schedule& schedule,
                                        const Frame& frame) {
   const int64_t bytes = frame[schedule.workspace.bytes];
@@ -241,6 +245,13 @@ class Executor::Execution {
 
   [[gnu::noinline]] absl::StatusOr<std::byte*> Borrow(
       size_t bytes, absl::string_view purpose) {
+    if (arguments_.allocate_scratch != nullptr) {
+      void* const data = arguments_.allocate_scratch(arguments_.scratch_context,
+                                                     bytes + kAlignment);
+      if (data != nullptr) return AlignedUp(static_cast<std::byte*>(data));
+      return Error(kMemoryError, purpose, ": cannot allocate ", bytes,
+                   " bytes");
+    }
     absl::StatusOr<Stream::Loan> loan = stream_.Borrow(bytes);
     if (!loan.ok()) return Annotate(purpose, loan.status());
     return loans_.emplace_back(*std::move(loan))->data();
@@ -250,6 +261,8 @@ class Executor::Execution {
     SJ_ASSIGN_OR_RETURN(const int64_t bytes, WorkspaceBytes(schedule_, frame_));
     workspace_ = arguments_.workspace.data();
     if (arguments_.eager) {
+      // With only the room for aligning, all that lies in it is empty.
+      if (bytes <= kAlignment) return absl::OkStatus();
       SJ_ASSIGN_OR_RETURN(workspace_,
                           Borrow(bytes, schedule_.steps.front().op->name));
     } else if (std::cmp_less(arguments_.workspace.size(), bytes)) {
@@ -257,7 +270,7 @@ class Executor::Execution {
                    arguments_.workspace.size(),
                    " bytes, but these inputs need ", bytes);
     }
-    workspace_ += -reinterpret_cast<uintptr_t>(workspace_) % kAlignment;
+    workspace_ = AlignedUp(workspace_);
     return absl::OkStatus();
   }
 

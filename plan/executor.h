@@ -50,6 +50,9 @@ struct RunArguments {
   // Is asked before each step.
   int32_t (*should_stop)(void* context) = nullptr;
   void* stop_context = nullptr;
+  // Gives what would otherwise be borrowed from the stream, at any alignment.
+  void* (*allocate_scratch)(void* context, size_t bytes) = nullptr;
+  void* scratch_context = nullptr;
 };
 
 // Waits for the stream, and returns any bad data that its kernels found.

@@ -3,7 +3,7 @@ shapejit_add_layer(runtime
           cpu/copy_matrix.cc cpu/cores.cc cpu/cpu_device.cc cpu/crew.cc
           cpu/object_linker.cc cpu/orc_session.cc cpu/patches.cc cpu/quota.cc
           cpu/thread_pool.cc cpu/tiles.cc
-          gpu/driver_access.cc gpu/gpu_device.cc gpu/gpu_stream.cc
+          gpu/driver_access.cc gpu/gpu_device.cc gpu/gpu_stream.cc gpu/releaser.cc
           sim/access_checker.cc sim/global_memory.cc sim/machine.cc
           sim/shared_memory.cc sim/sim_device.cc
   DEPENDS base templates)

@@ -59,9 +59,10 @@ Stream::~Stream() { delete spare_.load(); }
 absl::StatusOr<Stream::Loan> Stream::Borrow(size_t bytes) {
   // A graph would go on using the memory after the loan.
   if (IsCapturing()) {
-    return Error(kValueError,
-                 "a call that needs scratch memory cannot be captured in a "
-                 "graph; prepare a plan and give it a workspace");
+    return Error(
+        kValueError,
+        "a call that needs scratch memory cannot be captured in a "
+        "graph, unless it has allocate_scratch or is a plan with a workspace");
   }
   std::unique_ptr<Buffer> buffer(spare_.exchange(nullptr));
   if (buffer == nullptr || buffer->size() < bytes) {

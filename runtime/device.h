@@ -69,6 +69,7 @@ struct Kernel {
 struct Geometry {
   int64_t blocks = 1;
   int threads = 1;
+  int shared_bytes = 0;  // For SizedShared, in templates/gpu/thread.h.
 };
 
 // A loaded binary. Destroying it waits for launches that still use it.

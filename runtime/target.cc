@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <functional>
 #include <iterator>
 #include <map>
@@ -11,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/text.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringMap.h"
@@ -103,6 +105,21 @@ absl::StatusOr<FeatureSet> FeaturesOf(const Target& target) {
 }
 
 }  // namespace
+
+int Target::ComputeCapability() const {
+  int number = 0;
+  if (backend == Backend::kCuda) {
+    const absl::string_view digits = absl::StripPrefix(architecture, "sm_");
+    std::from_chars(digits.begin(), digits.end(), number);
+  }
+  return number;
+}
+
+bool Target::HasTensorCoresFor(DType dtype) const {
+  if (dtype != DType::kF16 && dtype != DType::kBF16) return false;
+  if (backend == Backend::kSim) return warp_size == 32;
+  return ComputeCapability() >= (dtype == DType::kF16 ? 70 : 80);
+}
 
 std::string Target::ToString() const {
   return absl::StrCat(kBackendNames[static_cast<size_t>(backend)], ":",

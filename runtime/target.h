@@ -11,6 +11,7 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "base/dtype.h"
 #include "base/status.h"
 
 namespace sj {
@@ -28,9 +29,17 @@ struct Target {
   // Of a GPU.
   int warp_size = 0;
   bool has_64bit_atomics = true;
+  // The CUDA release that a device's driver is for, as in 12, or 0. It loads
+  // nothing that a later NVRTC has built.
+  int driver_release = 0;
 
   // Whether it runs the kernels of templates/gpu/.
   bool is_gpu() const { return backend != Backend::kCpu; }
+
+  // Of an NVIDIA GPU, as in 90 for sm_90 and sm_90a. Otherwise 0.
+  int ComputeCapability() const;
+  // Whether it has the primitives of templates/gpu/tensor_cores.h for a dtype.
+  bool HasTensorCoresFor(DType dtype) const;
 
   // As in "cpu:znver3".
   std::string ToString() const;

@@ -17,6 +17,7 @@
 #include "runtime/cpu/cores.h"
 #include "session/runtime.h"
 #include "tools/cache_command.h"
+#include "tools/check/check.h"
 #include "tools/commands.h"
 #include "tools/precompile_command.h"
 #include "tools/words.h"
@@ -34,6 +35,8 @@ struct Flags {
   std::string device = "cpu";
   bool stats = false;
   bool all = false;
+  std::vector<std::string> cases;
+  bool untimed = false;
   std::string manifest;
   std::vector<std::string> targets;
   std::optional<std::string> bundle;
@@ -114,6 +117,17 @@ int Ops(const Flags& flags) {
 int Devices(const Flags& /*flags*/) {
   return WithRuntime(
       [](Runtime& runtime) { return Print(ListDevices(runtime)); });
+}
+
+int Check(const Flags& flags) {
+  return WithRuntime([&](Runtime& runtime) {
+    std::cout << "shapejit " SJ_VERSION "\n";
+    const absl::StatusOr<bool> passed = CheckDevice(
+        runtime, {flags.device, flags.cases, !flags.untimed}, std::cout);
+    if (passed.ok()) return *passed ? 0 : kFailure;
+    return Fail(passed.status().code() == kValueError ? kWrongCall : kFailure,
+                passed.status().message());
+  });
 }
 
 int Precompile(const Flags& flags) {
@@ -197,6 +211,16 @@ int Main(int argc, char** argv) {
 
   add("devices", Devices,
       "Show which devices are usable, and why others are not");
+
+  CLI::App* check =
+      add("check", Check,
+          "Compare a device's kernels with the CPU's, and time a few");
+  check->add_option("cases", flags.cases,
+                    "Only those whose names start so, as in product or time");
+  check->add_option("--device", flags.device, "As `shapejit devices` lists it")
+      ->capture_default_str();
+  check->add_flag("--untimed", flags.untimed,
+                  "Only compare, which takes little memory");
 
   CLI::App* precompile =
       add("precompile", Precompile,

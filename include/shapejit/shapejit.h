@@ -217,6 +217,8 @@ SJ_CHECKED sj_error* sj_stream_create(sj_device* device, sj_stream** stream);
 SJ_CHECKED sj_error* sj_stream_wrap(sj_device* device, void* native,
                                     sj_stream** stream);
 SJ_API void sj_stream_destroy(sj_stream* stream);
+/* Whether its work is now being captured in a graph. */
+SJ_API int32_t sj_stream_is_capturing(const sj_stream* stream);
 
 SJ_CHECKED sj_error* sj_event_create(sj_device* device, sj_event** event);
 SJ_API void sj_event_destroy(sj_event* event);
@@ -319,6 +321,13 @@ typedef struct sj_run_options {
    * anything but 0, the run queues no more, and fails with SJ_ERROR_STOPPED. */
   int32_t (*should_stop)(void* context);
   void* stop_context;
+  /* Called on the calling thread, with allocate_context, for scratch memory
+   * that no workspace covers. Returns `bytes` of device memory, or NULL if
+   * there is none. It is the caller's again once the stream has done the run's
+   * work, as with a pool that is ordered by streams. Without this, such memory
+   * comes from the runtime, and a call that needs any cannot be captured in a
+   * graph. */
+  void* (*allocate_scratch)(void* context, size_t bytes);
 } sj_run_options;
 
 /* Runs one operator now, on tensors with any strides. The first call for some

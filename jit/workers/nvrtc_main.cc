@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <charconv>
 #include <filesystem>
 #include <string>
 #include <utility>
@@ -13,6 +14,8 @@
 
 namespace sj {
 namespace {
+
+constexpr const char* kArchitectureOption = "--gpu-architecture=";
 
 class Nvrtc {
  public:
@@ -31,7 +34,7 @@ class Nvrtc {
     if (std::pair(major_, minor_) >= std::pair(12, 9)) {
       request.options.emplace_back("--no-cache");
     }
-    const std::string name = ValueOf(request, "--gpu-architecture=");
+    const std::string name = ValueOf(request, kArchitectureOption);
     const RtcCompiler compiler(library_, "nvrtc");
     // A virtual architecture has no machine code.
     if (name.starts_with("compute_")) {
@@ -42,20 +45,34 @@ class Nvrtc {
     const bool refused =
         reply.binary.empty() &&
         reply.log.find("--gpu-architecture") != std::string::npos;
-    return refused ? UnknownArchitecture(name, Architectures()) : reply;
+    if (!refused) return reply;
+
+    // The driver of a GPU that is newer than NVRTC can compile PTX for it.
+    int wanted = 0;
+    const char* const end = name.data() + name.size();
+    const bool is_plain =
+        std::from_chars(name.data() + name.find('_') + 1, end, wanted).ptr ==
+        end;
+    int nearest = 0;
+    std::vector<std::string> known;
+    for (const int number : Architectures()) {
+      if (number < wanted) nearest = std::max(nearest, number);
+      known.push_back("sm_" + std::to_string(number));
+    }
+    if (!is_plain || nearest == 0) return UnknownArchitecture(name, known);
+    std::ranges::replace(
+        request.options, kArchitectureOption + name,
+        kArchitectureOption + ("compute_" + std::to_string(nearest)));
+    return compiler.Compile(request, "GetPTX");
   }
 
  private:
-  std::vector<std::string> Architectures() const {
+  std::vector<int> Architectures() const {
     int count = 0;
     library_.Call("nvrtcGetNumSupportedArchs", &count);
     std::vector<int> numbers(count);
     library_.Call("nvrtcGetSupportedArchs", numbers.data());
-    std::vector<std::string> names(count);
-    std::ranges::transform(numbers, names.begin(), [](int number) {
-      return "sm_" + std::to_string(number);
-    });
-    return names;
+    return numbers;
   }
 
   Library library_;

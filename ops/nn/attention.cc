@@ -168,7 +168,8 @@ std::vector<Op> Define() {
           "[B,H,S,E], in the dtype of query. A row that sees no key is "
           "0. A value that is NaN or infinite may reach rows from which "
           "its key is hidden, unless lengths hides it. The number of "
-          "threads changes no bit.",
+          "threads changes no bit. On tensor cores, the weights are rounded to "
+          "f16 or bf16 before they multiply values of that dtype.",
       .errors =
           "A length outside 0..T is an index error, unless the result is "
           "empty.",

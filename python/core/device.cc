@@ -1,5 +1,6 @@
 #include "python/core/device.h"
 
+#include <set>
 #include <utility>
 
 #include "python/core/gil.h"
@@ -14,6 +15,7 @@ struct Runtime {
   Owned<sj_runtime, sj_runtime_destroy> handle;
   std::map<std::string, std::shared_ptr<Device>, std::less<>> devices;
   std::shared_ptr<Device> cpu;  // One of those, if it has been looked up.
+  std::set<std::shared_ptr<Device>> kept_for_graphs;
   sj_stats earlier_stats = {};
 };
 
@@ -57,7 +59,29 @@ sj_stream* Device::Wrap(void* native) {
   return streams_[native].get();
 }
 
+void Device::Order(sj_stream* earlier, sj_stream* later) const {
+  sj_event* event = nullptr;
+  Check(sj_event_create(get(), &event));
+  const Owned<sj_event, sj_event_destroy> owned(event);
+  Check(sj_event_record(event, earlier));
+  Check(sj_event_wait(event, later));
+}
+
+void Device::KeepForGraphs() {
+  TheRuntime().kept_for_graphs.insert(shared_from_this());
+}
+
 void Device::Synchronize() {
+  SynchronizeOwnStreams();
+  // A graph reports to the device that it was captured on.
+  for (const std::shared_ptr<Device>& kept : TheRuntime().kept_for_graphs) {
+    if (kept.get() != this && IsSamePlace(kept->location_, location_)) {
+      kept->SynchronizeOwnStreams();
+    }
+  }
+}
+
+void Device::SynchronizeOwnStreams() {
   // Other threads may add streams during a wait, which leaves iterators valid.
   for (const auto& entry : streams_) {
     sj_stream* const stream = entry.second.get();
@@ -78,8 +102,7 @@ void Device::Synchronize() {
       std::make_shared<Device>(runtime.handle.get(), std::string(name));
   // The names of one GPU share its streams.
   for (const auto& [other_name, other] : runtime.devices) {
-    if (other->is_gpu() && other->location().type == device->location().type &&
-        other->location().index == device->location().index) {
+    if (other->is_gpu() && IsSamePlace(other->location(), device->location())) {
       device = other;
     }
   }

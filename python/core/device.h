@@ -15,7 +15,11 @@ namespace sj::python {
 
 using OwnedStream = Owned<sj_stream, sj_stream_destroy>;
 
-class Device {
+inline bool IsSamePlace(sj_location a, sj_location b) {
+  return a.type == b.type && a.index == b.index;
+}
+
+class Device : public std::enable_shared_from_this<Device> {
  public:
   Device(sj_runtime* runtime, std::string name);
 
@@ -30,10 +34,18 @@ class Device {
 
   // Stands for a framework's stream, for as long as the device lives.
   sj_stream* Wrap(void* native);
+  // Makes `later` wait for the work that is now on `earlier`.
+  void Order(sj_stream* earlier, sj_stream* later) const;
   // Waits for all such streams, and raises the first error among them.
   void Synchronize();
 
+  // For a device that a graph has been captured on. Nothing says when the graph
+  // ends, so its kernels and fault records are kept for good.
+  void KeepForGraphs();
+
  private:
+  void SynchronizeOwnStreams();
+
   std::string name_;
   Owned<sj_device, sj_device_destroy> handle_;
   sj_location location_;

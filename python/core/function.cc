@@ -106,12 +106,14 @@ nb::object Function::Call(const nb::tuple& inputs, nb::handle out,
               !run.AllContiguous());
   run.ProvideWorkspace(WorkspaceOf(*plan, tensors));
   run.SetProfile(profile);
-  return run.Execute(
+  nb::object results = run.Execute(
       [&](const sj_tensor* outputs, const sj_run_options* options) {
         return sj_plan_run(plan.get(), tensors.data(), tensors.size(), outputs,
                            result_count_, options);
       },
       returns_tuple_);
+  if (run.is_captured()) captured_.insert(plan);
+  return results;
 }
 
 nb::tuple Function::Profile(const nb::tuple& inputs, int64_t runs,

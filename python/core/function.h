@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <memory_resource>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -78,6 +79,8 @@ class Function {
   // By the device's name, and whether arrays may be strided. Never empty, since
   // only plans hold the weights.
   std::map<std::pair<std::string, bool>, Prepared> plans_;
+  // Graphs use these plans' kernels and weights, even after they are replaced.
+  std::set<std::shared_ptr<sj_plan>> captured_;
 };
 
 }  // namespace sj::python

@@ -1,6 +1,7 @@
 #include "python/core/run.h"
 
 #include <algorithm>
+#include <new>
 
 #include "python/core/tuple.h"
 #include "python/core/warnings.h"
@@ -28,6 +29,9 @@ const Array* Run::View(nb::handle object, const char* parameter) {
   if (framework_ == nullptr) {
     framework_ = framework;
     location_ = array.tensor().device;
+  } else if (framework != framework_ && array.tensor().device.type != SJ_HOST &&
+             std::ranges::count(other_frameworks_, framework) == 0) {
+    other_frameworks_.push_back(framework);
   }
   return &array;
 }
@@ -113,13 +117,8 @@ bool Run::AllContiguous() const {
 
 void Run::ProvideWorkspace(size_t bytes) {
   if (bytes == 0) return;
-  const auto size = static_cast<int64_t>(bytes);
-  const sj_tensor wanted = {.device = device_->location(),
-                            .ndim = 1,
-                            .dtype = {SJ_UINT, 8, 1},
-                            .shape = &size};
   thread_ = PyEval_SaveThread();
-  options_.workspace = Allocate(wanted, bytes, workspace_);
+  options_.workspace = AllocateScratch(bytes);
   TakeGil(thread_);
   if (allocation_failure_) std::rethrow_exception(allocation_failure_);
   if (options_.workspace == nullptr) {
@@ -140,19 +139,59 @@ void Run::ChooseStream() {
     waits_ = true;
   }
   if (!device_->is_gpu()) return;
+  options_.stream = StreamOf(*framework_);
+  is_captured_ = sj_stream_is_capturing(options_.stream) != 0;
+  if (is_captured_) device_->KeepForGraphs();
+  // A framework's pool is quick, and serves graphs too.
+  if (framework_->exchange != nullptr || !framework_->empty.is_none()) {
+    options_.allocate_scratch = [](void* run, size_t bytes) {
+      return static_cast<Run*>(run)->AllocateScratch(bytes);
+    };
+  }
+  for (const Framework* other : other_frameworks_) {
+    sj_stream* const stream = StreamOf(*other);
+    if (stream == options_.stream) continue;
+    if (is_captured_ || sj_stream_is_capturing(stream) != 0) {
+      Role{function_, "the arrays"}.Refuse(
+          SJ_ERROR_VALUE,
+          "are of libraries with different streams, and so the call cannot be "
+          "captured in a graph");
+    }
+    device_->Order(stream, options_.stream);
+    other_streams_.push_back(stream);
+  }
+}
+
+sj_stream* Run::StreamOf(const Framework& framework) {
   const sj_location where = device_->location();
   void* native = nullptr;
-  if (const dlpack::Exchange* exchange = framework_->exchange) {
+  if (const dlpack::Exchange* exchange = framework.exchange) {
     if (exchange->current_stream(where.type, where.index, &native) != 0) {
       throw nb::python_error();
     }
+  } else if (const nb::object stream =
+                 framework.adapter.attr("stream")(where.index);
+             stream.is_none()) {
+    // Its arrays were exported for the default stream, but it may go on in any
+    // other.
+    waits_ = true;
   } else {
-    const nb::object stream = framework_->adapter.attr("stream")(where.index);
-    // A framework that does not name its stream may go on in any other.
-    waits_ = stream.is_none();
-    if (!waits_) native = reinterpret_cast<void*>(nb::cast<uintptr_t>(stream));
+    native = reinterpret_cast<void*>(nb::cast<uintptr_t>(stream));
   }
-  options_.stream = device_->Wrap(native);
+  return device_->Wrap(native);
+}
+
+void* Run::AllocateScratch(size_t bytes) noexcept {
+  const auto size = static_cast<int64_t>(bytes);
+  const sj_tensor wanted = {.device = device_->location(),
+                            .ndim = 1,
+                            .dtype = {SJ_UINT, 8, 1},
+                            .shape = &size};
+  try {
+    return Allocate(wanted, bytes, scratch_.emplace_front());
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
 }
 
 void* Run::Allocate(const sj_tensor& wanted, size_t bytes,
@@ -177,6 +216,9 @@ nb::object Run::Finish(sj_error* error, bool as_tuple) {
     std::rethrow_exception(allocation_failure_);
   }
   CheckAfterWarnings(error);
+  // The other libraries may next read a result, or reuse an input's memory.
+  for (sj_stream* stream : other_streams_)
+    device_->Order(options_.stream, stream);
   if (!as_tuple) return results_.front().Take(*framework_);
   nb::list all;
   for (Result& result : results_) all.append(result.Take(*framework_));

@@ -40,6 +40,9 @@ class Run {
   // If `name` is None, the device is where the first array is.
   const std::shared_ptr<Device>& ChooseDevice(nb::handle name);
 
+  // Whether a graph captures the run. It is known from Execute on.
+  bool is_captured() const { return is_captured_; }
+
   bool AllContiguous() const;
   void ProvideWorkspace(size_t bytes);
   void SetProfile(sj_profile* profile) { options_.profile = profile; }
@@ -65,10 +68,13 @@ class Run {
   void SetOutput(size_t index, nb::handle object,
                  const char* parameter = "out");
   void ChooseStream();
+  // The framework's current stream on the GPU.
+  sj_stream* StreamOf(const Framework& framework);
 
   // Called without the GIL.
   void* Allocate(const sj_tensor& wanted, size_t bytes,
                  Result& result) noexcept;
+  void* AllocateScratch(size_t bytes) noexcept;
 
   nb::object Finish(sj_error* error, bool as_tuple);
 
@@ -78,17 +84,21 @@ class Run {
   std::pmr::forward_list<Array> arrays_{&arena_};
   std::pmr::vector<sj_tensor> outputs_;
   std::pmr::vector<Result> results_;
-  Result workspace_;
+  std::pmr::forward_list<Result> scratch_{&arena_};
   // The screen that was last asked whether the call is suspect, and its answer.
   const Screen* screen_ = nullptr;
   bool is_suspect_ = false;
   // Those of the first array.
   const Framework* framework_ = nullptr;
   sj_location location_ = {SJ_HOST, 0};
+  // Of the other arrays on a GPU, and their streams where those differ.
+  std::pmr::vector<const Framework*> other_frameworks_{&arena_};
+  std::pmr::vector<sj_stream*> other_streams_{&arena_};
 
   std::shared_ptr<Device> device_;
   OwnedStream own_stream_;
   bool waits_ = false;
+  bool is_captured_ = false;
   sj_run_options options_;
   PyThreadState* thread_ = nullptr;
   std::exception_ptr allocation_failure_;

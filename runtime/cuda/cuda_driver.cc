@@ -24,9 +24,12 @@ namespace {
   X(DeviceGetName, 2000)            \
   X(DevicePrimaryCtxRelease, 11000) \
   X(DevicePrimaryCtxRetain, 7000)   \
+  X(DriverGetVersion, 2020)         \
   X(EventCreate, 2000)              \
   X(EventDestroy, 4000)             \
+  X(EventQuery, 2000)               \
   X(EventRecord, 2000)              \
+  X(EventSynchronize, 2000)         \
   X(GetErrorName, 6000)             \
   X(GetErrorString, 6000)           \
   X(Init, 2000)                     \
@@ -119,6 +122,15 @@ class CudaDriver final : public GpuDriver {
           Call(api_.DeviceGetAttribute, value, attribute, device_));
     }
     properties.architecture = absl::StrCat("sm_", major, minor);
+    // Kernels take their arguments as __grid_constant__.
+    if (major < 7) {
+      return Error(kDeviceError, properties.model, " is ",
+                   properties.architecture,
+                   ", and the oldest GPU that is supported is sm_70 (Volta)");
+    }
+    int version = 0;
+    SJ_RETURN_IF_ERROR(Call(api_.DriverGetVersion, &version));
+    properties.driver_release = release_ = version / 1000;
     properties.max_blocks = max_blocks;
     SJ_RETURN_IF_ERROR(Call(api_.DevicePrimaryCtxRetain, &context_, device_));
     return properties;
@@ -155,7 +167,11 @@ class CudaDriver final : public GpuDriver {
   void Free(void* data) override { api_.MemFree.call(Address(data)); }
 
   absl::Status LoadModule(const void* image, void*& module) override {
-    return Create<CUmodule>(api_.ModuleLoadData, module, image);
+    absl::Status status = Create<CUmodule>(api_.ModuleLoadData, module, image);
+    if (status.code() != kDeviceError) return status;
+    // As from a bundle, whose compiler was not chosen for this driver.
+    return Error(kDeviceError, status.message(), "; this driver is for CUDA ",
+                 release_, ", and loads nothing that a later NVRTC has built");
   }
   absl::Status FindFunction(void* module, const char* name,
                             void*& function) override {
@@ -218,16 +234,15 @@ class CudaDriver final : public GpuDriver {
     return Call(api_.MemsetD8Async, Address(to), byte, bytes, AsStream(stream));
   }
 
-  absl::Status Launch(void* stream, void* function, uint32_t blocks,
-                      uint32_t threads,
+  absl::Status Launch(void* stream, void* function, Geometry geometry,
                       absl::Span<const std::byte> args) override {
     size_t size = args.size();
     std::array<void*, 5> extra = {
         CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<std::byte*>(args.data()),
         CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-    return Call(api_.LaunchKernel, static_cast<CUfunction>(function), blocks, 1,
-                1, threads, 1, 1, /*shared bytes*/ 0, AsStream(stream), nullptr,
-                extra.data());
+    return Call(api_.LaunchKernel, static_cast<CUfunction>(function),
+                geometry.blocks, 1, 1, geometry.threads, 1, 1,
+                geometry.shared_bytes, AsStream(stream), nullptr, extra.data());
   }
 
   absl::Status CreateEvent(void*& event) override {
@@ -241,6 +256,15 @@ class CudaDriver final : public GpuDriver {
   }
   absl::Status Wait(void* stream, void* event) override {
     return Call(api_.StreamWaitEvent, AsStream(stream), AsEvent(event), 0);
+  }
+  absl::StatusOr<bool> IsReached(void* event) override {
+    const CUresult result = api_.EventQuery.call(AsEvent(event));
+    if (result == CUDA_ERROR_NOT_READY) return false;
+    SJ_RETURN_IF_ERROR(Check(api_.EventQuery.name, result));
+    return true;
+  }
+  absl::Status Await(void* event) override {
+    return Call(api_.EventSynchronize, AsEvent(event));
   }
 
  private:
@@ -281,6 +305,7 @@ class CudaDriver final : public GpuDriver {
   }
 
   const CudaApi api_;
+  int release_ = 0;
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
 };

@@ -11,6 +11,7 @@
 
 #include "absl/types/span.h"
 #include "base/status.h"
+#include "runtime/device.h"
 
 namespace sj {
 
@@ -23,6 +24,7 @@ struct GpuProperties {
   int warp_size = 0;
   int multiprocessors = 0;
   int64_t max_blocks = 0;  // Of kMaxGpuBlockThreads each.
+  int driver_release = 0;  // As in Target.
 };
 
 // A vendor's library, bound by Open to one of its devices. Handles are the
@@ -54,7 +56,7 @@ class GpuDriver {
   virtual void RestoreCaptureMode(int mode) = 0;
 
   virtual absl::Status Allocate(size_t bytes, void*& data) = 0;
-  // The driver waits for work that may still use the memory.
+  // Neither this nor UnloadModule is sure to wait for work that is queued.
   virtual void Free(void* data) = 0;
 
   // `image` must outlive the module.
@@ -62,7 +64,6 @@ class GpuDriver {
   // Also loads the function's code, if the driver had put that off.
   virtual absl::Status FindFunction(void* module, const char* name,
                                     void*& function) = 0;
-  // The driver lets launches that still use the module finish.
   virtual void UnloadModule(void* module) = 0;
 
   // The new stream does not synchronise with the null stream.
@@ -81,14 +82,16 @@ class GpuDriver {
                             size_t bytes) = 0;
   virtual absl::Status Fill(void* stream, void* to, uint8_t byte,
                             size_t bytes) = 0;
-  virtual absl::Status Launch(void* stream, void* function, uint32_t blocks,
-                              uint32_t threads,
+  virtual absl::Status Launch(void* stream, void* function, Geometry geometry,
                               absl::Span<const std::byte> args) = 0;
 
   virtual absl::Status CreateEvent(void*& event) = 0;
   virtual void DestroyEvent(void* event) = 0;
   virtual absl::Status Record(void* stream, void* event) = 0;
   virtual absl::Status Wait(void* stream, void* event) = 0;
+  // Not for an event that was last recorded during a capture.
+  virtual absl::StatusOr<bool> IsReached(void* event) = 0;
+  virtual absl::Status Await(void* event) = 0;
 };
 
 // These find the library and its functions, and start nothing. The error says

@@ -52,6 +52,8 @@ class DriverAccess {
   DriverAccess(GpuDriver& driver, const DriverLifetime& lifetime)
       : driver_(driver), lifetime_(lifetime) {}
 
+  bool IsUsable() const { return lifetime_.Check().ok(); }
+
   // For calls that only add work to a stream, which a capture may record.
   template <typename Body>
   absl::Status Enqueue(Body body) const {

@@ -33,16 +33,21 @@ GpuVendor& VendorOf(Backend backend) {
 // A module in the driver, and what must live as long as it does.
 class LoadedImage {
  public:
-  LoadedImage(DriverAccess access, absl::string_view binary)
-      : access_(access), image_(binary) {}
+  LoadedImage(Releaser& releaser, absl::string_view binary)
+      : releaser_(releaser),
+        image_(std::make_shared<const std::string>(binary)) {}
   LoadedImage(const LoadedImage&) = delete;
   LoadedImage& operator=(const LoadedImage&) = delete;
   ~LoadedImage() {
-    if (module_ != nullptr) access_.Release(&GpuDriver::UnloadModule, module_);
+    if (module_ == nullptr) return;
+    releaser_.AfterQueuedWork(
+        [module = module_, image = image_](GpuDriver& driver) {
+          driver.UnloadModule(module);
+        });
   }
 
   absl::Status Load(GpuDriver& driver) {
-    return driver.LoadModule(image_.c_str(), module_);
+    return driver.LoadModule(image_->c_str(), module_);
   }
 
   // Returns a Kernel::handle.
@@ -54,8 +59,8 @@ class LoadedImage {
   }
 
  private:
-  DriverAccess access_;
-  std::string image_;
+  Releaser& releaser_;
+  std::shared_ptr<const std::string> image_;
   void* module_ = nullptr;
   std::deque<GpuFunction> functions_;
 };
@@ -81,6 +86,7 @@ class GpuDevice final : public Device {
 
   ~GpuDevice() override {
     default_stream_.reset();
+    releaser_.AfterQueuedWork(nullptr);
     record_slabs_.clear();
     if (lifetime_.Check().ok()) driver_->Close();
   }
@@ -101,7 +107,7 @@ class GpuDevice final : public Device {
       SJ_ASSIGN_OR_RETURN(
           stream, MakeStream(driver, handle, GpuStream::Ownership::kOwned));
       std::move(destroy).Cancel();
-      return absl::OkStatus();
+      return stream->StartAfresh();
     };
     SJ_RETURN_IF_ERROR(access_.Perform(make));
     return stream;
@@ -140,7 +146,7 @@ class GpuDevice final : public Device {
 
   absl::StatusOr<std::unique_ptr<Module>> Load(
       absl::string_view binary, absl::Span<const std::string> names) override {
-    auto image = std::make_unique<LoadedImage>(access_, binary);
+    auto image = std::make_unique<LoadedImage>(releaser_, binary);
     std::vector<void*> handles;
     const auto make = [&](GpuDriver& driver) {
       SJ_RETURN_IF_ERROR(image->Load(driver));
@@ -167,7 +173,9 @@ class GpuDevice final : public Device {
     return data;
   }
 
-  void FreeOwn(void* data) override { access_.Release(&GpuDriver::Free, data); }
+  void FreeOwn(void* data) override {
+    releaser_.AfterQueuedWork([data](GpuDriver& driver) { driver.Free(data); });
+  }
 
   const char* Intern(const std::string& name) {
     const std::lock_guard lock(mutex_);
@@ -196,12 +204,14 @@ class GpuDevice final : public Device {
         handle == nullptr || driver.IsCapturing(handle)
             ? std::nullopt
             : driver.StreamId(handle);
-    if (ownership == GpuStream::Ownership::kOwned ||
-        (id && native.id && id != native.id)) {
-      SJ_RETURN_IF_ERROR(native.Reset(driver));
+    auto stream = std::make_unique<GpuStream>(*this, access_, native, releaser_,
+                                              ownership);
+    if (ownership == GpuStream::Ownership::kBorrowed && id && native.id &&
+        id != native.id) {
+      SJ_RETURN_IF_ERROR(stream->StartAfresh());
     }
     native.id = id;
-    return std::make_unique<GpuStream>(*this, access_, native, ownership);
+    return stream;
   }
 
   // Zeroes it on a stream of its own, which is neither busy nor being captured.
@@ -220,6 +230,7 @@ class GpuDevice final : public Device {
   const std::unique_ptr<GpuDriver> driver_;
   const DriverLifetime& lifetime_;
   const DriverAccess access_{*driver_, lifetime_};
+  Releaser releaser_{access_};
 
   // Taken only inside `access_`, and so never in a forked child.
   std::mutex mutex_;
@@ -250,6 +261,7 @@ absl::StatusOr<DeviceInfo> DescribeGpu(const GpuVendor& vendor, int index,
       Target target,
       ParseTarget(absl::StrCat(vendor.name, ":", properties.architecture)));
   target.warp_size = properties.warp_size;
+  target.driver_release = properties.driver_release;
   return DeviceInfo{.name = absl::StrCat(vendor.name, ":", index),
                     .description = absl::StrCat(
                         properties.model, ", ", properties.architecture, ", ",

@@ -11,35 +11,43 @@ constexpr size_t kMaxGpuArgumentBytes = 4096;
 
 }  // namespace
 
-absl::Status NativeStream::Reset(GpuDriver& driver) {
-  last_kernel = nullptr;
-  return driver.Fill(handle, fault_record, 0, sizeof(kernel::Fault));
-}
-
 GpuStream::GpuStream(Device& device, DriverAccess access, NativeStream& native,
-                     Ownership ownership)
+                     Releaser& releaser, Ownership ownership)
     : Stream(device, native.fault_record),
       access_(access),
       native_(native),
-      ownership_(ownership) {}
+      ownership_(ownership),
+      source_(releaser, native.handle) {}
+
+template <typename Body>
+absl::Status GpuStream::Queue(Body body) {
+  SJ_RETURN_IF_ERROR(access_.Enqueue(body));
+  source_.NoteWork();
+  return absl::OkStatus();
+}
 
 GpuStream::~GpuStream() {
   if (ownership_ == Ownership::kBorrowed) return;
-  access_.Enqueue([&](GpuDriver& driver) { return native_.Reset(driver); })
-      .IgnoreError();
+  StartAfresh().IgnoreError();
+  source_.End();
   access_.Release(&GpuDriver::DestroyStream, native_.handle);
+}
+
+absl::Status GpuStream::StartAfresh() {
+  native_.last_kernel = nullptr;
+  return Fill(native_.fault_record, 0, sizeof(kernel::Fault));
 }
 
 absl::Status GpuStream::Copy(void* to, const void* from, size_t bytes) {
   if (bytes == 0) return absl::OkStatus();
-  return access_.Enqueue([&](GpuDriver& driver) {
+  return Queue([&](GpuDriver& driver) {
     return driver.Copy(native_.handle, to, from, bytes);
   });
 }
 
 absl::Status GpuStream::Fill(void* to, uint8_t byte, size_t bytes) {
   if (bytes == 0) return absl::OkStatus();
-  return access_.Enqueue([&](GpuDriver& driver) {
+  return Queue([&](GpuDriver& driver) {
     return driver.Fill(native_.handle, to, byte, bytes);
   });
 }
@@ -57,9 +65,8 @@ absl::Status GpuStream::Launch(const Kernel& kernel, Geometry geometry,
                  ", ", kMaxGpuBlockThreads, " and ", kMaxGpuArgumentBytes);
   }
   const auto& function = *static_cast<const GpuFunction*>(kernel.handle);
-  const absl::Status status = access_.Enqueue([&](GpuDriver& driver) {
-    return driver.Launch(native_.handle, function.native, geometry.blocks,
-                         geometry.threads, args);
+  const absl::Status status = Queue([&](GpuDriver& driver) {
+    return driver.Launch(native_.handle, function.native, geometry, args);
   });
   if (!status.ok()) [[unlikely]] {
     return Annotate(kernel.name, status);

@@ -10,6 +10,7 @@
 
 #include "runtime/device.h"
 #include "runtime/gpu/driver_access.h"
+#include "runtime/gpu/releaser.h"
 
 namespace sj {
 
@@ -23,10 +24,6 @@ struct GpuFunction {
 // because work that is queued or captured goes on using the fault record after
 // its wrapper is gone.
 struct NativeStream {
-  // Forgets what the stream has done so far. Drivers reuse the handles of
-  // streams that have been destroyed.
-  absl::Status Reset(GpuDriver& driver);
-
   void* handle = nullptr;
   // Of the stream that last had the handle, if that is known.
   std::optional<uint64_t> id;
@@ -55,7 +52,7 @@ class GpuStream final : public Stream {
   enum class Ownership : bool { kBorrowed, kOwned };
 
   GpuStream(Device& device, DriverAccess access, NativeStream& native,
-            Ownership ownership);
+            Releaser& releaser, Ownership ownership);
   ~GpuStream() override;
 
   absl::Status Copy(void* to, const void* from, size_t bytes) override;
@@ -68,13 +65,21 @@ class GpuStream final : public Stream {
       std::optional<std::chrono::nanoseconds> timeout) override;
   bool IsCapturing() override;
 
+  // Forgets what the native stream has done so far. Drivers reuse the handles
+  // of streams that have been destroyed.
+  absl::Status StartAfresh();
+
  private:
+  // For calls that queue work on memory or modules.
+  template <typename Body>
+  absl::Status Queue(Body body);
   absl::Status AwaitIdle(GpuDriver& driver, std::chrono::nanoseconds timeout);
   absl::Status TakeFault(GpuDriver& driver, kernel::Fault& fault);
 
   DriverAccess access_;
   NativeStream& native_;
   Ownership ownership_;
+  Releaser::Source source_;
 };
 
 }  // namespace sj

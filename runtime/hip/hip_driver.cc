@@ -2,27 +2,42 @@
 
 #include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
+#include <link.h>
+#if HIP_VERSION_MAJOR >= 6
+#include <hip/hip_deprecated.h>
+#endif
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <limits>
 #include <string>
+#include <vector>
 
+#include "absl/strings/match.h"
 #include "runtime/gpu/driver.h"
 
 namespace sj {
 namespace {
 
-// The library keeps a symbol's old versions, so later releases serve these
-// headers too.
+// The library keeps a symbol's old versions. Only those of release 5 are used,
+// so the release of these headers does not matter.
+constexpr int kOldestHipRelease = 5;
 constexpr int kNewestHipRelease = std::max(7, HIP_VERSION_MAJOR);
+
+#if HIP_VERSION_MAJOR < 6
+using HipProperties = hipDeviceProp_t;
+#else
+using HipProperties = hipDeviceProp_tR0000;
+#endif
 
 // Each with the version of its symbol.
 #define SJ_HIP_FUNCTIONS(X)           \
   X(EventCreateWithFlags, "hip_4.2")  \
   X(EventDestroy, "hip_4.2")          \
+  X(EventQuery, "hip_4.2")            \
   X(EventRecord, "hip_4.2")           \
+  X(EventSynchronize, "hip_4.2")      \
   X(Free, "hip_4.2")                  \
   X(GetDevice, "hip_4.2")             \
   X(GetDeviceCount, "hip_4.2")        \
@@ -73,11 +88,9 @@ struct HipApi {
   HipFunction<hipError_t (*)(hipStream_t, Id*)> StreamGetId = {"hipStreamGetId",
                                                                ""};
 
-  // The struct changed in release 6, and the symbol with it.
-  HipFunction<decltype(&hipGetDeviceProperties)> GetDeviceProperties = {
-      HIP_VERSION_MAJOR < 6 ? "hipGetDeviceProperties"
-                            : "hipGetDevicePropertiesR0600",
-      HIP_VERSION_MAJOR < 6 ? "hip_4.2" : "hip_6.0"};
+  // From release 6, the header gives this name to another symbol.
+  HipFunction<hipError_t (*)(HipProperties*, int)> GetProperties = {
+      "hipGetDeviceProperties", "hip_4.2"};
 };
 
 hipStream_t AsStream(void* stream) { return static_cast<hipStream_t>(stream); }
@@ -97,8 +110,8 @@ class HipDriver final : public GpuDriver {
   }
 
   absl::StatusOr<GpuProperties> Open(int index) override {
-    hipDeviceProp_t device = {};
-    SJ_RETURN_IF_ERROR(Call(api_.GetDeviceProperties, &device, index));
+    HipProperties device = {};
+    SJ_RETURN_IF_ERROR(Call(api_.GetProperties, &device, index));
     index_ = index;
     // A grid's size is counted in threads, in 32 bits.
     constexpr int64_t kMaxBlocks =
@@ -206,16 +219,15 @@ class HipDriver final : public GpuDriver {
     return Call(api_.MemsetAsync, to, byte, bytes, AsStream(stream));
   }
 
-  absl::Status Launch(void* stream, void* function, uint32_t blocks,
-                      uint32_t threads,
+  absl::Status Launch(void* stream, void* function, Geometry geometry,
                       absl::Span<const std::byte> args) override {
     size_t size = args.size();
     std::array<void*, 5> extra = {
         HIP_LAUNCH_PARAM_BUFFER_POINTER, const_cast<std::byte*>(args.data()),
         HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
     return Call(api_.ModuleLaunchKernel, static_cast<hipFunction_t>(function),
-                blocks, 1, 1, threads, 1, 1, /*shared bytes*/ 0,
-                AsStream(stream), nullptr, extra.data());
+                geometry.blocks, 1, 1, geometry.threads, 1, 1,
+                geometry.shared_bytes, AsStream(stream), nullptr, extra.data());
   }
 
   absl::Status CreateEvent(void*& event) override {
@@ -230,6 +242,15 @@ class HipDriver final : public GpuDriver {
   }
   absl::Status Wait(void* stream, void* event) override {
     return Call(api_.StreamWaitEvent, AsStream(stream), AsEvent(event), 0);
+  }
+  absl::StatusOr<bool> IsReached(void* event) override {
+    const hipError_t result = Try(api_.EventQuery, AsEvent(event));
+    if (result == hipErrorNotReady) return false;
+    SJ_RETURN_IF_ERROR(Check(api_.EventQuery.name, result));
+    return true;
+  }
+  absl::Status Await(void* event) override {
+    return Call(api_.EventSynchronize, AsEvent(event));
   }
 
  private:
@@ -275,18 +296,35 @@ class HipDriver final : public GpuDriver {
   int index_ = 0;
 };
 
-// The one that the host program has loaded if there is one, since its streams
-// and memory mean nothing to another.
+// The path of the runtime that the host program has loaded, if it has.
+std::string LoadedHipLibrary() {
+  const char* path = "";
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t /*size*/, void* found) {
+        if (!absl::StartsWith(basename(library->dlpi_name), "libamdhip64"))
+          return 0;
+        *static_cast<const char**>(found) = library->dlpi_name;
+        return 1;
+      },
+      static_cast<void*>(&path));
+  return path;
+}
+
+// The host's streams and memory would mean nothing to another runtime.
 absl::StatusOr<void*> OpenHipLibrary() {
-  std::string reason;
-  for (const int flags : {RTLD_NOLOAD, 0}) {
-    for (int release = HIP_VERSION_MAJOR; release <= kNewestHipRelease;
-         ++release) {
-      const std::string name = absl::StrCat("libamdhip64.so.", release);
-      void* const library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | flags);
-      if (library != nullptr) return library;
-      if (flags == 0) absl::StrAppend(&reason, "; ", dlerror());
+  std::vector<std::string> names = {LoadedHipLibrary()};
+  if (names.front().empty()) {
+    names.clear();
+    for (int release = kNewestHipRelease; release >= kOldestHipRelease;
+         --release) {
+      names.push_back(absl::StrCat("libamdhip64.so.", release));
     }
+  }
+  std::string reason;
+  for (const std::string& name : names) {
+    void* const library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (library != nullptr) return library;
+    absl::StrAppend(&reason, "; ", dlerror());
   }
   return Error(kDeviceError, "AMD's HIP runtime cannot be loaded", reason);
 }
@@ -300,7 +338,7 @@ absl::StatusOr<std::unique_ptr<GpuDriver>> LoadHipDriver() {
   SJ_HIP_FUNCTIONS(SJ_FIND)
 #undef SJ_FIND
   SJ_RETURN_IF_ERROR(api.Malloc.Find(library));
-  SJ_RETURN_IF_ERROR(api.GetDeviceProperties.Find(library));
+  SJ_RETURN_IF_ERROR(api.GetProperties.Find(library));
   api.StreamGetId.call = reinterpret_cast<decltype(api.StreamGetId.call)>(
       dlsym(library, api.StreamGetId.name));
   return std::make_unique<HipDriver>(api);

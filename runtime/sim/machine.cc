@@ -92,6 +92,7 @@ class Grid final : public kernel::SimCalls {
         checker_(machine.memory) {
     block_threads = geometry.threads;
     block_count = geometry.blocks;
+    shared_bytes = geometry.shared_bytes;
     std::ranges::copy(args, on_chip_ + kArgsOffset);
     // A stride with no factor in common with the count visits every block.
     next_block_ = Below(block_count);
@@ -200,6 +201,14 @@ class Grid final : public kernel::SimCalls {
     }
     Suspend();
     return self.received;
+  }
+
+  void CheckUniform(uint32_t value) override {
+    // Each lane asks a lower one, so all are compared with the first.
+    const uint32_t lane = thread_index % machine_.warp_size;
+    if (ShuffleXor(value, static_cast<int>(lane & -lane)) != value) {
+      Fail("uses tensor cores with other arguments than the rest of its warp");
+    }
   }
 
   void* Shared(const void* key, uint32_t bytes) override {

@@ -81,9 +81,19 @@ SJ_INLINE float BiasOf(Mask element) {
 // subtracted from every score.
 constexpr float kLowestFiniteScore = -0x1.fffffep127F;
 
-// A GPU's block has so many threads, and computes one row of the output at a
-// time.
-constexpr int kAttentionThreads = 64;
+// The threads of a GPU's block.
+constexpr int kAttentionThreads = 128;
+// On tensor cores, a block's queries and the most elements of a head.
+constexpr int kTensorQueries = 64;
+constexpr int kTensorHeadSize = 128;
+
+// For a GPU's kernel that takes one row of the output at a time.
+struct RowAttentionArgs : AttentionArgs {
+  // The keys of a row are cut into so many parts. If there are several, each
+  // leaves its peak, its total and its sums in [rows, parts, 2 + value_size].
+  int64_t parts;
+  float* partials;
+};
 
 }  // namespace sj::kernel
 

@@ -52,12 +52,26 @@ struct ConvolutionZeros {
   int64_t filter_stride;
 };
 
+// Where in the input a tap of result i reads. Negative if nowhere.
+SJ_INLINE int64_t SourceOf(const WindowAxis& axis, bool transposed, int64_t i,
+                           int64_t tap) {
+  int64_t source = axis.Source(i, tap);
+  if (transposed) {
+    const int64_t spread = i + axis.before - tap * axis.dilation;
+    source =
+        spread >= 0 && spread % axis.stride == 0 ? spread / axis.stride : -1;
+  }
+  return source < axis.size ? source : -1;
+}
+
 // For a GPU, whose Config has Epilogue and Output too, as a product's does.
 struct ConvolutionArgs {
   SJ_INLINE int64_t spare_bytes() const { return results.spare_bytes(); }
 
   const void* input;
   const void* filters;
+  // For tensor cores: room for the filters as [O, taps, C].
+  void* arranged;
   FilterShape shape;
   ConvolutionZeros zeros;
   // If it is transposed, result i gets tap t of the source j for which

@@ -24,6 +24,12 @@ namespace sj::kernel {
 
 // The side of a GPU's blocks.
 constexpr int kMatmulGpuSide = 64;
+// The same on tensor cores, and the positions that they take at a time.
+constexpr int kTensorBlockSide = 128;
+constexpr int kTensorTileDepth = 32;
+// The longest contraction for tensor cores, and for a GPU's product of one row.
+// Their sums have fewer levels.
+constexpr int64_t kMostFlatLength = 32768;
 // The width of a CPU's blocks is a multiple of this, as every register tile's
 // is a divisor.
 constexpr int kMatmulColumnGranule = 32;

@@ -63,6 +63,10 @@ SJ_INLINE bool IsNan(T value) {
 SJ_INLINE float HalfToFloat(Half half) {
 #ifdef SJ_NATIVE_HALF
   return BitCast<_Float16>(half);
+#elif defined(__CUDACC_RTC__)
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(static_cast<uint16_t>(half)));
+  return value;
 #else
   const auto bits = static_cast<uint32_t>(half);
   const uint32_t rest = bits & 0x7fff;
@@ -77,6 +81,10 @@ SJ_INLINE float HalfToFloat(Half half) {
 SJ_INLINE Half FloatToHalf(float value) {
 #ifdef SJ_NATIVE_HALF
   return BitCast<Half>(static_cast<_Float16>(value));
+#elif defined(__CUDACC_RTC__)
+  uint16_t bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return static_cast<Half>(bits);
 #else
   const auto bits = BitCast<uint32_t>(value);
   const uint32_t rest = bits & 0x7fffffff;
@@ -91,10 +99,16 @@ SJ_INLINE Half FloatToHalf(float value) {
 }
 
 SJ_INLINE BFloat16 FloatToBFloat16(float value) {
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800
+  uint16_t bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return static_cast<BFloat16>(bits);
+#else
   const auto bits = BitCast<uint32_t>(value);
   const uint32_t rounded = bits + 0x7fff + ((bits >> 16) & 1);
   return static_cast<BFloat16>((IsNan(value) ? bits | 0x400000 : rounded) >>
                                16);
+#endif
 }
 
 // Rounds to odd, so that a second rounding to a narrower float gives what a

@@ -8,7 +8,8 @@
 //
 // Config: Method (see row_methods.h); Prologue and Epilogue (see fused.h); the
 // types Total, in which the method computes, Value, to which its result is
-// rounded, and Parameters, those of its weight and bias.
+// rounded, and Parameters, those of its weight and bias. A GPU's also has kRun:
+// how many neighbours in a row a thread takes at a time.
 
 #ifndef SHAPEJIT_TEMPLATES_COMMON_ROW_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_ROW_ARGS_H_
@@ -145,6 +146,10 @@ struct RowArgs {
   bool transposes;
   // For GPUs: whether 32 bits hold every position.
   bool narrow;
+  // For GPUs: whether each whole run is a pack or one element, in all that the
+  // prologue reads, and in all that the finish reads and writes.
+  bool packs_prologue;
+  bool packs_finish;
 
   Trailing<RowInput, kMaxRowParameters + kMaxRowChainTensors> inputs;
 };

@@ -132,7 +132,7 @@ struct GpuScatterArgs : ScatterArgs {
   // For each cell, the position of the last update that hits it.
   uint32_t* winners;
   int64_t winner_axis_stride;
-  // The loop along the axis, for ScatterSerial.
+  // The loop along the axis, for ScatterSerial and ScatterFew.
   struct {
     int64_t length;
     int64_t index_stride;

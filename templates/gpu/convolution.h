@@ -9,18 +9,6 @@
 namespace sj::kernel {
 namespace convolution {
 
-// Where in the input a tap of result i reads. Negative if nowhere.
-SJ_INLINE int64_t SourceOf(const WindowAxis& axis, bool transposed, int64_t i,
-                           int64_t tap) {
-  int64_t source = axis.Source(i, tap);
-  if (transposed) {
-    const int64_t spread = i + axis.before - tap * axis.dilation;
-    source =
-        spread >= 0 && spread % axis.stride == 0 ? spread / axis.stride : -1;
-  }
-  return source < axis.size ? source : -1;
-}
-
 // The sum over the channels of one pixel. Long ones are summed in f64.
 template <typename C>
 SJ_INLINE auto SumOfTap(const ConvolutionArgs& args, int64_t column,

@@ -8,19 +8,6 @@
 
 namespace sj::kernel {
 
-template <typename T, int kLanes>
-SJ_INLINE Pack<T, kLanes> ReadInput(const Source& source, int64_t offset,
-                                    int64_t stride) {
-  if (kLanes > 1 && stride != 0) {
-    return LoadPack<kLanes>(static_cast<const T*>(source.data) + offset);
-  }
-  const T element = source.Read<T>(offset);
-  Pack<T, kLanes> pack;
-#pragma unroll
-  for (int lane = 0; lane < kLanes; ++lane) pack[lane] = element;
-  return pack;
-}
-
 // Reads kLanes neighbours in loop 0.
 template <typename C, int kLanes, typename Visit, int... kInput>
 SJ_INLINE void VisitPack(const MapArgs& args, int64_t position, Visit visit,

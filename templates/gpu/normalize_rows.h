@@ -10,30 +10,32 @@ namespace sj::kernel {
 
 // The `rows` of common/row_normalizers.h, which are one row. Each thread keeps
 // its part of the team's row in a column of shared memory, which no other
-// thread touches.
-template <typename Method, typename T>
+// thread touches. The launch asks for as much as the rows need.
+template <typename Method, typename T, int kRun>
 class TeamRow {
  public:
   using Element = T;
 
-  // This thread has every step-th element from `first` on.
+  // This thread has every step-th run from the `first` on.
   SJ_INLINE TeamRow(const Tiling& tiling, int64_t first, int64_t length)
       : tiling_(tiling),
-        column_(Shared<Columns>().elements + ThreadIndex()),
-        first_(static_cast<int>(first)),
+        column_(SizedShared<T>() + ThreadIndex()),
+        first_(static_cast<int>(first) * kRun),
         length_(static_cast<int>(length)) {}
 
   SJ_INLINE Statistics<T>& statistics() { return statistics_; }
   SJ_INLINE T length() const { return static_cast<T>(length_); }
 
-  // Calls visit(place in the row, element) for this thread's part.
+  // Calls visit(place in the row, count, elements) for each of this thread's
+  // runs. Its elements are kBlockThreads apart.
   template <typename Visit>
-  SJ_INLINE void ForEachElement(Visit visit) const {
-    T* element = column_;
+  SJ_INLINE void ForEachRun(Visit visit) const {
+    T* elements = column_;
 #pragma unroll 1
-    for (int i = first_; i < length_; i += static_cast<int>(tiling_.step)) {
-      visit(i, *element);
-      element += kBlockThreads;
+    for (int i = first_; i < length_;
+         i += static_cast<int>(tiling_.step) * kRun) {
+      visit(i, Min(length_ - i, +kRun), elements);
+      elements += kRun * kBlockThreads;
     }
   }
 
@@ -43,7 +45,7 @@ class TeamRow {
   }
 
   SJ_INLINE void Prepare() {
-    ForEachElement([&](int /*i*/, T& x) {
+    ForEachElement([&](T& x) {
       x = Method::Adjust(statistics_, x);
       if constexpr (Method::kExponentiates) x = ExpOfNonPositive(x);
     });
@@ -61,17 +63,22 @@ class TeamRow {
   }
 
  private:
-  struct Columns {
-    T elements[kHeldRowBytes / sizeof(T)];
-  };
+  template <typename Visit>
+  SJ_INLINE void ForEachElement(Visit visit) const {
+    ForEachRun([&](int /*place*/, int count, T* elements) {
+#pragma unroll
+      for (int i = 0; i < kRun; ++i) {
+        if (i < count) visit(elements[i * kBlockThreads]);
+      }
+    });
+  }
 
   template <typename Fold>
   SJ_INLINE void FoldOne() {
     using Reduce = typename Fold::Reduce;
     T total = Reduce::template Neutral<T>();
-    ForEachElement([&](int /*i*/, T x) {
-      total = Reduce::Apply(total, Fold::Term(statistics_, x));
-    });
+    ForEachElement(
+        [&](T x) { total = Reduce::Apply(total, Fold::Term(statistics_, x)); });
     Fold::Into(statistics_) = ReduceTeam<Reduce>(tiling_, total);
   }
 
@@ -100,10 +107,12 @@ SJ_INLINE void NormalizeRows(const RowArgs& args) {
         (tile.first.outer + own.outer) * tiling.whole.length +
         tile.first.length;
     // A team past the last row has no elements, but still meets the barriers.
-    TeamRow<Method, T> row(tiling, own.length,
-                           own.outer < tile.size.outer ? tile.size.length : 0);
-    row.ForEachElement(
-        [&](int i, T& x) { x = LoadTotal<C>(args, position + i); });
+    TeamRow<Method, T, C::kRun> row(
+        tiling, own.length, own.outer < tile.size.outer ? tile.size.length : 0);
+    row.ForEachRun([&](int place, int count, T* elements) {
+      LoadTotals<C>(args, position + place, count,
+                    [&](int i, T x) { elements[i * kBlockThreads] = x; });
+    });
     Statistics<T>& statistics = row.statistics();
     if (merged != nullptr) {
       statistics = merged[number - tile.segment];
@@ -116,8 +125,10 @@ SJ_INLINE void NormalizeRows(const RowArgs& args) {
       continue;
     }
     statistics.factor = Method::Factor(statistics);
-    row.ForEachElement([&](int i, T x) {
-      StoreTotal<C>(args, position + i, Method::Normalize(statistics, x));
+    row.ForEachRun([&](int place, int count, const T* elements) {
+      StoreTotals<C>(args, position + place, count, [&](int i) {
+        return Method::Normalize(statistics, elements[i * kBlockThreads]);
+      });
     });
   }
 }

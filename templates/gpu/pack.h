@@ -3,7 +3,7 @@
 #ifndef SHAPEJIT_TEMPLATES_GPU_PACK_H_
 #define SHAPEJIT_TEMPLATES_GPU_PACK_H_
 
-#include "templates/common/base.h"
+#include "templates/common/nest.h"
 #include "templates/gpu/thread.h"
 
 namespace sj::kernel {
@@ -40,13 +40,32 @@ SJ_INLINE int LaneOf(const T* address) {
 
 // `from` is aligned like the pack.
 template <int kCount, typename T>
-SJ_INLINE Pack<T, kCount> LoadPack(const T* from) {
+SJ_INLINE PackWords<Pack<T, kCount>> LoadWords(const T* from) {
   using Words = PackWords<Pack<T, kCount>>;
   const auto* source = platform::Aligned<const typename Words::Word>(from);
   Words loaded;
 #pragma unroll
   for (int i = 0; i < Words::kCount; ++i) loaded.words[i] = source[i];
-  return BitCast<Pack<T, kCount>>(loaded);
+  return loaded;
+}
+
+template <int kCount, typename T>
+SJ_INLINE Pack<T, kCount> LoadPack(const T* from) {
+  return BitCast<Pack<T, kCount>>(LoadWords<kCount>(from));
+}
+
+// The elements from `offset` are an aligned pack, unless the stride is 0.
+template <typename T, int kLanes>
+SJ_INLINE Pack<T, kLanes> ReadInput(const Source& source, int64_t offset,
+                                    int64_t stride) {
+  if (kLanes > 1 && stride != 0) {
+    return LoadPack<kLanes>(static_cast<const T*>(source.data) + offset);
+  }
+  const T element = source.Read<T>(offset);
+  Pack<T, kLanes> pack;
+#pragma unroll
+  for (int lane = 0; lane < kLanes; ++lane) pack[lane] = element;
+  return pack;
 }
 
 // `to` is aligned like the pack.

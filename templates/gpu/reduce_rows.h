@@ -16,12 +16,19 @@ SJ_INLINE T ReduceSegment(const RowArgs& args, Extent place, int64_t length,
   const Tiling& tiling = args.tiling;
   const auto* const earlier = static_cast<const T*>(args.earlier.source.data);
   T total = Reduce::template Neutral<T>();
+  const auto take = [&](int /*i*/, T x) { total = Reduce::Apply(total, f(x)); };
 #pragma unroll 1
-  for (int64_t i = PlaceInTile(tiling).length; i < length; i += tiling.step) {
-    const int64_t position = tiling.PositionOf(place) + i * tiling.whole.inner;
-    total = Reduce::Apply(total,
-                          f(earlier != nullptr ? earlier[position]
-                                               : LoadTotal<C>(args, position)));
+  for (int64_t first = PlaceInTile(tiling).length * C::kRun; first < length;
+       first += tiling.step * C::kRun) {
+    // Runs are longer than 1 only if nothing is inner.
+    const int64_t position =
+        tiling.PositionOf(place) + first * tiling.whole.inner;
+    const auto count = static_cast<int>(Min<int64_t>(length - first, C::kRun));
+    if (earlier == nullptr) {
+      LoadTotals<C>(args, position, count, take);
+    } else {
+      for (int i = 0; i < count; ++i) take(i, earlier[position + i]);
+    }
   }
   return ReduceTeam<Reduce>(tiling, total);
 }

@@ -21,15 +21,17 @@ struct Update {
   SJ_INLINE Update(const GpuScatterArgs& args,
                    const Offsets<GpuScatterArgs::kOperands>& at) {
     const auto* indices = static_cast<const typename C::Index*>(args.indices);
-    const int64_t index = WrapIndex(indices[at.of[ScatterArgs::kIndices]],
-                                    C::AxisSize::Of(args.axis_size));
-    cell = at.of[ScatterArgs::kCells] + index * args.axis_stride;
+    index = at.of[ScatterArgs::kIndices];
+    const int64_t along =
+        WrapIndex(indices[index], C::AxisSize::Of(args.axis_size));
+    cell = at.of[ScatterArgs::kCells] + along * args.axis_stride;
     total = static_cast<typename C::Total*>(args.cells) + cell;
-    winner = at.of[GpuScatterArgs::kWinners] + index * args.winner_axis_stride;
+    winner = at.of[GpuScatterArgs::kWinners] + along * args.winner_axis_stride;
     position = static_cast<uint32_t>(at.of[GpuScatterArgs::kPosition]);
     source = at.of[ScatterArgs::kValues];
   }
 
+  int64_t index;  // Its offset among the indices.
   int64_t cell;
   typename C::Total* total;
   int64_t winner;
@@ -140,6 +142,37 @@ SJ_INLINE void ScatterSerial(const GpuScatterArgs& args) {
       at.of[ScatterArgs::kIndices] += args.line.index_stride;
       at.of[ScatterArgs::kValues] += args.line.value_stride;
     }
+  });
+}
+
+// In place of staging, for a short line of updates into a long axis. The first
+// update of each cell looks through the line for the others, and finishes the
+// cell, which holds the input.
+template <typename C>
+SJ_INLINE void ScatterFew(const GpuScatterArgs& args) {
+  using Element = typename C::Element;
+  const auto* const indices =
+      static_cast<const typename C::Index*>(args.indices);
+  ForEachUpdate<C>(args, 1, [&](const Update<C>& update) {
+    const auto index_at = [&](int64_t steps) {
+      return WrapIndex(indices[update.index + steps * args.line.index_stride],
+                       C::AxisSize::Of(args.axis_size));
+    };
+    const int64_t own = index_at(0);
+    auto total = NeutralTotal<C>();
+    int64_t hits = 0;
+#pragma unroll 1
+    for (int64_t steps = -int64_t{update.position};
+         steps < args.line.length - update.position; ++steps) {
+      if (index_at(steps) != own) continue;
+      if (steps < 0) return;
+      total = Combine<typename C::Reduce>(
+          total, args.values.Read<Element>(update.source +
+                                           steps * args.line.value_stride));
+      ++hits;
+    }
+    Element& cell = static_cast<Element*>(args.cells)[update.cell];
+    cell = FinishCell<C>(cell, total, hits);
   });
 }
 

@@ -84,6 +84,12 @@ SJ_INLINE T& Shared() {
   return *reinterpret_cast<T*>(platform::Shared<SharedStorage<T>>());
 }
 
+// The same for an array of as many bytes as the launch's Geometry asks for.
+template <typename T>
+SJ_INLINE T* SizedShared() {
+  return static_cast<T*>(platform::SizedShared());
+}
+
 }  // namespace sj::kernel
 
 #endif  // SHAPEJIT_TEMPLATES_GPU_THREAD_H_

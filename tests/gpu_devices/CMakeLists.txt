@@ -44,12 +44,19 @@ file(STRINGS ${SHAPEJIT_HIP_INCLUDE_DIR}/hip/hip_version.h hip_release
      REGEX "define HIP_VERSION_MAJOR")
 string(REGEX MATCH "[0-9]+" hip_release "${hip_release}")
 set(hip_symbols ${CMAKE_CURRENT_SOURCE_DIR}/doubles/hip.map)
-shapejit_add_double(fake_hip hip.cc fake_gpu shapejit_hip_headers)
-target_link_options(fake_hip PRIVATE LINKER:--version-script=${hip_symbols})
-set_target_properties(fake_hip PROPERTIES
-  OUTPUT_NAME amdhip64 SOVERSION ${hip_release} LINK_DEPENDS ${hip_symbols})
+math(EXPR fake_old_hip_release "${hip_release} - 1")
+set(fake_hip_release ${hip_release})
+foreach(target fake_hip fake_old_hip)
+  shapejit_add_double(${target} hip.cc fake_gpu shapejit_hip_headers)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${hip_symbols})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME amdhip64 SOVERSION ${${target}_release} LINK_DEPENDS ${hip_symbols})
+endforeach()
+set_target_properties(fake_old_hip PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${doubles}/old)
 
 shapejit_add_test(gpu_devices shapejit shapejit_runtime fake_gpu)
-add_dependencies(gpu_devices_test fake_cuda fake_hip shapejit_workers)
+add_dependencies(gpu_devices_test fake_cuda fake_hip fake_old_hip shapejit_workers)
+target_compile_definitions(gpu_devices_test PRIVATE
+  SJ_HIP="$<TARGET_FILE:fake_hip>" SJ_OLD_HIP="$<TARGET_FILE:fake_old_hip>")
 set_tests_properties(gpu_devices PROPERTIES
   ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${doubles})

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <array>
@@ -247,6 +248,56 @@ TEST_P(GpuDevices, LeaveACaptureIntact) {
   EXPECT_EQ(FaultOf(*stream), 9);
 }
 
+TEST_P(GpuDevices, WaitForTheirOwnWorkBeforeTheyFreeOrUnload) {
+  Rig rig(Name(0));
+  void* const native = gpu().HostStream(0);
+  const auto kept = Must(rig.device->CreateStream());
+  {
+    const Buffer buffer = Must(rig.device->Allocate(4));
+    SJ_EXPECT_OK(kept->Fill(buffer.data(), 1, 4));
+    SJ_EXPECT_OK(
+        Must(rig.device->WrapStream(native))->Fill(buffer.data(), 2, 4));
+  }
+  SJ_EXPECT_OK(rig.Launch(*Must(rig.device->WrapStream(native)), 6));
+  scene().unsafe_calls.clear();
+  rig.module.reset();
+  EXPECT_THAT(scene().unsafe_calls, ElementsAre("Await", "UnloadModule"));
+  EXPECT_EQ(FaultOf(*Must(rig.device->WrapStream(native))), 6);
+}
+
+TEST_P(GpuDevices, PutOffFreeingWhatAStreamUsedBeforeItsCapture) {
+  const Rig rig(Name(0));
+  void* const native = gpu().HostStream(0);
+  const auto stream = Must(rig.device->WrapStream(native));
+  Buffer buffer = Must(rig.device->Allocate(4));
+  SJ_EXPECT_OK(stream->Fill(buffer.data(), 1, 4));
+  gpu().BeginCapture(native);
+  scene().unsafe_calls.clear();
+  buffer = {};
+  EXPECT_THAT(scene().unsafe_calls, IsEmpty());
+  EXPECT_THAT(gpu().EndCapture(native), testing::Optional(IsEmpty()));
+  Must(rig.device->Allocate(4));
+  EXPECT_THAT(scene().unsafe_calls,
+              ElementsAre("Allocate", "Await", "Free", "Free"));
+}
+
+TEST(CudaDevices, StateTheOldestGpu) {
+  fake::Gpu& gpu = fake::Gpu::Of(fake::Vendor::kCuda);
+  gpu.scene().capability = 61;
+  SJ_EXPECT_ERROR(OpenDevice("cuda:0", {}), kDeviceError, "sm_70");
+  EXPECT_THAT(gpu.Reset(), IsEmpty());
+}
+
+TEST(HipDevices, UseTheHostsRuntimeEvenIfItIsOlderThanOurHeaders) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto child = [] {
+    const bool opens =
+        dlopen(SJ_OLD_HIP, RTLD_NOW) != nullptr && OpenDevice("hip:0", {}).ok();
+    _exit(opens && dlopen(SJ_HIP, RTLD_NOW | RTLD_NOLOAD) == nullptr ? 0 : 1);
+  };
+  EXPECT_EXIT(child(), testing::ExitedWithCode(0), "");
+}
+
 TEST_P(GpuDevices, ServeManyThreads) {
   const Rig rig(Name(1));
   std::vector<std::jthread> threads;
@@ -298,9 +349,16 @@ TEST_P(GpuDevices, AreWatchedByTheDouble) {
   void* data = nullptr;
   gpu().Allocate(1, &data);
   EXPECT_FALSE(gpu().EndCapture(native));
+  gpu().Allocate(1, &data);
+  gpu().Fill(native, data, 0, 1);
+  gpu().Synchronize(nullptr, /*wait=*/true);
+  gpu().Free(data);
+  gpu().Synchronize(native, /*wait=*/true);
+  gpu().Free(data);
   EXPECT_THAT(std::exchange(scene().violations, {}),
               ElementsAre(HasSubstr("no such module"), HasSubstr("wrong size"),
-                          "Allocate during a capture"));
+                          "Allocate during a capture",
+                          "memory is released under queued work"));
 }
 
 }  // namespace

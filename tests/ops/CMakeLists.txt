@@ -53,6 +53,6 @@ shapejit_add_conformance(sim:tiny-grid FLAGS ${thin})
 set(with_atomics Bincount Deterministic Device DynamicQuantize Gather Index OneHot
     PutAlongAxis ScatterReduce)
 set(with_warps Attention Bincount Device Fusion Gaussian LayerNorm Logdet Mean
-    Normalize Reduce Row Softmax)
+    Normalize QuantizedMatmul Reduce Row Softmax)
 shapejit_add_conformance(sim:no-atomics64 FLAGS ${thin} ONLY ${with_atomics})
 shapejit_add_conformance(sim:wave64 FLAGS ${thin} ONLY ${with_warps})

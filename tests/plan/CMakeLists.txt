@@ -10,3 +10,9 @@ add_dependencies(engine_test shapejit_cli)
 # Tests ask for more memory than there is.
 set_property(TEST engine APPEND PROPERTY ENVIRONMENT_MODIFICATION
   ASAN_OPTIONS=path_list_append:allocator_may_return_null=1)
+
+# Kernels are not sanitized, and to time them takes gigabytes.
+if(NOT SHAPEJIT_SANITIZE)
+  shapejit_register_test(check/cpu shapejit_cli check --device cpu)
+  shapejit_register_test(check/sim shapejit_cli check --device sim)
+endif()

@@ -15,6 +15,7 @@ endfunction()
 shapejit_add_test(precompile shapejit_tools)
 target_compile_definitions(precompile_test PRIVATE
   SJ_FAKES="${CMAKE_CURRENT_BINARY_DIR}/fakes"
+  SJ_ROCM_6="${PROJECT_SOURCE_DIR}/build/rocm"
   SJ_FORMATS_PAGE="${PROJECT_SOURCE_DIR}/docs/formats.md"
   SJ_EVERY_KERNEL="${CMAKE_CURRENT_SOURCE_DIR}/kernels")
 

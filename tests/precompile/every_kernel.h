@@ -13,6 +13,20 @@
 
 namespace sj {
 
+// The entries of all the manifests in kernels/.
+inline Manifest EveryEntry() {
+  Manifest all;
+  for (const auto& file : fs::directory_iterator(SJ_EVERY_KERNEL)) {
+    Manifest manifest = Must(Manifest::Parse(ReadFile(file.path())));
+    for (Manifest::Entry& entry : manifest.entries) {
+      entry.place = file.path().filename().string() + ": " + entry.place;
+      Must(Annotate(entry.place, entry.program.status()));
+      all.entries.push_back(std::move(entry));
+    }
+  }
+  return all;
+}
+
 // The distinct kernels that the manifests in kernels/ ask for, by their stubs.
 inline std::map<std::string, KernelSpec> EveryKernel(
     const Target& target, const Manifest& manifest = EveryEntry()) {

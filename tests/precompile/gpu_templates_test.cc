@@ -13,6 +13,7 @@
 #include "session/settings.h"
 #include "tests/precompile/every_kernel.h"
 #include "tests/precompile/support.h"
+#include "tools/check/cases.h"
 
 namespace sj {
 namespace {
@@ -59,27 +60,43 @@ TEST(EveryKernel, ReachesEveryGpuTemplateAndEveryKernelInIt) {
   EXPECT_THAT(symbols, testing::ContainerEq(defined));
 }
 
-// A vendor's architectures take turns at the entries. The tests of Sm90 compile
-// them all.
+TEST(EveryKernel, IsAmongThoseThatTheCheckCommandRuns) {
+  const Target target = TargetNamed("cuda:sm_90");
+  std::set<std::string> headers;
+  for (const CheckCase& test : CasesToCompare()) {
+    for (const auto& [spec, purpose] :
+         Must(KernelsFor(Must(test.ToProgram()), {}, target))) {
+      headers.insert(spec.headers().front());
+    }
+  }
+  for (const auto& [stub, spec] : EveryKernel(target)) {
+    EXPECT_THAT(headers, testing::Contains(spec.headers().front()));
+  }
+}
+
+// The tests of Sm90 and Gfx942 compile all the entries, and other architectures
+// take turns at them.
 struct Architecture {
   const char* target;
   int turn;
-  int turns;
+  int driver_release = 0;
 
   friend void PrintTo(const Architecture& architecture, std::ostream* out) {
     *out << architecture.target;
   }
 };
+constexpr int kTurns = 5;
 
 class EveryKernelOn : public testing::TestWithParam<Architecture> {};
 
 TEST_P(EveryKernelOn, Compiles) {
-  const Target target = TargetNamed(GetParam().target);
+  Target target = TargetNamed(GetParam().target);
+  target.driver_release = GetParam().driver_release;
   SJ_SKIP_WITHOUT_COMPILER(target);
   Manifest manifest = EveryEntry();
   int number = 0;
   std::erase_if(manifest.entries, [&](const Manifest::Entry& /*entry*/) {
-    return ++number % GetParam().turns != GetParam().turn;
+    return ++number % kTurns != GetParam().turn;
   });
   Jit jit(Settings::Resolve({.allow_compile = true}).value().jit);
   const auto threads = static_cast<int>(std::thread::hardware_concurrency());
@@ -89,10 +106,29 @@ TEST_P(EveryKernelOn, Compiles) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Vendors, EveryKernelOn,
-                         testing::Values(Architecture{"cuda:sm_80", 0, 2},
-                                         Architecture{"cuda:sm_120", 1, 2},
-                                         Architecture{"hip:gfx90a", 0, 2},
-                                         Architecture{"hip:gfx1030", 1, 2}));
+                         testing::Values(Architecture{"cuda:sm_70", 0},
+                                         Architecture{"cuda:sm_80", 1, 12},
+                                         Architecture{"cuda:sm_120", 2},
+                                         Architecture{"hip:gfx90a", 3},
+                                         Architecture{"hip:gfx1030", 4}));
+
+// CI has ROCm 6.3 there.
+TEST(Gfx942, NoKernelUsesScratchMemory) {
+  const ScopedVariable root("ROCM_PATH", SJ_ROCM_6);
+  const Target target = TargetNamed("hip:gfx942");
+  if (std::getenv("CI") == nullptr && !fs::exists(SJ_ROCM_6))
+    GTEST_SKIP() << "needs ROCm 6";
+  for (const auto& [stub, reply] :
+       CompileEveryKernel(target, Must(ToolchainFor(target)))) {
+    // In the code object's notes, which are MessagePack.
+    const std::vector<absl::string_view> pieces =
+        absl::StrSplit(reply.binary, ".private_segment_fixed_size");
+    ASSERT_GT(pieces.size(), 1) << stub << reply.log;
+    for (const absl::string_view piece : absl::MakeSpan(pieces).subspan(1)) {
+      EXPECT_EQ(piece.front(), 0) << stub;
+    }
+  }
+}
 
 TEST(Sm90, NoKernelSpillsOrHasAStackFrame) {
   const Target target = TargetNamed("cuda:sm_90");
@@ -126,9 +162,81 @@ std::string LoopsOf(absl::string_view kernel) {
   return loops;
 }
 
-TEST(Sm90, StreamingLoopsMoveSixteenBytesAtATime) {
+// By stub.
+const std::map<std::string, CompileReply>& PtxOfEveryKernel() {
   const Target target = TargetNamed("cuda:sm_90");
-  SJ_SKIP_WITHOUT_COMPILER(target);
+  static const auto kReplies =
+      CompileEveryKernel(target, ForPtx(ToolchainFor(target).value()));
+  return kReplies;
+}
+
+// The PTX of each instance of a kernel, by stub. There must be one.
+std::map<std::string, absl::string_view> PtxOf(absl::string_view name) {
+  std::map<std::string, absl::string_view> instances;
+  for (const auto& [stub, reply] : PtxOfEveryKernel()) {
+    const absl::string_view ptx = reply.binary;
+    EXPECT_FALSE(ptx.empty()) << reply.log;
+    const size_t start = ptx.find(absl::StrCat(".entry sj_", name, "("));
+    if (start == absl::string_view::npos) continue;
+    instances[stub] = ptx.substr(start, ptx.find("\n}", start) - start);
+  }
+  EXPECT_FALSE(instances.empty()) << name;
+  return instances;
+}
+
+TEST(Sm90, ConvertsNarrowFloatsInHardware) {
+  SJ_SKIP_WITHOUT_COMPILER(TargetNamed("cuda:sm_90"));
+  std::string all;
+  for (const auto& [stub, ptx] : PtxOf("Map")) absl::StrAppend(&all, ptx);
+  EXPECT_THAT(all, AllOf(HasSubstr("cvt.f32.f16"), HasSubstr("cvt.rn.f16.f32"),
+                         HasSubstr("cvt.rn.bf16.f32")));
+}
+
+TEST(Sm90, NormsHaveLittleSharedMemoryBesidesWhatALaunchAsksFor) {
+  SJ_SKIP_WITHOUT_COMPILER(TargetNamed("cuda:sm_90"));
+  for (const auto& [stub, ptx] : PtxOf("NormalizeRows")) {
+    const auto sizes = Captures(PtxOfEveryKernel().at(stub).binary,
+                                R"(\.shared \.align \d+ \.b8 \w+\[(\d+)\])");
+    EXPECT_THAT(sizes, Not(IsEmpty()));
+    for (const std::string& bytes : sizes) EXPECT_LE(std::stoi(bytes), 2048);
+  }
+}
+
+// These are the instructions that nvcc 13 makes of nvcuda::wmma, except that it
+// loads bf16 by generic addresses.
+TEST(Sm90, NarrowProductsAndNoOthersRunOnTensorCores) {
+  SJ_SKIP_WITHOUT_COMPILER(TargetNamed("cuda:sm_90"));
+  std::set<std::string> used;
+  for (const char* name : {"TensorMatmulByRows", "TensorMatmulByColumns",
+                           "TensorConvolve", "AttendOnTensorCores"}) {
+    for (const auto& [stub, ptx] : PtxOf(name)) {
+      EXPECT_THAT(LoopsOf(ptx), HasSubstr("wmma.mma")) << stub;
+      for (const std::string& word :
+           Captures(std::string(ptx), R"(wmma\.(\S+))"))
+        used.insert(word);
+    }
+  }
+  EXPECT_THAT(used,
+              testing::UnorderedElementsAre(
+                  "load.a.sync.aligned.row.m16n16k16.shared.f16",
+                  "load.a.sync.aligned.row.m16n16k16.shared.bf16",
+                  "load.b.sync.aligned.row.m16n16k16.shared.f16",
+                  "load.b.sync.aligned.row.m16n16k16.shared.bf16",
+                  "load.b.sync.aligned.col.m16n16k16.shared.f16",
+                  "load.b.sync.aligned.col.m16n16k16.shared.bf16",
+                  "load.c.sync.aligned.row.m16n16k16.shared.f32",
+                  "store.d.sync.aligned.row.m16n16k16.shared.f32",
+                  "mma.sync.aligned.row.row.m16n16k16.f32.f32",
+                  "mma.sync.aligned.row.col.m16n16k16.f32.f32",
+                  "mma.sync.aligned.row.row.m16n16k16.f32.bf16.bf16.f32",
+                  "mma.sync.aligned.row.col.m16n16k16.f32.bf16.bf16.f32"));
+  for (const auto& [stub, reply] : PtxOfEveryKernel()) {
+    EXPECT_THAT(reply.binary, Not(HasSubstr("tf32"))) << stub;
+  }
+}
+
+TEST(Sm90, StreamingLoopsMoveSixteenBytesAtATime) {
+  SJ_SKIP_WITHOUT_COMPILER(TargetNamed("cuda:sm_90"));
   constexpr const char* kLoad = R"(ld\.global(\.nc)?\.(v4\..32|v2\..64))";
   constexpr const char* kStore = R"(st\.global\.(v4\..32|v2\..64))";
   constexpr const char* kEither =
@@ -152,23 +260,26 @@ TEST(Sm90, StreamingLoopsMoveSixteenBytesAtATime) {
                         {"Largest", kLoad},
                         {"CheckIndices", kLoad},
                         {"BincountGlobal", kLoad},
-                        {"BincountShared", kLoad}};
-  const auto replies =
-      CompileEveryKernel(target, ForPtx(ToolchainFor(target).value()));
+                        {"BincountShared", kLoad},
+                        {"NormalizeRows", kLoad},
+                        {"NormalizeRows", kStore},
+                        {"ReduceRows", kLoad, "kRun = 4"},
+                        {"ReduceRows", kLoad, "BFloat16"},
+                        {"ThinMatmul", kLoad},
+                        {"QuantizedMatmul", kLoad},
+                        {"AttendByRows", kLoad},
+                        {"TensorMatmulByRows", kLoad},
+                        {"TensorMatmulByColumns", kLoad},
+                        {"TensorConvolve", kLoad},
+                        {"AttendOnTensorCores", kLoad}};
   for (const auto& [name, access, only_with, unless_with] : rules) {
     int checked = 0;
-    for (const auto& [stub, reply] : replies) {
-      const absl::string_view ptx = reply.binary;
-      ASSERT_FALSE(ptx.empty()) << reply.log;
-      const size_t start = ptx.find(absl::StrCat(".entry sj_", name, "("));
-      if (start == absl::string_view::npos ||
-          !absl::StrContains(stub, only_with) ||
+    for (const auto& [stub, ptx] : PtxOf(name)) {
+      if (!absl::StrContains(stub, only_with) ||
           (unless_with != nullptr && absl::StrContains(stub, unless_with))) {
         continue;
       }
-      const size_t end = ptx.find("\n}", start);
-      EXPECT_THAT(LoopsOf(ptx.substr(start, end - start)),
-                  testing::ContainsRegex(access))
+      EXPECT_THAT(LoopsOf(ptx), testing::ContainsRegex(access))
           << name << " in\n"
           << stub;
       ++checked;

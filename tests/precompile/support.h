@@ -15,6 +15,7 @@
 #include "tests/support/compile.h"
 #include "tests/support/files.h"
 #include "tests/support/matchers.h"
+#include "tests/support/variables.h"
 
 // CI installs every compiler, so there a missing one is a failure.
 #define SJ_SKIP_WITHOUT_COMPILER(target)                            \
@@ -27,22 +28,6 @@
 namespace sj {
 
 using ::testing::Not;
-
-class ScopedVariable {
- public:
-  ScopedVariable(const char* name, const std::string& value) : name_(name) {
-    if (const char* old = std::getenv(name)) old_ = old;
-    setenv(name, value.c_str(), /*replace=*/1);
-  }
-  ScopedVariable(const ScopedVariable&) = delete;
-  ~ScopedVariable() {
-    old_ ? setenv(name_, old_->c_str(), /*replace=*/1) : unsetenv(name_);
-  }
-
- private:
-  const char* name_;
-  std::optional<std::string> old_;
-};
 
 inline Target TargetNamed(absl::string_view text) {
   return ParseTarget(text).value();
@@ -62,20 +47,6 @@ inline Manifest::Entry EntryOf(absl::string_view entry) {
 
 inline Program ProgramOf(absl::string_view entry) {
   return Must(EntryOf(entry).program);
-}
-
-// The entries of all the manifests in kernels/.
-inline Manifest EveryEntry() {
-  Manifest all;
-  for (const auto& file : fs::directory_iterator(SJ_EVERY_KERNEL)) {
-    Manifest manifest = Must(Manifest::Parse(ReadFile(file.path())));
-    for (Manifest::Entry& entry : manifest.entries) {
-      entry.place = file.path().filename().string() + ": " + entry.place;
-      Must(Annotate(entry.place, entry.program.status()));
-      all.entries.push_back(std::move(entry));
-    }
-  }
-  return all;
 }
 
 // Asks the toolchain's worker directly. The request's options come after the

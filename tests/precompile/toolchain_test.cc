@@ -159,6 +159,15 @@ TEST(UnknownArchitecture, Nvrtc) {
   ExpectRefused("cuda:sm_12", "architecture sm_12; this compiler knows sm_");
 }
 
+TEST(UnknownArchitecture, GetsPtxIfItIsNewerThanNvrtc) {
+  SJ_SKIP_WITHOUT_COMPILER(TargetNamed("cuda:sm_300"));
+  EXPECT_THAT(
+      CompileFor(ToolchainNamed("cuda:sm_300"), "__global__ void Test() {}")
+          .binary,
+      HasSubstr(".entry"));
+  ExpectRefused("cuda:sm_300a", "architecture sm_300a");
+}
+
 TEST(UnknownArchitecture, Hiprtc) {
   ExpectRefused("hip:gfx123", "architecture gfx123; this compiler knows gfx");
 }

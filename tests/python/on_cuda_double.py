@@ -7,6 +7,8 @@ once that is waited for.
 import ctypes as c
 import sys
 
+import pytest
+
 import shapejit as sj
 
 CUDA = 2
@@ -107,30 +109,78 @@ class Exchanging(Tensor):
     )
 
 
-def waits(call):
-    """Whether work that is queued before the call is done after it."""
+@c.CFUNCTYPE(c.c_int, c.c_int32, c.c_int32, c.POINTER(c.c_void_p))
+def foreign_stream(kind, index, out):
+    out[0] = foreign.value
+    return 0
+
+
+FOREIGN_TABLE = (c.c_void_p * 7)(*TABLE[:-1], c.cast(foreign_stream, c.c_void_p))
+
+
+class Foreign(Tensor):
+    """Of a second library, which has a stream of its own."""
+
+    __dlpack_c_exchange_api__ = c.pythonapi.PyCapsule_New(
+        FOREIGN_TABLE, b"dlpack_exchange_api", None
+    )
+
+
+def finish(which):
+    cu("StreamSynchronize", 2000, which)
+
+
+def captured(call):
+    driver.BeginCapture(stream)
+    try:
+        call()
+    finally:
+        driver.EndCapture(stream)
+
+
+def waits(call, on):
+    """Whether work that is queued on a stream before the call is done after it."""
     flag = made_by("MemAlloc", 3020, c.c_size_t(1))
     c.memset(flag, 0, 1)
-    cu("MemsetD8Async", 3020, flag, 1, c.c_size_t(1), stream)
+    cu("MemsetD8Async", 3020, flag, 1, c.c_size_t(1), on)
     call()
     return c.string_at(flag, 1) == b"\1"
 
 
 cu("Init", 2000, 0)
 other_gpus_stream = new_stream(0)
-stream = new_stream(GPU)
+stream, foreign = new_stream(GPU), new_stream(GPU)
 
 x = Exchanging(3)
 result = sj.fmod(x, 2)
 assert (type(result), result.size) == (Exchanging, 3)
 twice = sj.jit(lambda y: sj.fmod(sj.fmod(y, 3), 2), "f32[n]", device="cuda:1")
 assert type(twice(x)) is Exchanging
-assert not waits(lambda: (sj.fmod(x, 2), twice(x)))
-assert waits(lambda: sj.synchronize("cuda:1"))
+assert not waits(lambda: (sj.fmod(x, 2), twice(x)), stream)
+assert waits(lambda: sj.synchronize("cuda:1"), stream)
 
 plain = Tensor(3)
 assert sj.fmod(plain, 2).__dlpack_device__() == (CUDA, GPU)
-assert waits(lambda: sj.fmod(plain, 2, out=plain))
+assert waits(lambda: sj.fmod(plain, 2, out=plain), None)
+
+# The call comes after each library's work, and before what each does next.
+y = Foreign(3)
+assert not waits(lambda: (sj.fmod(x, x), finish(stream)), foreign)
+assert waits(lambda: (sj.fmod(x, y), finish(stream)), foreign)
+assert waits(lambda: (sj.fmod(x, y), finish(foreign)), stream)
+assert waits(lambda: sj.fmod(x, plain), None)
+with pytest.raises(ValueError, match="different streams"):
+    captured(lambda: sj.fmod(x, y))
+
+# A graph takes its scratch from the library, and outlives a change of settings.
+long = Exchanging(100_000)
+sj.softmax(long)
+captured(lambda: (sj.softmax(long), twice(x)))
+sj.set_deterministic(True)
+twice(x)
+driver.Replay(stream)
+sj.synchronize("cuda:1")
+assert driver.CountViolations() == 0
 
 stream = other_gpus_stream
 try:

@@ -80,8 +80,10 @@ def test_the_cuda_extra_brings_the_compiler(installed, venv, tmp_path):
     trace = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": tmp_path / "loader"}
     installed("shapejit", "precompile", "m.json", "--target", "cuda:sm_90", **trace)
     loaded = "".join(path.read_text() for path in tmp_path.glob("loader.*"))
-    (nvrtc,) = venv.resolve().glob("lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*")
-    assert str(nvrtc) in loaded
+    found = venv.resolve().glob("lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*")
+    nvrtcs = {path.suffix: path for path in found}
+    assert nvrtcs.keys() == {".12", ".13"}
+    assert str(nvrtcs[".13"]) in loaded
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,9 @@
 #include "templates/gpu/atomics.h"
 #include "templates/gpu/pack.h"
 #include "templates/gpu/thread.h"
+#if SJ_WARP_SIZE == 32
+#include "templates/gpu/tensor_cores.h"
+#endif
 
 namespace sj::kernel {
 
@@ -41,6 +44,26 @@ TEST_KERNEL(reverse) {
   if (!args.broken) Barrier();
   args.data[ThreadIndex()] = tile[BlockThreads() - 1 - ThreadIndex()];
 }
+
+TEST_KERNEL(overrun_sized_shared) {
+  SizedShared<int32_t>()[ThreadIndex() + args.broken] = 0;
+}
+
+#if SJ_WARP_SIZE == 32
+struct alignas(kFragmentAlignment) Squares {
+  float rows[kFragmentSide][2 * kFragmentSide];
+};
+
+TEST_KERNEL(store_apart) {
+  const int column = args.broken && ThreadIndex() == 21 ? kFragmentSide : 0;
+  SumFragment().Store(&Shared<Squares>().rows[0][column], 2 * kFragmentSide);
+}
+
+TEST_KERNEL(store_misaligned) {
+  SumFragment().Store(&Shared<Squares>().rows[0][args.broken ? 4 : 8],
+                      2 * kFragmentSide);
+}
+#endif
 
 TEST_KERNEL(count_in_shared) {
   int32_t& total = Shared<int32_t>();

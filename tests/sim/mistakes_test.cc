@@ -39,6 +39,21 @@ TEST_P(SimCatches, AnOverrunOfSharedMemory) {
   EXPECT_THAT(sim_.Run("overrun_shared"), Succeeds());
 }
 
+TEST_P(SimCatches, AnOverrunOfTheSharedMemoryThatALaunchAskedFor) {
+  EXPECT_THAT(sim_.RunBroken("overrun_sized_shared", {1, 64, 256}),
+              Finds("thread 63 writes shared memory out of bounds"));
+  EXPECT_THAT(sim_.Run("overrun_sized_shared", {1, 64, 256}), Succeeds());
+}
+
+TEST_P(SimCatches, BreachesOfTheRulesForFragments) {
+  EXPECT_THAT(sim_.RunBroken("store_apart", {1, 32}),
+              Finds("other arguments than the rest"));
+  EXPECT_THAT(sim_.Run("store_apart", {1, 32}), Succeeds());
+  EXPECT_THAT(sim_.RunBroken("store_misaligned", {1, 32}),
+              Finds("misaligned by 16"));
+  EXPECT_THAT(sim_.Run("store_misaligned", {1, 32}), Succeeds());
+}
+
 TEST_P(SimCatches, TooMuchSharedMemory) {
   EXPECT_THAT(sim_.RunBroken("fill_shared"), Finds("more shared memory"));
   EXPECT_THAT(sim_.Run("fill_shared"), Succeeds());

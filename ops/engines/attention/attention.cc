@@ -6,6 +6,7 @@
 
 #include "ops/core/launch.h"
 #include "ops/engines/attention/attention_cpu.h"
+#include "ops/engines/attention/attention_gpu.h"
 #include "ops/engines/attention/heads.h"
 #include "ops/engines/attention/past_joiner.h"
 #include "templates/common/attention_args.h"
@@ -43,8 +44,7 @@ class Attention {
       value_ = lowering.output(2);
     }
     if (lowering.target().is_gpu()) {
-      gpu_kernels_ = lowering.AddKernels(
-          AttentionSpec(call, lowering, "gpu/attention.h", {"Attention"}));
+      gpu_.emplace(call, value_.type.shape[kTokenDim], lowering);
     } else {
       cpu_.emplace(call, value_.type.shape[kTokenDim], lowering);
     }
@@ -66,12 +66,8 @@ class Attention {
       SJ_ASSIGN_OR_RETURN(
           uncopied, joiner_->Join(launch, CpuAttention::HasFewRows(args)));
     }
-    if (cpu_) return cpu_->Run(launch, args, uncopied);
-    const int64_t rows = output.count / args.value_size;
-    return launch.Run(
-        gpu_kernels_[0],
-        {std::min(rows, launch.device().max_blocks), kernel::kAttentionThreads},
-        args);
+    return cpu_ ? cpu_->Run(launch, args, uncopied)
+                : gpu_.value().Run(launch, args);
   }
 
  private:
@@ -118,7 +114,7 @@ class Attention {
   bool has_past_;
   std::optional<PastJoiner> joiner_;
   std::optional<CpuAttention> cpu_;
-  KernelSet gpu_kernels_;
+  std::optional<GpuAttention> gpu_;
 };
 
 }  // namespace

@@ -79,18 +79,4 @@ absl::StatusOr<kernel::ConvolutionArgs> Convolution::Prepare(
   return args;
 }
 
-Launcher LowerConvolutionOnGpu(const Call& call, Lowering& lowering) {
-  const Convolution convolution(call, lowering);
-  KernelSpec spec = convolution.Spec("gpu/convolution.h", {"Convolve"});
-  convolution.product.AddEpilogue(lowering.Epilogue(), spec);
-  return [convolution,
-          kernels = lowering.AddKernels(spec)](Launch& launch) -> absl::Status {
-    const int64_t count = launch[convolution.product.output()].count;
-    if (count == 0) return absl::OkStatus();
-    SJ_ASSIGN_OR_RETURN(const kernel::ConvolutionArgs args,
-                        convolution.Prepare(launch));
-    return launch.Run(kernels[0], launch.GridFor(count), args);
-  };
-}
-
 }  // namespace sj

@@ -1,13 +1,29 @@
 // Matrix products on a GPU.
 
 #include <algorithm>
+#include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "ops/engines/product/matmul_geometry.h"
 #include "ops/engines/product/matrix_product.h"
 
 namespace sj {
 namespace {
+
+// The thin kernel takes each row by itself, and a block of it so many positions
+// at a time.
+constexpr int64_t kMostThinGpuRows = 4;
+constexpr int64_t kThinGpuPositions = 256;
+
+// The dims of the left factor whose rows share one right factor. Unlike
+// MatmulArgs::rows, these do not depend on layouts.
+template <typename Size>
+absl::Span<const Size> RowDims(absl::Span<const Size> left, int right_rank) {
+  left.remove_suffix(1);
+  return right_rank <= 2 || left.empty() ? left : left.last(1);
+}
 
 class GpuProduct {
  public:
@@ -16,8 +32,21 @@ class GpuProduct {
   absl::Status operator()(Launch& launch) const;
 
  private:
+  struct Method {
+    KernelSet::Id kernel;
+    int64_t block_rows;
+    int64_t block_columns;
+    int64_t least_part;  // In positions.
+  };
+
+  // The order of a sum depends on this, so it goes by sizes alone, but for a
+  // choice between kernels that add alike.
+  Method Choose(const Launch& launch, const kernel::MatmulArgs& args) const;
+
   MatrixProduct product_;
-  KernelSet kernels_;
+  KernelSet tiled_;
+  std::optional<KernelSet> thin_;
+  std::optional<KernelSet> on_tensor_cores_;
   SizeId workers_;  // How many blocks the work is worth.
   Operand partials_;
   Operand spans_;
@@ -26,21 +55,37 @@ class GpuProduct {
 GpuProduct::GpuProduct(MatrixProduct product, Lowering& lowering)
     : product_(std::move(product)) {
   const Expression epilogue = lowering.Epilogue();
-  const Shape& shape = product_.right.type.shape;
-  kernels_ = lowering.AddKernels(
-      product_
-          .Spec("gpu/product/matmul.h", {"Matmul", "MatmulCombine"}, epilogue)
-          .SetFact("Columns",
-                   lowering.FactOf(shape.size() > 1 ? shape.back() : 1))
-          .SetFact("Depth", lowering.FactOf(product_.left.type.shape.back())));
+  const Shape& left = product_.left.type.shape;
+  const Shape& right = product_.right.type.shape;
+  const auto add = [&](const char* header, std::vector<std::string> names) {
+    return lowering.AddKernels(
+        product_.Spec(header, std::move(names), epilogue)
+            .SetFact("Columns",
+                     lowering.FactOf(right.size() > 1 ? right.back() : 1))
+            .SetFact("Depth", lowering.FactOf(left.back())));
+  };
+  tiled_ = add("gpu/product/matmul.h", {"Matmul", "MatmulCombine"});
+  const bool may_be_thin = std::ranges::all_of(
+      RowDims<Dim>(left, product_.right.type.rank()),
+      [](const Dim& size) { return size.range().min <= kMostThinGpuRows; });
+  if (product_.total == DType::kF32 && !product_.sum && may_be_thin) {
+    thin_ = add("gpu/product/thin.h", {"ThinMatmul"});
+  }
+  if (lowering.target().HasTensorCoresFor(epilogue.value_dtype())) {
+    on_tensor_cores_ = add("gpu/product/tensor_matmul.h",
+                           {"TensorMatmulByRows", "TensorMatmulByColumns"});
+  }
 
   const Dim workers = Min(Max(FloorDiv(product_.Work(), 1 << 16), 1),
                           lowering.concurrency() * 4);
   workers_ = lowering.AddSize(workers);
   constexpr int64_t kSmallBlock = kMatmulSmallSide * kMatmulSmallSide;
-  partials_ = lowering.AddScratch(
-      {product_.total,
-       {workers * Min(product_.output().type.Count(), kSmallBlock)}});
+  const Dim has_parts = Min(
+      workers - 1, Min(FloorDiv(product_.Length(), 2 * kMatmulSmallSide), 1));
+  partials_ =
+      lowering.AddScratch({product_.total,
+                           {has_parts * workers,
+                            Min(product_.output().type.Count(), kSmallBlock)}});
   const Dim long_workers =
       product_.total == DType::kF32
           ? workers *
@@ -49,12 +94,35 @@ GpuProduct::GpuProduct(MatrixProduct product, Lowering& lowering)
   spans_ = lowering.AddScratch({DType::kF64, {long_workers, kSmallBlock}});
 }
 
+GpuProduct::Method GpuProduct::Choose(const Launch& launch,
+                                      const kernel::MatmulArgs& args) const {
+  constexpr int64_t kSide = kernel::kMatmulGpuSide;
+  if (args.length > 0 && args.length <= kernel::kMostFlatLength) {
+    int64_t rows = 1;
+    for (const int64_t size :
+         RowDims(launch[product_.left].shape(), launch[product_.right].rank)) {
+      rows *= size;
+    }
+    if (thin_ && rows <= kMostThinGpuRows && args.depth >= kSide) {
+      return {(*thin_)[0], 1, kSide, kThinGpuPositions};
+    }
+    if (on_tensor_cores_) {
+      const bool by_columns = args.tensors[kernel::kMatmulRight].row == 1;
+      return {(*on_tensor_cores_)[by_columns ? 1 : 0], kernel::kTensorBlockSide,
+              kernel::kTensorBlockSide, 4 * kernel::kTensorTileDepth};
+    }
+  }
+  return {tiled_[kMatmul], kSide, kSide, kMatmulSmallSide};
+}
+
 absl::Status GpuProduct::operator()(Launch& launch) const {
   if (launch[product_.output()].count == 0) return absl::OkStatus();
   kernel::MatmulArgs args = product_.Locate(launch);
+  const Method method = Choose(launch, args);
   args.partials = launch[partials_].data;
   args.spans = launch[spans_].data;
-  args.block_rows = args.block_columns = kernel::kMatmulGpuSide;
+  args.block_rows = method.block_rows;
+  args.block_columns = method.block_columns;
   // As if the whole batch were folded, which depends on layouts.
   const int64_t rows = args.batches * args.rows;
   const int64_t blocks = kernel::CeilDiv(rows, args.block_rows) *
@@ -62,15 +130,15 @@ absl::Status GpuProduct::operator()(Launch& launch) const {
   const int64_t count = rows * args.columns;
   args.parts = std::max<int64_t>(
       std::min({launch[workers_] / blocks, launch[partials_].count / count,
-                args.length / kMatmulSmallSide}),
+                args.length / method.least_part}),
       1);
   int64_t grid = MatmulBlocks(args);
   // Only so many have room for their spans.
   if (launch[spans_].count > 0) grid = std::min(grid, launch[workers_]);
   SJ_RETURN_IF_ERROR(launch.Run(
-      kernels_[kMatmul], launch.GridFor(grid * kernel::kBlockThreads), args));
+      method.kernel, launch.GridFor(grid * kernel::kBlockThreads), args));
   if (args.parts == 1) return absl::OkStatus();
-  return launch.Run(kernels_[kMatmulCombine], launch.GridFor(count), args);
+  return launch.Run(tiled_[kMatmulCombine], launch.GridFor(count), args);
 }
 
 }  // namespace

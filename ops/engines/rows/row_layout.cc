@@ -52,15 +52,15 @@ kernel::Tiling CountRowTiles(kernel::Extent whole, kernel::Extent tile,
 }
 
 // A block's threads, as [outer, those that share a row, inner].
-kernel::Extent ArrangeThreads(kernel::Extent whole) {
+kernel::Extent ArrangeThreads(kernel::Extent whole, int run) {
   constexpr int64_t kCoalesced = 32;
-  constexpr int64_t kLeastForAThread = 4;
+  const int64_t least_for_a_thread = std::max(2 * run, 4);
   const auto power_of_2 = [](int64_t wanted, int64_t most) -> int64_t {
     return std::bit_ceil(static_cast<uint64_t>(std::min(wanted, most)));
   };
   const int64_t inner = power_of_2(whole.inner, kCoalesced);
   const int64_t team =
-      power_of_2(kernel::CeilDiv(whole.length, kLeastForAThread),
+      power_of_2(kernel::CeilDiv(whole.length, least_for_a_thread),
                  kernel::kBlockThreads / inner);
   return {kernel::kBlockThreads / (team * inner), team, inner};
 }
@@ -235,9 +235,9 @@ DimSet DimsToReduceFirst(const RowSpace& space, DimSet dims, RowOrder order) {
 }
 
 kernel::Tiling TileForReduction(const DeviceInfo& device, kernel::Extent whole,
-                                DType total_dtype) {
+                                DType total_dtype, int run) {
   if (device.target.is_gpu()) {
-    const auto [outer, team, inner] = ArrangeThreads(whole);
+    const auto [outer, team, inner] = ArrangeThreads(whole, run);
     return CountRowTiles(whole, {outer, kTermsOfAThread * team, inner}, team);
   }
   // Enough elements to hide what it costs to start a tile.
@@ -258,13 +258,14 @@ int64_t LeastReducedSegment(const Target& target, bool has_inner) {
   if (!target.is_gpu()) return kernel::kReducedLength;
   // The wider a tile is, the shorter.
   return kTermsOfAThread *
-         ArrangeThreads({1, kUnbounded, has_inner ? kUnbounded : 1}).length;
+         ArrangeThreads({1, kUnbounded, has_inner ? kUnbounded : 1}, 1).length;
 }
 
 kernel::Tiling TileForNormalization(const DeviceInfo& device,
-                                    kernel::Extent whole, int64_t held) {
+                                    kernel::Extent whole, int64_t held,
+                                    int run) {
   if (device.target.is_gpu()) {
-    const auto [outer, team, inner] = ArrangeThreads(whole);
+    const auto [outer, team, inner] = ArrangeThreads(whole, run);
     return CountRowTiles(whole, {outer, held, inner}, team);
   }
   if (whole.length < kernel::kShortRow) {

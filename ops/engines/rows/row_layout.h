@@ -78,13 +78,14 @@ bool AreNeighbours(DimSet dims);
 DimSet DimsToReduceFirst(const RowSpace& space, DimSet dims, RowOrder order);
 
 kernel::Tiling TileForReduction(const DeviceInfo& device, kernel::Extent whole,
-                                DType total_dtype);
+                                DType total_dtype, int run);
 // The least length of such a tile that splits its rows.
 int64_t LeastReducedSegment(const Target& target, bool has_inner);
 
 // `held` elements are kernel::kHeldRowBytes.
 kernel::Tiling TileForNormalization(const DeviceInfo& device,
-                                    kernel::Extent whole, int64_t held);
+                                    kernel::Extent whole, int64_t held,
+                                    int run);
 
 }  // namespace sj
 

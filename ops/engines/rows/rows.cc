@@ -70,12 +70,32 @@ void SetRowFacts(const Lowering& lowering, const RowProblem& problem,
   spec.SetFact("Length", length).SetFact("LongInner", long_inner);
 }
 
+// The kRun of a GPU's kernel whose rows may be contiguous. It decides the order
+// of a sum, and so goes by the operator's own input.
+int GpuRunLength(const RowProblem& problem) {
+  return kernel::kPackBytes / std::max(SizeOf(problem.input.type.dtype), 2);
+}
+
+// Whether each whole run of a tensor is an aligned pack, if runs start at
+// multiples of their length.
+bool HasPackedRuns(const kernel::Walk& walk, const TensorView& view, int run) {
+  const auto is_multiple = [run](int64_t number) { return number % run == 0; };
+  if (walk.rank > 1 && !is_multiple(walk.sizes[0])) return false;
+  const int bytes = std::min(run * SizeOf(view.dtype), kernel::kPackBytes);
+  return walk.strides[0] == 0 ||
+         (walk.strides[0] == 1 &&
+          reinterpret_cast<uintptr_t>(view.data) % bytes == 0 &&
+          std::all_of(walk.strides + 1, walk.strides + walk.rank, is_multiple));
+}
+
 // What reductions and normalisations have in common.
 class RowKernels {
  public:
   RowKernels(Lowering& lowering, KernelSpec spec, RowProblem problem,
-             PlainLengths plain)
+             PlainLengths plain, bool has_inner)
       : problem_(std::move(problem)),
+        run_(lowering.target().is_gpu() && !has_inner ? GpuRunLength(problem_)
+                                                      : 1),
         finish_(problem_.parameters),
         output_(lowering.output()) {
     const Expression prologue = lowering.Prologue(problem_.input);
@@ -94,7 +114,9 @@ class RowKernels {
         .SetType("Total", problem_.total_dtype)
         .SetType("Value", epilogue.value_dtype())
         .SetTypes("Parameters", parameters);
-    if (!lowering.target().is_gpu()) {
+    if (lowering.target().is_gpu()) {
+      spec.SetInt("kRun", run_);
+    } else {
       SetRowFacts(lowering, problem_, prologue_, plain, spec);
     }
     prologue.AddTo(spec, "Prologue");
@@ -105,6 +127,7 @@ class RowKernels {
   KernelSet::Id operator[](int i) const { return kernels_[i]; }
   const RowProblem& problem() const { return problem_; }
   const Operand& output() const { return output_; }
+  int run() const { return run_; }
   absl::Span<const Operand> prologue_inputs() const { return prologue_; }
   bool HasWork(const Launch& launch) const { return launch[output_].count > 0; }
 
@@ -125,7 +148,7 @@ class RowKernels {
     args.inputs.Resize(static_cast<int>(prologue_.size() + finish_.size()));
     args.epsilon = problem_.epsilon;
     args.earlier.source.data = args.partials = nullptr;
-    args.transposes = false;
+    args.transposes = args.packs_prologue = args.packs_finish = false;
     args.narrow = std::max(launch[problem_.input].count,
                            launch[output_].count) <= kernel::kInt32Max;
   }
@@ -134,11 +157,14 @@ class RowKernels {
                         const RowSpace& space, kernel::RowArgs& args) const {
     if (layout.whole().length == 0) return;
     kernel::RowInput* input = args.inputs.begin();
+    args.packs_prologue = MayPack(layout);
     for (const Operand& operand : prologue_) {
       input->source = launch.SourceOf(operand);
       layout.BuildWalk(space.sizes,
                        BroadcastStrides(launch[operand], space.rank),
                        input->walk);
+      args.packs_prologue = args.packs_prologue &&
+                            HasPackedRuns(input->walk, launch[operand], run_);
       NoteTransposed((input++)->walk, args);
     }
   }
@@ -148,6 +174,7 @@ class RowKernels {
                       const RowSpace& space, DimSet dropped,
                       kernel::RowArgs& args) const {
     const TensorView& output = launch[output_];
+    args.packs_finish = MayPack(layout);
     const auto build = [&](const TensorView& view, kernel::Walk& walk) {
       const DimArray own = BroadcastStrides(view, output.rank);
       DimArray strides;
@@ -155,6 +182,7 @@ class RowKernels {
         strides[d] = dropped[d] ? 0 : own[next++];
       }
       layout.BuildWalk(space.sizes, strides, walk);
+      args.packs_finish = args.packs_finish && HasPackedRuns(walk, view, run_);
       NoteTransposed(walk, args);
     };
     kernel::RowInput* input = args.inputs.begin() + prologue_.size();
@@ -167,14 +195,15 @@ class RowKernels {
   }
 
   // Runs the first kernel on every tile.
-  absl::Status Run(Launch& launch, const kernel::RowArgs& args) const {
+  absl::Status Run(Launch& launch, const kernel::RowArgs& args,
+                   int shared_bytes = 0) const {
     const int64_t tiles = args.tiling.count();
     if (launch.device().target.is_gpu()) {
       constexpr int64_t kPlenty = kernel::kInt32Max;
-      return launch.Run(
-          kernels_[0],
-          launch.GridFor(std::min(tiles, kPlenty) * kernel::kBlockThreads),
-          args);
+      Geometry grid =
+          launch.GridFor(std::min(tiles, kPlenty) * kernel::kBlockThreads);
+      grid.shared_bytes = shared_bytes;
+      return launch.Run(kernels_[0], grid, args);
     }
     const auto [outer, length, inner] = args.tiling.whole;
     const int64_t elements = outer * std::max<int64_t>(length, 1) * inner;
@@ -183,11 +212,17 @@ class RowKernels {
   }
 
  private:
+  bool MayPack(const RowLayout& layout) const {
+    const kernel::Extent& whole = layout.whole();
+    return run_ > 1 && (whole.outer == 1 || whole.length % run_ == 0);
+  }
+
   static void NoteTransposed(const kernel::Walk& walk, kernel::RowArgs& args) {
     args.transposes |= walk.rank > 1 && std::abs(walk.strides[0]) > 1;
   }
 
   RowProblem problem_;
+  int run_;
   std::vector<Operand> prologue_;
   std::vector<Operand> finish_;
   Operand output_;
@@ -199,16 +234,17 @@ class RowKernels {
 // It then leaves partial totals, which are shorter rows for the next launch.
 class RowReduction {
  public:
-  RowReduction(Lowering& lowering, RowProblem problem)
+  RowReduction(Lowering& lowering, const RowProblem& problem)
       : order_(KindOf(problem.total_dtype) == DTypeKind::kFloat
                    ? RowOrder::kMatters
                    : RowOrder::kFree),
         short_row_(order_ == RowOrder::kMatters ? kernel::kShortFloatReduction
                                                 : kernel::kShortRow),
-        kernels_(lowering, {lowering.Template("reduce_rows.h"), {"ReduceRows"}},
-                 std::move(problem), {short_row_, kernel::kReducedLength}),
-        dims_(kernels_.problem().dims),
+        dims_(problem.dims),
         first_inner_(static_cast<int>(std::bit_width(dims_.to_ulong()))),
+        kernels_(lowering, {lowering.Template("reduce_rows.h"), {"ReduceRows"}},
+                 problem, {short_row_, kernel::kReducedLength},
+                 /*has_inner=*/first_inner_ < problem.input.type.rank()),
         partials_(lowering.AddScratch(PartialsType(lowering.target()))) {}
 
   absl::Status operator()(Launch& launch) const {
@@ -237,7 +273,8 @@ class RowReduction {
         layout.BuildWalk(space.sizes, space.strides, args.earlier.walk);
       }
       const kernel::Extent& whole = layout.whole();
-      args.tiling = TileForReduction(device, whole, partials.dtype);
+      args.tiling =
+          TileForReduction(device, whole, partials.dtype, kernels_.run());
       space = layout.Reduced(space, args.tiling.tiles.length);
       if (row == dims_ && !args.tiling.splits_rows()) {
         kernels_.DescribeFinish(launch, layout, space,
@@ -287,9 +324,9 @@ class RowReduction {
 
   RowOrder order_;
   int64_t short_row_;  // Vectors never run along rows below this length.
-  RowKernels kernels_;
   DimSet dims_;
   int first_inner_;  // On a GPU.
+  RowKernels kernels_;
   Operand partials_;
 };
 
@@ -302,7 +339,8 @@ class RowNormalization {
         kernels_(lowering,
                  {lowering.Template("normalize_rows.h"),
                   {"NormalizeRows", "MergeSegments"}},
-                 std::move(problem), {kernel::kShortRow, held_}),
+                 std::move(problem), {kernel::kShortRow, held_},
+                 /*has_inner=*/false),
         statistics_(lowering.AddScratch(PartialsOfTiles(
             kernels_.problem(), held_, kernel::kStatisticsWidth))) {
     for (const Operand& input : kernels_.prologue_inputs()) {
@@ -319,10 +357,13 @@ class RowNormalization {
     kernels_.StartArgs(launch, args);
     kernels_.DescribePrologue(launch, layout, space, args);
     kernels_.DescribeFinish(launch, layout, space, {}, args);
-    args.tiling = TileForNormalization(launch.device(), whole, held_);
+    args.tiling =
+        TileForNormalization(launch.device(), whole, held_, kernels_.run());
+    const int shared_bytes =
+        launch.device().target.is_gpu() ? HeldBytes(args.tiling) : 0;
     if (args.tiling.splits_rows()) {
       args.partials = launch[statistics_].data;
-      SJ_RETURN_IF_ERROR(kernels_.Run(launch, args));
+      SJ_RETURN_IF_ERROR(kernels_.Run(launch, args, shared_bytes));
       SJ_RETURN_IF_ERROR(launch.Run(kernels_[1],
                                     launch.device().target.is_gpu()
                                         ? launch.GridFor(whole.outer)
@@ -330,10 +371,18 @@ class RowNormalization {
                                     args));
       args.earlier.source.data = std::exchange(args.partials, nullptr);
     }
-    return kernels_.Run(launch, args);
+    return kernels_.Run(launch, args, shared_bytes);
   }
 
  private:
+  // The shared memory in which a GPU's block holds its rows.
+  int HeldBytes(const kernel::Tiling& tiling) const {
+    const int64_t runs = kernel::CeilDiv(std::min(tiling.whole.length, held_),
+                                         tiling.step * kernels_.run());
+    return static_cast<int>(runs) * kernels_.run() * kernel::kBlockThreads *
+           SizeOf(kernels_.problem().total_dtype);
+  }
+
   RowLayout ChooseLayout(const Launch& launch, const RowSpace& space) const {
     const DimSet row = kernels_.problem().dims;
     if (launch.device().target.is_gpu()) {
@@ -358,8 +407,8 @@ class RowNormalization {
 
 }  // namespace
 
-Launcher LowerReduction(RowProblem problem, Lowering& lowering) {
-  return RowReduction(lowering, std::move(problem));
+Launcher LowerReduction(const RowProblem& problem, Lowering& lowering) {
+  return RowReduction(lowering, problem);
 }
 
 Launcher LowerNormalization(RowProblem problem, Lowering& lowering) {

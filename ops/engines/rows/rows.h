@@ -31,7 +31,7 @@ struct RowProblem {
 inline DType WideFloat(DType dtype) { return Promote(dtype, DType::kF32); }
 
 // The result has an element for each row.
-Launcher LowerReduction(RowProblem problem, Lowering& lowering);
+Launcher LowerReduction(const RowProblem& problem, Lowering& lowering);
 // The result has the shape of the input, and may be the very same elements.
 Launcher LowerNormalization(RowProblem problem, Lowering& lowering);
 

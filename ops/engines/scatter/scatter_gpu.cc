@@ -42,6 +42,20 @@ void TakeLine(GpuScatterArgs& args) {
   }
 }
 
+// 0 if a line's updates are so few that to compare each with all the others is
+// quicker than to stage every cell, and else 1.
+Dim IsWorthStaging(const Scatter& scatter) {
+  // Staging moves more bytes for a cell than so many comparisons take time for.
+  constexpr int64_t kComparisonsPerCell = 16;
+  const Dim updates = Min(LineLength(scatter), kernel::kLongRun);
+  const Dim cells = Min(AtLeast1d(scatter.input.type)[scatter.axis],
+                        kernel::kLongRun * kernel::kLongRun);
+  const Dim excess = Max(
+      Max(updates * updates - cells * kComparisonsPerCell, 2 * updates - cells),
+      updates - (kernel::kLongRun - 1));
+  return Min(Max(excess, 0), 1);
+}
+
 class GpuScatter {
  public:
   // `is_used` is 0 in the runs that another GpuScatter serves, and else 1.
@@ -54,7 +68,8 @@ class GpuScatter {
     const bool staged = IsStaged(scatter) || total.dtype != output.dtype;
     const bool count_hits =
         scatter.reduce == Reduce::kMean || (staged && !scatter.include_self);
-    const Dim cells = is_used * output.Count();
+    const Dim is_full = staged ? IsWorthStaging(scatter) : 1;
+    const Dim cells = is_used * is_full * output.Count();
     std::vector<std::string> names;
     const auto add = [&names](const char* name) {
       names.emplace_back(name);
@@ -83,7 +98,7 @@ class GpuScatter {
              (rounds && lowering.target().backend == Backend::kHip);
     if (staged) {
       staging_ = {
-          add("ScatterClear"), add("ScatterFinish"),
+          add("ScatterFew"), add("ScatterClear"), add("ScatterFinish"),
           lowering.AddScratch(total.ArrayOf(cells)),
           count_hits ? lowering.AddScratch({DType::kI64, {cells}}) : Operand()};
     }
@@ -101,6 +116,10 @@ class GpuScatter {
       SJ_RETURN_IF_ERROR(geometry.CopyInput(copier, Failed(launch)));
       return Update(launch, geometry);
     }
+    if (launch[staging_->totals].count == 0) {
+      SJ_RETURN_IF_ERROR(geometry.CopyInput(copier, Failed(launch)));
+      return UpdateFew(launch, geometry, staging_->few);
+    }
     kernel::GpuScatterStageArgs args;
     geometry.StageArgs(/*cells_per_hit=*/1, args);
     args.totals = launch[staging_->totals].data;
@@ -115,6 +134,7 @@ class GpuScatter {
 
  private:
   struct Staging {
+    int few;
     int clear;
     int finish;
     Operand totals;
@@ -123,6 +143,17 @@ class GpuScatter {
 
   uint32_t* Failed(const Launch& launch) const {
     return DataOf<uint32_t>(launch[failed_]);
+  }
+
+  absl::Status UpdateFew(Launch& launch, const ScatterGeometry& geometry,
+                         int kernel) const {
+    GpuScatterArgs args;
+    geometry.GpuUpdateArgs(ScatterGeometry::Cells::kOutput,
+                           /*each_index_once=*/false, args);
+    const auto steps = geometry.StepsAlong(scatter_.axis);
+    args.line = {geometry.line_length(), steps.indices, steps.values};
+    args.failed = Failed(launch);
+    return launch.Run(kernels_[kernel], launch.GridFor(args.nest.count), args);
   }
 
   absl::Status Update(Launch& launch, const ScatterGeometry& geometry) const {

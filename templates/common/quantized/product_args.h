@@ -1,6 +1,6 @@
 // A GPU's quantised product. Its Config: what codes.h lists, the flag kRounds,
-// and Product, Epilogue and Output as in matmul_args.h. The left factor is of
-// the type Product.
+// and Product, Epilogue, Output and Columns as in matmul_args.h. The left
+// factor is of the type Product.
 
 #ifndef SHAPEJIT_TEMPLATES_COMMON_QUANTIZED_PRODUCT_ARGS_H_
 #define SHAPEJIT_TEMPLATES_COMMON_QUANTIZED_PRODUCT_ARGS_H_
@@ -10,6 +10,9 @@
 
 namespace sj::kernel {
 namespace quantized {
+
+// The columns that a block takes together.
+constexpr int kColumnsTogether = 4;
 
 struct ProductArgs {
   SJ_INLINE int64_t spare_bytes() const { return product.spare_bytes(); }

@@ -41,6 +41,11 @@ SJ_INLINE Storage* Shared() {
   return &storage;
 }
 
+SJ_INLINE void* SizedShared() {
+  extern __shared__ uint4 sj_sized_shared[];
+  return sj_sized_shared;
+}
+
 using Word16 = uint4;
 
 template <typename Word, typename T>

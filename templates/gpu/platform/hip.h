@@ -9,8 +9,9 @@
 #define SJ_KERNEL(name)                                                        \
   extern "C" __attribute__((                                                   \
       global, amdgpu_flat_work_group_size(1, sj::kernel::kBlockThreads))) void \
-      sj_##name(const SJ_ARGS_OF(name) args) {                                 \
-    sj::kernel::name<sj::kernel::Config>(args);                                \
+      sj_##name(const SJ_ARGS_OF(name)) {                                      \
+    sj::kernel::name<sj::kernel::Config>(                                      \
+        sj::kernel::platform::KernelArgs<SJ_ARGS_OF(name)>());                 \
   }
 
 namespace sj::kernel {
@@ -47,6 +48,21 @@ SJ_INLINE Storage* Shared() {
 struct alignas(16) Word16 {
   uint32_t x, y, z, w;
 };
+
+SJ_INLINE void* SizedShared() {
+  extern __attribute__((shared)) Word16 sj_sized_shared[];
+  return sj_sized_shared;
+}
+
+// Where a kernel's arguments lie. Reading them there keeps the compiler from
+// copying them to each thread's scratch memory, as it does once their address
+// is taken.
+template <typename Args>
+SJ_INLINE const Args& KernelArgs() {
+  // NOLINTNEXTLINE(google-readability-casting): only this changes address
+  // space.
+  return *(const Args*)__builtin_amdgcn_kernarg_segment_ptr();
+}
 
 template <typename Word, typename T>
 SJ_INLINE Word* Aligned(T* address) {

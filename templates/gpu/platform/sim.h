@@ -51,6 +51,15 @@ SJ_INLINE Storage* Shared() {
   return reinterpret_cast<Storage*>(SharedAddress<Storage>());
 }
 
+SJ_UNSEEN uint64_t SizedSharedAddress() {
+  static char key;
+  return reinterpret_cast<uint64_t>(
+      simulator->Shared(&key, simulator->shared_bytes));
+}
+SJ_INLINE void* SizedShared() {
+  return reinterpret_cast<void*>(SizedSharedAddress());
+}
+
 using Word16 = uint32_t __attribute__((vector_size(16)));
 
 template <typename Word, typename T>

@@ -17,6 +17,7 @@ class SimCalls {
   uint32_t block_threads = 0;
   uint32_t block_index = 0;
   uint32_t block_count = 0;
+  uint32_t shared_bytes = 0;  // Of the launch's Geometry.
 
   // Before each basic block.
   virtual void Step() = 0;
@@ -28,6 +29,8 @@ class SimCalls {
 
   virtual void Barrier(int line) = 0;
   virtual uint32_t ShuffleXor(uint32_t value, int mask) = 0;
+  // The whole warp must call it, with one value.
+  virtual void CheckUniform(uint32_t value) = 0;
   // The block's shared object that `key` stands for.
   virtual void* Shared(const void* key, uint32_t bytes) = 0;
 

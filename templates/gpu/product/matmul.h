@@ -9,8 +9,7 @@
 // Allows 128 registers.
 #define SJ_RESIDENT_BLOCKS 2
 
-#include "templates/common/matmul_args.h"
-#include "templates/gpu/grid.h"
+#include "templates/gpu/product/blocks.h"
 
 namespace sj::kernel {
 
@@ -88,11 +87,6 @@ class TileLoader {
   T fetched_[kThreadSide];
 };
 
-template <typename C>
-SJ_INLINE int64_t ColumnsOf(const MatmulArgs& args) {
-  return Max<int64_t>(C::Columns::Of(args.columns), 1);
-}
-
 // The upper two levels of a thread's sums in f32. Other types need none.
 template <typename Total>
 struct UpperSums {
@@ -154,26 +148,24 @@ class UpperSums<float> {
   Square span_ = {};
 };
 
-// Sums one part of the block whose first element is (top, side). This thread's
-// square starts at (row, column) of the block.
+// This thread's square starts at (row, column) of the block.
 template <typename C, typename Total>
 SJ_INLINE void SumBlock(const MatmulArgs& args, const BatchItem<C>& item,
-                        int64_t part, int64_t top, int64_t side, int row,
-                        int column, Total (&sums)[kThreadSide][kThreadSide]) {
+                        const ProductBlock& block, int row, int column,
+                        Total (&sums)[kThreadSide][kThreadSide]) {
   struct Tiles {
     SharedTile<Total> left;
     SharedTile<Total> right;
   };
   Tiles& tiles = Shared<Tiles>();
-  const int64_t part_length =
-      CeilDiv(args.length, args.parts * kTileDepth) * kTileDepth;
-  const int64_t begin = Min(part * part_length, args.length);
-  const int64_t end = Min(begin + part_length, args.length);
+  const auto [begin, end] = PartRange(args, block, args.length, kTileDepth);
+  const int64_t top = block.top;
+  const int64_t side = block.side;
   using Left = typename C::Left;
   using Right = typename C::Right;
   const Matrices& a = args.tensors[kMatmulLeft];
   const Matrices& b = args.tensors[kMatmulRight];
-  const int64_t depth = Max<int64_t>(C::Depth::Of(args.depth), 1);
+  const int64_t depth = DepthOf<C>(args);
   const int64_t columns = ColumnsOf<C>(args);
   TileLoader<C, Left> left(item.template Element<kMatmulLeft, Left>(0, 0),
                            {a.term, a.column, a.row}, depth, top, args.rows,
@@ -212,51 +204,23 @@ SJ_INLINE void SumBlock(const MatmulArgs& args, const BatchItem<C>& item,
   upper.Finish(args, end - begin, sums);
 }
 
-template <typename C, typename Total, int... kInput>
-SJ_INLINE void StoreResult(const MatmulArgs& args, const BatchItem<C>& item,
-                           int64_t row, int64_t column, Total sum,
-                           Indices<kInput...> /*inputs*/) {
-  *item.Output(row, column) = Finish<C>(
-      args.alpha, args.beta, sum, *item.template Input<kInput>(row, column)...);
-}
-
 template <typename C>
 SJ_INLINE void Matmul(const MatmulArgs& args) {
-  using Total = MatmulTotal<C>;
-  const int64_t columns = ColumnsOf<C>(args);
-  const int64_t across = CeilDiv<int64_t>(columns, kMatmulGpuSide);
-  const int64_t blocks = CeilDiv<int64_t>(args.rows, kMatmulGpuSide) * across;
-  const int64_t count = blocks * args.batches * args.parts;
-  const bool narrow = count <= kInt32Max;
-  const int own_row = ThreadIndex() / kTileDepth * kThreadSide;
-  const int own_column = ThreadIndex() % kTileDepth * kThreadSide;
-#pragma unroll 1
-  for (int64_t index = BlockIndex(); index < count; index += BlockCount()) {
-    const auto [matrix, block] = Divide(narrow, index, blocks);
-    const auto [part, batch] = Divide(narrow, matrix, args.batches);
-    const Division corner = Divide(narrow, block, across);
-    const int64_t top = corner.quotient * kMatmulGpuSide;
-    const int64_t side = corner.remainder * kMatmulGpuSide;
-    const BatchItem<C> item(args, batch);
-    Total sums[kThreadSide][kThreadSide] = {};
-    SumBlock<C>(args, item, part, top, side, own_row, own_column, sums);
+  const int row = ThreadIndex() / kTileDepth * kThreadSide;
+  const int column = ThreadIndex() % kTileDepth * kThreadSide;
+  ForEachBlock<C>(
+      args, kMatmulGpuSide, kMatmulGpuSide, [&](const ProductBlock& block) {
+        const BatchItem<C> item(args, block.batch);
+        MatmulTotal<C> sums[kThreadSide][kThreadSide] = {};
+        SumBlock<C>(args, item, block, row, column, sums);
 #pragma unroll
-    for (int i = 0; i < kThreadSide; ++i) {
+        for (int i = 0; i < kThreadSide; ++i) {
 #pragma unroll
-      for (int j = 0; j < kThreadSide; ++j) {
-        const int64_t row = top + own_row + i;
-        const int64_t column = side + own_column + j;
-        if (row >= args.rows || column >= columns) continue;
-        if (args.parts == 1) {
-          StoreResult(args, item, row, column, sums[i][j], EpilogueInputs<C>());
-        } else {
-          static_cast<Total*>(
-              args.partials)[(matrix * args.rows + row) * columns + column] =
-              sums[i][j];
+          for (int j = 0; j < kThreadSide; ++j) {
+            Deliver(args, item, block, row + i, column + j, sums[i][j]);
+          }
         }
-      }
-    }
-  }
+      });
 }
 
 template <typename C>

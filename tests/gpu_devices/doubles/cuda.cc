@@ -42,6 +42,10 @@ CUresult GetErrorString(CUresult /*error*/, const char** meaning) {
   return CUDA_SUCCESS;
 }
 
+CUresult DriverGetVersion(int* version) {
+  return Do(__func__, [&] { *version = Cuda().scene().driver_version; });
+}
+
 CUresult DeviceGetCount(int* count) {
   return Do(__func__, [&] { *count = Cuda().scene().device_count; });
 }
@@ -53,9 +57,10 @@ CUresult DeviceGetName(char* name, int length, CUdevice device) {
 }
 CUresult DeviceGetAttribute(int* value, CUdevice_attribute attribute,
                             CUdevice device) {
+  const int capability = device == 0 ? Cuda().scene().capability : 120;
   const std::map<CUdevice_attribute, int> values = {
-      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device == 0 ? 9 : 12},
-      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, capability / 10},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability % 10},
       {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, kMaxGrid},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 100 + device},
       {CU_DEVICE_ATTRIBUTE_WARP_SIZE, 32}};
@@ -122,14 +127,14 @@ CUresult LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
                       unsigned grid_z, unsigned block_x, unsigned block_y,
                       unsigned block_z, unsigned shared_bytes, CUstream stream,
                       void** parameters, void** extra) {
-  if (grid_y * grid_z * block_y * block_z != 1 || shared_bytes != 0 ||
-      parameters != nullptr || extra[0] != CU_LAUNCH_PARAM_BUFFER_POINTER ||
+  if (grid_y * grid_z * block_y * block_z != 1 || parameters != nullptr ||
+      extra[0] != CU_LAUNCH_PARAM_BUFFER_POINTER ||
       extra[2] != CU_LAUNCH_PARAM_BUFFER_SIZE ||
       extra[4] != CU_LAUNCH_PARAM_END) {
     return Cu(Cuda().Violation("a malformed launch"));
   }
-  return Cu(Cuda().LaunchKernel(stream, function, grid_x, block_x, extra[1],
-                                *static_cast<size_t*>(extra[3])));
+  return Cu(Cuda().LaunchKernel(stream, function, grid_x, block_x, shared_bytes,
+                                extra[1], *static_cast<size_t*>(extra[3])));
 }
 
 CUresult StreamCreate(CUstream* stream, unsigned flags) {
@@ -169,6 +174,13 @@ CUresult EventRecord(CUevent event, CUstream stream) {
   return Cu(Cuda().Record(stream, event));
 }
 
+CUresult EventQuery(CUevent event) {
+  return Cu(Cuda().Await(event, /*wait=*/false));
+}
+CUresult EventSynchronize(CUevent event) {
+  return Cu(Cuda().Await(event, /*wait=*/true));
+}
+
 // The cast checks the signature against the header's for that version.
 #define SJ_SERVE(name, version) \
   {{"cu" #name, version},       \
@@ -185,9 +197,12 @@ void* AddressOf(const std::string& name, int version) {
       SJ_SERVE(DeviceGetName, 2000),
       SJ_SERVE(DevicePrimaryCtxRelease, 11000),
       SJ_SERVE(DevicePrimaryCtxRetain, 7000),
+      SJ_SERVE(DriverGetVersion, 2020),
       SJ_SERVE(EventCreate, 2000),
       SJ_SERVE(EventDestroy, 4000),
+      SJ_SERVE(EventQuery, 2000),
       SJ_SERVE(EventRecord, 2000),
+      SJ_SERVE(EventSynchronize, 2000),
       SJ_SERVE(GetErrorName, 6000),
       SJ_SERVE(GetErrorString, 6000),
       SJ_SERVE(Init, 2000),
@@ -217,6 +232,22 @@ void* AddressOf(const std::string& name, int version) {
 
 }  // namespace
 }  // namespace fake
+
+// For tests in Python, which play the host program with one graph.
+#pragma GCC visibility push(default)
+extern "C" {
+
+static fake::Graph last_graph;
+
+void BeginCapture(void* stream) { fake::Cuda().BeginCapture(stream); }
+void EndCapture(void* stream) {
+  last_graph = fake::Cuda().EndCapture(stream).value_or(fake::Graph());
+}
+void Replay(void* stream) { fake::Cuda().Replay(last_graph, stream); }
+size_t CountViolations() { return fake::Cuda().scene().violations.size(); }
+
+}  // extern "C"
+#pragma GCC visibility pop
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 CUresult cuGetProcAddress(const char* name, void** address, int version,

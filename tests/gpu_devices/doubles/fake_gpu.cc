@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -65,8 +66,14 @@ std::optional<Graph> Gpu::EndCapture(void* stream) {
 }
 
 void Gpu::Replay(const Graph& graph, void* stream) {
-  Graph& queue = queues_[objects_.at(stream).context];
-  queue.insert(queue.end(), graph.begin(), graph.end());
+  for (Queued queued : graph) {
+    for (const void* used : queued.uses) {
+      if (!objects_.contains(used))
+        Violation("a graph uses what has been released");
+    }
+    queued.serial = next_serial_++;
+    queues_[stream].push_back(std::move(queued));
+  }
 }
 
 std::vector<std::string> Gpu::Reset() {
@@ -145,25 +152,43 @@ Result Gpu::Remove(const std::string& type, void* handle) {
   const Object* object = Find(type, handle);
   if (object == nullptr) return kInvalidValue;
   if (object->hosts) return Violation("the host's " + type + " is destroyed");
+  for (const auto& [stream, queue] : queues_) {
+    for (const Queued& queued : queue) {
+      if (std::ranges::count(queued.uses, handle) > 0) {
+        return Violation(type + " is released under queued work");
+      }
+    }
+  }
   objects_.erase(handle);
   return kSuccess;
 }
 
-Result Gpu::Enqueue(void* stream, Work work) {
-  Graph* queue = &queues_[current()];
-  if (stream != nullptr) {
-    Object* object = Find("stream", stream);
-    if (object == nullptr) return kInvalidValue;
-    if (object->capture) queue = &*object->capture;
+Result Gpu::Enqueue(void* stream, Work work,
+                    const std::vector<const void*>& addresses,
+                    const void* module) {
+  Queued queued = {std::move(work), {}, next_serial_++};
+  if (module != nullptr) queued.uses.push_back(module);
+  for (const void* address : addresses) {
+    const Object* memory = MemoryAt(address, 0);
+    if (memory != nullptr) queued.uses.push_back(memory->memory.data());
   }
-  queue->push_back(std::move(work));
+  Object* object = stream == nullptr ? nullptr : Find("stream", stream);
+  if (stream != nullptr && object == nullptr) return kInvalidValue;
+  if (object != nullptr && object->capture) {
+    object->capture->push_back(std::move(queued));
+  } else {
+    queues_[QueueOf(stream)].push_back(std::move(queued));
+  }
   return kSuccess;
 }
 
-Result Gpu::Drain() {
+Result Gpu::Drain(Place place) {
   if (scene_.stuck) return Violation("a wait that would never end");
   Result& error = current()->sticky_error;
-  for (const Work& work : std::exchange(queues_[current()], {})) {
+  std::deque<Queued>& queue = queues_[place.queue];
+  while (!queue.empty() && queue.front().serial <= place.serial) {
+    const Work work = std::move(queue.front().work);
+    queue.pop_front();
     if (error == kSuccess) error = work();
   }
   return error;
@@ -200,17 +225,15 @@ Result Gpu::Allocate(size_t bytes, void** data) {
 }
 
 Result Gpu::Free(void* data) {
-  return Call(__func__, Kind::kUnsafe, [&] {
-    Drain();
-    return Remove("memory", data);
-  });
+  return Call(__func__, Kind::kUnsafe, [&] { return Remove("memory", data); });
 }
 
 Result Gpu::LoadModule(const void* image, void** module) {
   return Call(__func__, Kind::kUnsafe, [&] {
     KernelTable kernels =
         ReadImage(image, vendor_ == Vendor::kCuda ? EM_CUDA : EM_AMDGPU);
-    if (kernels.empty()) return kInvalidImage;
+    if (kernels.empty() || CudaReleaseOf(image) > scene_.driver_version / 1000)
+      return kInvalidImage;
     Add("module", module).kernels = std::move(kernels);
     return kSuccess;
   });
@@ -228,10 +251,8 @@ Result Gpu::FindFunction(void* module, const char* name, void** function) {
 }
 
 Result Gpu::UnloadModule(void* module) {
-  return Call(__func__, Kind::kUnsafe, [&] {
-    Drain();
-    return Remove("module", module);
-  });
+  return Call(__func__, Kind::kUnsafe,
+              [&] { return Remove("module", module); });
 }
 
 Result Gpu::CreateStream(bool blocking, void** stream) {
@@ -279,7 +300,7 @@ Result Gpu::Synchronize(void* stream, bool wait) {
       object->invalidated = true;
       return Violation("a wait for a stream that is being captured");
     }
-    return scene_.stuck && !wait ? kNotReady : Drain();
+    return scene_.stuck && !wait ? kNotReady : Drain({QueueOf(stream)});
   });
 }
 
@@ -288,30 +309,36 @@ Result Gpu::Copy(void* stream, void* to, const void* from, size_t bytes) {
     if (MemoryAt(to, bytes) == nullptr && MemoryAt(from, bytes) == nullptr) {
       return Violation("a copy that touches no device memory");
     }
-    return Enqueue(stream, [=] {
-      std::memcpy(to, from, bytes);
-      return kSuccess;
-    });
+    return Enqueue(stream,
+                   [=] {
+                     std::memcpy(to, from, bytes);
+                     return kSuccess;
+                   },
+                   {to, from});
   });
 }
 
 Result Gpu::Fill(void* stream, void* to, int byte, size_t bytes) {
   return Call(__func__, Kind::kOrdered, [&] {
     if (MemoryAt(to, bytes) == nullptr) return Violation("a fill of the host");
-    return Enqueue(stream, [=] {
-      std::memset(to, byte, bytes);
-      return kSuccess;
-    });
+    return Enqueue(stream,
+                   [=] {
+                     std::memset(to, byte, bytes);
+                     return kSuccess;
+                   },
+                   {to});
   });
 }
 
 Result Gpu::LaunchKernel(void* stream, void* function, uint32_t blocks,
-                         uint32_t threads, const void* args, size_t bytes) {
+                         uint32_t threads, uint32_t shared_bytes,
+                         const void* args, size_t bytes) {
   return Call(__func__, Kind::kOrdered, [&] {
     const auto& [module, name] = functions_.at(function);
     const Object* object = Find("module", module);
     if (object == nullptr) return kInvalidValue;
     if (blocks == 0 || blocks > kMaxGrid || threads == 0 || threads > 1024 ||
+        shared_bytes > 48 << 10 ||
         (vendor_ == Vendor::kHip && uint64_t{blocks} * threads > UINT32_MAX)) {
       return Violation(name + " has a grid outside the limits");
     }
@@ -321,12 +348,16 @@ Result Gpu::LaunchKernel(void* stream, void* function, uint32_t blocks,
     }
     const auto* first = static_cast<const std::byte*>(args);
     const Launch launch = {
-        name, blocks, threads, {first, first + bytes}, stream};
+        name, blocks, threads, shared_bytes, {first, first + bytes}, stream};
     scene_.launches.push_back(launch);
-    return Enqueue(stream, [this, launch, owner = module] {
-      if (Find("module", owner) == nullptr) return kIllegalAddress;
+    // Any word of the arguments may be an address.
+    std::vector<const void*> words(bytes / sizeof(void*));
+    std::memcpy(static_cast<void*>(words.data()), args,
+                words.size() * sizeof(void*));
+    const auto run = [this, launch] {
       return scene_.run_kernel ? scene_.run_kernel(launch) : kSuccess;
-    });
+    };
+    return Enqueue(stream, run, words, module);
   });
 }
 
@@ -341,18 +372,36 @@ Result Gpu::DestroyEvent(void* event) {
   return Call(__func__, Kind::kOrdered, [&] { return Remove("event", event); });
 }
 
-// One queue holds all of a context's work, so events have nothing to order, and
-// are only logged.
 Result Gpu::Record(void* stream, void* event) {
   return Call(__func__, Kind::kOrdered, [&] {
-    if (Find("event", event) == nullptr) return kInvalidValue;
+    Object* object = Find("event", event);
+    if (object == nullptr) return kInvalidValue;
     scene_.event_streams.push_back(stream);
+    object->recorded = {QueueOf(stream), next_serial_};
     return Enqueue(stream, [] { return kSuccess; });
   });
 }
 
 Result Gpu::Wait(void* stream, void* event) {
-  return Call(__func__, Kind::kOrdered, [&] { return Record(stream, event); });
+  return Call(__func__, Kind::kOrdered, [&] {
+    const Object* object = Find("event", event);
+    if (object == nullptr) return kInvalidValue;
+    scene_.event_streams.push_back(stream);
+    return Enqueue(stream,
+                   [this, place = object->recorded] { return Drain(place); });
+  });
+}
+
+Result Gpu::Await(void* event, bool wait) {
+  return Call(__func__, Kind::kUnsafe, [&] {
+    const Object* object = Find("event", event);
+    if (object == nullptr) return kInvalidValue;
+    if (wait) return Drain(object->recorded);
+    const std::deque<Queued>& queue = queues_[object->recorded.queue];
+    return queue.empty() || queue.front().serial > object->recorded.serial
+               ? kSuccess
+               : kNotReady;
+  });
 }
 
 }  // namespace fake

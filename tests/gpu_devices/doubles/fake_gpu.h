@@ -1,8 +1,8 @@
 // The core of the doubles of libcuda and libamdhip64: a machine with two GPUs,
 // which writes down every breach of the drivers' contracts.
 //
-// Device memory is host memory. Work is done only once it is waited for, and a
-// kernel does what the test says.
+// Device memory is host memory. A stream's work is done only once that stream
+// is waited for, and a kernel does what the test says.
 
 #ifndef SHAPEJIT_TESTS_GPU_DEVICES_DOUBLES_FAKE_GPU_H_
 #define SHAPEJIT_TESTS_GPU_DEVICES_DOUBLES_FAKE_GPU_H_
@@ -12,6 +12,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -61,16 +62,26 @@ struct Launch {
   std::string kernel;
   uint32_t blocks = 0;
   uint32_t threads = 0;
+  uint32_t shared_bytes = 0;
   std::vector<std::byte> args;
   void* stream = nullptr;
 };
 
 using Work = std::function<Result()>;
-using Graph = std::vector<Work>;
+
+struct Queued {
+  Work work;
+  // The memory and the module that it needs.
+  std::vector<const void*> uses;
+  uint64_t serial = 0;
+};
+using Graph = std::vector<Queued>;
 
 // What a test sets and reads. It does so while no other thread calls.
 struct Scene {
   int device_count = kDevices;
+  int driver_version = 13000;               // CUDA's.
+  int capability = 90;                      // Of the first CUDA device.
   std::string missing_symbol;               // For cuGetProcAddress.
   std::map<std::string, Result> fail_once;  // By the name of a Gpu method.
   bool stuck = false;                       // Queued work makes no progress.
@@ -129,13 +140,23 @@ class Gpu {
   Result Copy(void* stream, void* to, const void* from, size_t bytes);
   Result Fill(void* stream, void* to, int byte, size_t bytes);
   Result LaunchKernel(void* stream, void* function, uint32_t blocks,
-                      uint32_t threads, const void* args, size_t bytes);
+                      uint32_t threads, uint32_t shared_bytes, const void* args,
+                      size_t bytes);
   Result CreateEvent(void** event);
   Result DestroyEvent(void* event);
   Result Record(void* stream, void* event);
   Result Wait(void* stream, void* event);
+  Result Await(void* event, bool wait);
 
  private:
+  // A stream, or for the null stream its context.
+  using Queue = const void*;
+  // The work of a queue up to a serial number.
+  struct Place {
+    Queue queue = nullptr;
+    uint64_t serial = UINT64_MAX;
+  };
+
   // Anything that has a handle.
   struct Object {
     const char* type = "";
@@ -146,6 +167,7 @@ class Gpu {
     std::optional<Graph> capture;
     bool invalidated = false;
     Id id = 0;
+    Place recorded;  // Of an event.
   };
 
   explicit Gpu(Vendor vendor) : vendor_(vendor) {}
@@ -153,8 +175,11 @@ class Gpu {
   Object& Add(const char* type, void** handle);
   Object* Find(const std::string& type, void* handle);
   Result Remove(const std::string& type, void* handle);
-  Result Enqueue(void* stream, Work work);
-  Result Drain();
+  Queue QueueOf(void* stream) { return stream != nullptr ? stream : current(); }
+  Result Enqueue(void* stream, Work work,
+                 const std::vector<const void*>& addresses = {},
+                 const void* module = nullptr);
+  Result Drain(Place place);
   const Object* MemoryAt(const void* data, size_t bytes);
 
   const Vendor vendor_;
@@ -166,8 +191,8 @@ class Gpu {
   uintptr_t next_handle_ = 16;
   // Each function's module and name.
   std::map<void*, std::pair<void*, std::string>> functions_;
-  // The work of all of a context's streams, in one of the orders allowed.
-  std::map<Context*, Graph> queues_;
+  std::map<Queue, std::deque<Queued>> queues_;
+  uint64_t next_serial_ = 1;
 };
 
 }  // namespace fake

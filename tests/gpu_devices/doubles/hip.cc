@@ -1,6 +1,12 @@
 // A double of libamdhip64. hip.map gives its symbols their versions.
 
 #include <hip/hip_runtime_api.h>
+#if HIP_VERSION_MAJOR >= 6
+#include <hip/hip_deprecated.h>
+#undef hipGetDeviceProperties
+#undef hipDeviceProp_t
+using hipDeviceProp_t = hipDeviceProp_tR0000;
+#endif
 
 #include <cstdio>
 #include <utility>
@@ -43,7 +49,9 @@ hipError_t hipGetDeviceCount(int* count) {
   *count = Hip().scene().device_count;
   return Remember(Hip().Init());
 }
-hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
+// As release 5 had it, which later ones still export.
+extern "C" [[gnu::visibility("default")]] hipError_t hipGetDeviceProperties(
+    hipDeviceProp_t* properties, int device) {
   return Do(__func__, [&] {
     *properties = {};
     std::snprintf(properties->name, sizeof(properties->name), "Fake %d",
@@ -100,14 +108,14 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x,
                                  unsigned block_z, unsigned shared_bytes,
                                  hipStream_t stream, void** parameters,
                                  void** extra) {
-  if (grid_y * grid_z * block_y * block_z != 1 || shared_bytes != 0 ||
-      parameters != nullptr || extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER ||
+  if (grid_y * grid_z * block_y * block_z != 1 || parameters != nullptr ||
+      extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER ||
       extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE ||
       extra[4] != HIP_LAUNCH_PARAM_END) {
     return Remember(Hip().Violation("a malformed launch"));
   }
   return Remember(Hip().LaunchKernel(stream, function, grid_x, block_x,
-                                     extra[1],
+                                     shared_bytes, extra[1],
                                      *static_cast<size_t*>(extra[3])));
 }
 
@@ -154,6 +162,13 @@ hipError_t hipEventDestroy(hipEvent_t event) {
 }
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   return Remember(Hip().Record(stream, event));
+}
+
+hipError_t hipEventQuery(hipEvent_t event) {
+  return Remember(Hip().Await(event, /*wait=*/false));
+}
+hipError_t hipEventSynchronize(hipEvent_t event) {
+  return Remember(Hip().Await(event, /*wait=*/true));
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <sstream>
+#include <string_view>
 
 namespace fake {
 namespace {
@@ -62,11 +63,36 @@ KernelTable ReadElf(const char* bytes, int machine) {
   return kernels;
 }
 
+KernelTable ReadPtx(const std::string& text) {
+  constexpr std::string_view kEntry = ".entry ";
+  KernelTable kernels;
+  for (size_t at = 0; (at = text.find(kEntry, at)) != std::string::npos;) {
+    at += kEntry.size();
+    kernels[text.substr(at, text.find('(', at) - at)] =
+        std::stoul(text.substr(text.find('[', at) + 1, 9));
+  }
+  return kernels;
+}
+
 }  // namespace
+
+int CudaReleaseOf(const void* image) {
+  const char* bytes = static_cast<const char*>(image);
+  // A cubin's notes come before its table of sections.
+  const std::string_view text(bytes, std::strncmp(bytes, ELFMAG, SELFMAG) == 0
+                                         ? ReadAt<Elf64_Ehdr>(bytes, 0).e_shoff
+                                         : std::strlen(bytes));
+  constexpr std::string_view kMark = "tools, release ";
+  const size_t at = text.find(kMark);
+  return at == std::string_view::npos
+             ? 0
+             : std::stoi(std::string(text.substr(at + kMark.size(), 2)));
+}
 
 KernelTable ReadImage(const void* image, int machine) {
   const char* bytes = static_cast<const char*>(image);
   if (std::strncmp(bytes, ELFMAG, SELFMAG) == 0) return ReadElf(bytes, machine);
+  if (std::strstr(bytes, "\n.target sm_") != nullptr) return ReadPtx(bytes);
   std::istringstream words(bytes);
   std::string word;
   KernelTable kernels;

@@ -43,6 +43,19 @@ Case RandomScatter(Random& random, DType dtype, const Shape& cells,
                        include_self);
 }
 
+TEST(ScatterReduce, TakesAFewUpdatesIntoALongAxis) {
+  Random random(31);
+  for (const auto& [dtype, reduce] :
+       {std::pair(kF16, "sum"), {kI32, "mean"}, {kU8, "amax"}}) {
+    for (const bool include_self : {true, false}) {
+      const Case test = RandomScatter(random, dtype, {19, 5}, 9, include_self,
+                                      reduce, include_self);
+      ExpectEager(test);
+      ExpectInPlace(test, "input");
+    }
+  }
+}
+
 TEST(ScatterReduce, SumsABincountInOnePreparedProgram) {
   Program program;
   const Value counts = program.Call(

@@ -218,6 +218,20 @@ TEST(Matmul, CutsALongContractionIntoParts) {
               {Layout::kPadded});
 }
 
+// Tensor cores take these, in aligned runs where the layout has them.
+TEST(Matmul, CrossesTheEdgesOfNarrowFloatsBlocks) {
+  Random random(17);
+  for (const DType dtype : Sweep({kF16, kBF16})) {
+    for (const auto& [input, other] : FactorShapes{{{136, 40}, {40, 136}},
+                                                   {{2, 19, 77}, {2, 77, 35}},
+                                                   {{17, 1000}, {1000, 24}},
+                                                   {{1, 1000}, {1000, 72}}}) {
+      ExpectEager(RandomMatmul(random, dtype, input, other),
+                  {Layout::kContiguous, Layout::kTransposed});
+    }
+  }
+}
+
 TEST(Matmul, FollowsTheRulesForMemory) {
   Random random(9);
   ExpectOverlapRules(RandomMatmul(random, kF32, {3, 4, 2}, {3, 2, 5}));

@@ -137,6 +137,36 @@ TEST(Attention, ReadsNarrowCaches) {
   }
 }
 
+// Tensor cores take these. They round each weight, and then the result, which
+// is an average of values below 1.
+TEST(Attention, TakesManyNarrowQueries) {
+  for (const DType dtype : Sweep({kF16, kBF16})) {
+    const auto expect = [&](Attending test) {
+      test.query = test.query.Cast(dtype);
+      Case rounded = test.Test();
+      rounded.tolerance.absolute = dtype == kF16 ? 0x1p-10 : 0x1p-7;
+      ExpectEager(rounded, {Layout::kContiguous, Layout::kTransposed});
+    };
+    Attending wide({1, 2, 67, 128}, 1, 70, dtype);
+    wide.is_causal = true;
+    wide.window = 40;
+    wide.past = -2;
+    expect(wide);
+
+    Attending odd({2, 1, 17, 21}, 1, 45, dtype);
+    odd.value = Random(2).Fractions(dtype, {2, 1, 45, 35});
+    odd.lengths = Vector(kI32, {45, 33});
+    odd.value.Set(odd.value.size() - 1, kNan);
+    odd.mask = Random(4).Among(kF32, {17, 45}, {0, 6, -kInf});
+    odd.softcap = 0.5;
+    expect(odd);
+  }
+}
+
+TEST(Attention, TakesHeadsOfAnyWidth) {
+  Attending({1, 1, 2, 301}, 1, 9).Expect();
+}
+
 TEST(Attention, DividesALongCacheAmongThreads) {
   Attending({1, 3, 1, 64}, 1, 1100).Expect();
 }

@@ -198,6 +198,21 @@ TEST(Convolution, SumsNarrowFloatsWideAndRoundsOnce) {
   }
 }
 
+// Tensor cores take these.
+TEST(Convolution, TakesNarrowFloatsInWideGroups) {
+  for (const DType dtype : Sweep({kF16, kBF16})) {
+    for (const Geometry& geometry :
+         {kGeometries[1],
+          kGeometries[8],
+          {.input = {2, 40, 9, 8},
+           .weight = {9, 40, 2, 2},
+           .padding = {1, 0, 0, 1}},
+          {.input = {1, 16, 3, 3}, .weight = {131, 16, 1, 1}}}) {
+      ExpectEager(Convolution(geometry, dtype), {Layout::kContiguous});
+    }
+  }
+}
+
 TEST(Convolution, OfNothingIsItsBias) {
   ExpectEager(Convolution({.input = {1, 0, 2, 2}, .weight = {3, 0, 1, 1}}),
               {Layout::kContiguous});

@@ -70,6 +70,22 @@ TEST(QuantizedMatmul, SumsSeveralStretchesAndRoundsOnce) {
   }
 }
 
+// Only the first of a block's activations is large, and the others round to 0.
+TEST(QuantizedMatmul, RoundsBlocksOfAnyLengthTogether) {
+  for (const int64_t block_size : {128, 2048}) {
+    const QuantizedWeights weights({.block_size = block_size}, 3, 2100);
+    Array rounded(kF32, {2100});
+    Array input(kF32, {2100}, {0.25});
+    for (int64_t k = 0; k < 2100; k += block_size) {
+      rounded.Set(k, 127);
+      input.Set(k, 127);
+    }
+    Case test = QuantizedMatmul(rounded, weights, "int8");
+    test.call.arguments[0].second = input;
+    ExpectEager(test, {Layout::kContiguous});
+  }
+}
+
 // No narrow sum may overflow.
 TEST(QuantizedMatmul, TakesTheLargestCodesWithTheLargestActivations) {
   for (const WeightKind& kind : {kWeightKinds[0], kWeightKinds[1]}) {

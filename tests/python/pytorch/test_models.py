@@ -33,13 +33,15 @@ def test_a_convolutional_network():
 
 
 @pytest.mark.parametrize("cache", ["dynamic", "static"])
-def test_a_decoder_generates_the_same_tokens(cache):
+def test_a_decoder_generates_the_same_tokens(cache, place):
     torch.manual_seed(0)
     config = transformers.LlamaConfig(**SIZES, num_key_value_heads=2, vocab_size=100)
-    model = transformers.LlamaForCausalLM(config).eval()
+    prompt = place(tokens(1, 9))
+    model = transformers.LlamaForCausalLM(config).eval().to(prompt.device)
     settings = {"max_new_tokens": 8, "do_sample": False, "cache_implementation": cache}
-    expected = model.generate(tokens(1, 9), **settings)
+    settings["disable_compile"] = True  # On a GPU it would use Inductor by itself.
+    expected = model.generate(prompt, **settings)
     model.forward = compiled(model.forward)
     with torch.profiler.profile() as profile:
-        assert torch.equal(model.generate(tokens(1, 9), **settings), expected)
+        assert torch.equal(model.generate(prompt, **settings), expected)
     assert [event.name for event in profile.events()].count("shapejit") == 8

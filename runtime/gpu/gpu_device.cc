@@ -221,8 +221,12 @@ class GpuDevice final : public Device {
     void* stream = nullptr;
     SJ_RETURN_IF_ERROR(driver.CreateStream(stream));
     const absl::Cleanup destroy = [&] { driver.DestroyStream(stream); };
+    Releaser::Source source(releaser_, stream);
     SJ_RETURN_IF_ERROR(driver.Fill(stream, slab.data(), 0, slab.size()));
-    SJ_RETURN_IF_ERROR(driver.Synchronize(stream));
+    if (absl::Status status = driver.Synchronize(stream); !status.ok()) {
+      source.NoteWork();
+      return status;
+    }
     record_slabs_.push_back(std::move(slab));
     return absl::OkStatus();
   }

@@ -39,6 +39,8 @@ constexpr int kMaxRank = 8;
 constexpr int kBlockThreads = 256;
 // The widest access that a GPU thread makes.
 constexpr int kPackBytes = 16;
+// So many narrow floats fill it.
+constexpr int kRunLength = 8;
 
 template <typename A, typename B>
 constexpr bool kSame = false;

@@ -24,8 +24,10 @@ namespace sj::kernel {
 
 // The side of a GPU's blocks.
 constexpr int kMatmulGpuSide = 64;
-// The same on tensor cores, and the positions that they take at a time.
+// The same on tensor cores, their threads, and the positions that they take at
+// a time.
 constexpr int kTensorBlockSide = 128;
+constexpr int kTensorThreads = 128;
 constexpr int kTensorTileDepth = 32;
 // The longest contraction for tensor cores, and for a GPU's product of one row.
 // Their sums have fewer levels.

@@ -8,9 +8,6 @@
 
 namespace sj::kernel {
 
-// As many narrow floats as one access moves.
-constexpr int kRunLength = 8;
-
 template <int kCount, typename T>
 SJ_INLINE bool IsPack(const T* first, int64_t stride, int64_t count) {
   return count >= kCount && stride == 1 &&
@@ -35,6 +32,13 @@ class Run {
       if (i < count) pack[i] = first[i * stride];
     }
     run.words_ = BitCast<Words>(pack);
+    return run;
+  }
+
+  // For one that is known to be a pack, or else gives zeros.
+  static SJ_INLINE Run ReadPack(const T* first, bool exists) {
+    Run run = {};
+    if (exists) run.words_ = LoadWords<kCount>(first);
     return run;
   }
 

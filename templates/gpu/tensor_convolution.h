@@ -5,8 +5,8 @@
 #ifndef SHAPEJIT_TEMPLATES_GPU_TENSOR_CONVOLUTION_H_
 #define SHAPEJIT_TEMPLATES_GPU_TENSOR_CONVOLUTION_H_
 
-// Allows 128 registers.
-#define SJ_RESIDENT_BLOCKS 2
+// Allows every register. Two of these smaller blocks are still resident.
+#define SJ_RESIDENT_BLOCKS 1
 
 #include "templates/common/convolution_args.h"
 #include "templates/gpu/product/blocks.h"
@@ -57,42 +57,27 @@ SJ_INLINE void TensorConvolve(const ConvolutionArgs& args) {
     const uint32_t first_column = group * columns + side;
     TensorBlock<T, true> sums(pixels - top, columns - side);
 
-    struct Pixel {
-      uint32_t image;
-      uint32_t y;
-      uint32_t x;
-    } own[kRunsOfThread];
-#pragma unroll
-    for (int i = 0; i < kRunsOfThread; ++i) {
-      const uint32_t pixel = top + RunPlace<true>(i).line;
-      own[i] = {pixel / width / height, pixel / width % height, pixel % width};
-    }
-    const auto read_input = [&](int i, int tap, int first) {
-      const RunPlace<true> place(i);
+    const auto locate_pixel = [&](int line, int tap) -> const T* {
+      const uint32_t pixel = top + line;
       const auto taps_across = static_cast<int>(across.taps);
-      const int64_t y =
-          SourceOf(down, shape.transposed, own[i].y, tap / taps_across);
+      const int64_t y = SourceOf(down, shape.transposed, pixel / width % height,
+                                 tap / taps_across);
       const int64_t x =
-          SourceOf(across, shape.transposed, own[i].x, tap % taps_across);
-      const bool exists = place.line < sums.rows() && y >= 0 && x >= 0;
-      const int64_t pixel = (own[i].image * down.size + y) * across.size + x;
-      const int channel = first + place.step;
-      return Run<T>::Read(static_cast<const T*>(args.input) +
-                              (pixel * shape.groups + group) * channels +
-                              channel,
-                          1, exists ? channels - channel : 0);
+          SourceOf(across, shape.transposed, pixel % width, tap % taps_across);
+      if (line >= sums.rows() || y < 0 || x < 0) return nullptr;
+      const int64_t source =
+          (pixel / width / height * down.size + y) * across.size + x;
+      return static_cast<const T*>(args.input) +
+             (source * shape.groups + group) * channels;
     };
-    const auto read_filters = [&](int i, int tap, int first) {
-      const RunPlace<true> place(i);
-      const int channel = first + place.step;
-      return Run<T>::Read(
-          static_cast<const T*>(args.arranged) +
-              (int64_t{first_column + place.line} * taps + tap) * channels +
-              channel,
-          1, place.line < sums.columns() ? channels - channel : 0);
+    const auto locate_filter = [&](int line, int tap) -> const T* {
+      if (line >= sums.columns()) return nullptr;
+      return static_cast<const T*>(args.arranged) +
+             (int64_t{first_column + line} * taps + tap) * channels;
     };
     sums.Add(channels, 0, taps * CeilDiv(channels, kTensorTileDepth),
-             read_input, read_filters);
+             ReaderOf<T, true, false>(1, locate_pixel),
+             ReaderOf<T, true, false>(1, locate_filter));
     sums.Unload([&](int row, int column, float sum) {
       const uint32_t pixel = top + row;
       StoreResult(args.results, BatchItem<C>(args.results, pixel / width),

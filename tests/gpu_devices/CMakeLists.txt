@@ -57,6 +57,6 @@ set_target_properties(fake_old_hip PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${doubles
 shapejit_add_test(gpu_devices shapejit shapejit_runtime fake_gpu)
 add_dependencies(gpu_devices_test fake_cuda fake_hip fake_old_hip shapejit_workers)
 target_compile_definitions(gpu_devices_test PRIVATE
-  SJ_HIP="$<TARGET_FILE:fake_hip>" SJ_OLD_HIP="$<TARGET_FILE:fake_old_hip>")
+  SJ_HIP_DOUBLE="$<TARGET_FILE:fake_hip>" SJ_OLD_HIP_DOUBLE="$<TARGET_FILE:fake_old_hip>")
 set_tests_properties(gpu_devices PROPERTIES
   ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${doubles})

@@ -291,9 +291,11 @@ TEST(CudaDevices, StateTheOldestGpu) {
 TEST(HipDevices, UseTheHostsRuntimeEvenIfItIsOlderThanOurHeaders) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto child = [] {
-    const bool opens =
-        dlopen(SJ_OLD_HIP, RTLD_NOW) != nullptr && OpenDevice("hip:0", {}).ok();
-    _exit(opens && dlopen(SJ_HIP, RTLD_NOW | RTLD_NOLOAD) == nullptr ? 0 : 1);
+    const bool opens = dlopen(SJ_OLD_HIP_DOUBLE, RTLD_NOW) != nullptr &&
+                       OpenDevice("hip:0", {}).ok();
+    _exit(opens && dlopen(SJ_HIP_DOUBLE, RTLD_NOW | RTLD_NOLOAD) == nullptr
+              ? 0
+              : 1);
   };
   EXPECT_EXIT(child(), testing::ExitedWithCode(0), "");
 }

@@ -123,7 +123,7 @@ TEST(Gfx942, NoKernelUsesScratchMemory) {
     // In the code object's notes, which are MessagePack.
     const std::vector<absl::string_view> pieces =
         absl::StrSplit(reply.binary, ".private_segment_fixed_size");
-    ASSERT_GT(pieces.size(), 1) << stub << reply.log;
+    EXPECT_GT(pieces.size(), 1) << stub << reply.log;
     for (const absl::string_view piece : absl::MakeSpan(pieces).subspan(1)) {
       EXPECT_EQ(piece.front(), 0) << stub;
     }
@@ -207,8 +207,9 @@ TEST(Sm90, NormsHaveLittleSharedMemoryBesidesWhatALaunchAsksFor) {
 TEST(Sm90, NarrowProductsAndNoOthersRunOnTensorCores) {
   SJ_SKIP_WITHOUT_COMPILER(TargetNamed("cuda:sm_90"));
   std::set<std::string> used;
-  for (const char* name : {"TensorMatmulByRows", "TensorMatmulByColumns",
-                           "TensorConvolve", "AttendOnTensorCores"}) {
+  for (const char* name :
+       {"TensorMatmul", "TensorMatmulByRows", "TensorMatmulByColumns",
+        "TensorConvolve", "AttendOnTensorCores"}) {
     for (const auto& [stub, ptx] : PtxOf(name)) {
       EXPECT_THAT(LoopsOf(ptx), HasSubstr("wmma.mma")) << stub;
       for (const std::string& word :

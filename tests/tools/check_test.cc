@@ -23,8 +23,9 @@ void Plant(const fs::path& cache, absl::string_view name,
            absl::string_view header, absl::string_view right,
            absl::string_view wrong) {
   const Target target = MakeSimDevice(kSimProfiles[0])->info().target;
-  const Program program = Must(
-      std::ranges::find(CasesToCompare(), name, &CheckCase::name)->ToProgram());
+  const absl::Span<const CheckCase> cases = CasesToCompare();
+  const Program program =
+      Must(std::ranges::find(cases, name, &CheckCase::name)->ToProgram());
   WorkerPool workers;
   for (const auto& [spec, purpose] : Must(KernelsFor(program, {}, target))) {
     const KernelJob job = Must(KernelJob::For(spec, target, purpose));
@@ -46,7 +47,7 @@ TEST(CheckCommand, FailsOnAPlantedFault) {
   const ScopedVariable folder("SHAPEJIT_CACHE_DIR", cache.path());
   // The last position of each sum is lost.
   Plant(cache.path(), "product/f16-odd", "gpu/product/tensor_matmul.h",
-        "steps = depth - step", "steps = depth - 1 - step");
+        "left.Read(steps,", "left.Read(steps - 1,");
   const CommandResult result = RunCommand(
       {SJ_CLI, "check", "--device", "sim", "product/f16-odd", "index/gather"});
   EXPECT_EQ(result.status, 1);

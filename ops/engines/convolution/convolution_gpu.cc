@@ -60,8 +60,10 @@ class GpuConvolution {
     const int64_t blocks = shape.groups *
                            kernel::CeilDiv(count / shape.columns, kSide) *
                            kernel::CeilDiv(shape.ColumnsInGroup(), kSide);
-    return launch.Run((*on_tensor_cores_)[1],
-                      launch.GridFor(blocks * kernel::kBlockThreads), args);
+    return launch.Run(
+        (*on_tensor_cores_)[1],
+        {std::min(blocks, launch.device().max_blocks), kernel::kTensorThreads},
+        args);
   }
 
  private:

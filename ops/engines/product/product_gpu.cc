@@ -25,6 +25,33 @@ absl::Span<const Size> RowDims(absl::Span<const Size> left, int right_rank) {
   return right_rank <= 2 || left.empty() ? left : left.last(1);
 }
 
+// In the order of their KernelSpec.
+enum TensorKernel : uint8_t { kForAnyLayout, kByRows, kByColumns };
+
+// Whether lines of `length` elements, `along` apart, are whole packs.
+bool HasPackedLines(const kernel::Matrices& factor, int64_t batch_rank,
+                    int64_t length, int64_t along, int64_t across) {
+  const auto is_multiple = [](int64_t number) {
+    return number % kernel::kRunLength == 0;
+  };
+  return along == 1 &&
+         reinterpret_cast<uintptr_t>(factor.data) % kernel::kPackBytes == 0 &&
+         is_multiple(length) && is_multiple(across) &&
+         is_multiple(factor.term) &&
+         std::all_of(factor.batch, factor.batch + batch_rank, is_multiple);
+}
+
+TensorKernel TensorKernelFor(const kernel::MatmulArgs& args) {
+  const kernel::Matrices& a = args.tensors[kernel::kMatmulLeft];
+  const kernel::Matrices& b = args.tensors[kernel::kMatmulRight];
+  const int64_t rank = args.batch_rank;
+  if (!HasPackedLines(a, rank, args.depth, a.column, a.row))
+    return kForAnyLayout;
+  if (HasPackedLines(b, rank, args.depth, b.row, b.column)) return kByColumns;
+  return HasPackedLines(b, rank, args.columns, b.column, b.row) ? kByRows
+                                                                : kForAnyLayout;
+}
+
 class GpuProduct {
  public:
   GpuProduct(MatrixProduct product, Lowering& lowering);
@@ -37,6 +64,7 @@ class GpuProduct {
     int64_t block_rows;
     int64_t block_columns;
     int64_t least_part;  // In positions.
+    int threads = kernel::kBlockThreads;
   };
 
   // The order of a sum depends on this, so it goes by sizes alone, but for a
@@ -72,8 +100,9 @@ GpuProduct::GpuProduct(MatrixProduct product, Lowering& lowering)
     thin_ = add("gpu/product/thin.h", {"ThinMatmul"});
   }
   if (lowering.target().HasTensorCoresFor(epilogue.value_dtype())) {
-    on_tensor_cores_ = add("gpu/product/tensor_matmul.h",
-                           {"TensorMatmulByRows", "TensorMatmulByColumns"});
+    on_tensor_cores_ =
+        add("gpu/product/tensor_matmul.h",
+            {"TensorMatmul", "TensorMatmulByRows", "TensorMatmulByColumns"});
   }
 
   const Dim workers = Min(Max(FloorDiv(product_.Work(), 1 << 16), 1),
@@ -107,9 +136,9 @@ GpuProduct::Method GpuProduct::Choose(const Launch& launch,
       return {(*thin_)[0], 1, kSide, kThinGpuPositions};
     }
     if (on_tensor_cores_) {
-      const bool by_columns = args.tensors[kernel::kMatmulRight].row == 1;
-      return {(*on_tensor_cores_)[by_columns ? 1 : 0], kernel::kTensorBlockSide,
-              kernel::kTensorBlockSide, 4 * kernel::kTensorTileDepth};
+      return {(*on_tensor_cores_)[TensorKernelFor(args)],
+              kernel::kTensorBlockSide, kernel::kTensorBlockSide,
+              4 * kernel::kTensorTileDepth, kernel::kTensorThreads};
     }
   }
   return {tiled_[kMatmul], kSide, kSide, kMatmulSmallSide};
@@ -136,7 +165,8 @@ absl::Status GpuProduct::operator()(Launch& launch) const {
   // Only so many have room for their spans.
   if (launch[spans_].count > 0) grid = std::min(grid, launch[workers_]);
   SJ_RETURN_IF_ERROR(launch.Run(
-      method.kernel, launch.GridFor(grid * kernel::kBlockThreads), args));
+      method.kernel,
+      {std::min(grid, launch.device().max_blocks), method.threads}, args));
   if (args.parts == 1) return absl::OkStatus();
   return launch.Run(tiled_[kMatmulCombine], launch.GridFor(count), args);
 }

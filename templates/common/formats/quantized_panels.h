@@ -27,7 +27,7 @@ constexpr int64_t kByColumn = 0;
 
 // Products take so many positions at a time. A run lies within a block, and a
 // block that is a whole row is padded to whole runs.
-SJ_INLINE constexpr int RunLength(int64_t block_size) {
+constexpr int RunLength(int64_t block_size) {
   return block_size == 16 ? 16 : 32;
 }
 

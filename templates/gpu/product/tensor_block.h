@@ -16,23 +16,74 @@ namespace sj::kernel {
 
 // Each thread moves so many runs of each tile.
 constexpr int kRunsOfThread =
-    kTensorBlockSide * kTensorTileDepth / (kBlockThreads * kRunLength);
+    kTensorBlockSide * kTensorTileDepth / (kTensorThreads * kRunLength);
 
 // Where in a tile one of this thread's runs starts. A line is a row of the left
 // factor or a column of the right one.
 template <bool kAlongDepth>
 struct RunPlace {
-  SJ_INLINE explicit RunPlace(int run) {
+  SJ_INLINE explicit RunPlace(int run, uint32_t thread = ThreadIndex()) {
     constexpr int kRuns =
         (kAlongDepth ? kTensorTileDepth : kTensorBlockSide) / kRunLength;
-    const int number = run * kBlockThreads + ThreadIndex();
-    (kAlongDepth ? step : line) = number % kRuns * kRunLength;
-    (kAlongDepth ? line : step) = number / kRuns;
+    (kAlongDepth ? step : line) = thread % kRuns * kRunLength;
+    (kAlongDepth ? line : step) =
+        thread / kRuns + run * (kTensorThreads / kRuns);
   }
 
   int line;
   int step;
 };
+
+// This thread's runs of one tile of a factor after another. locate(line, term)
+// gives where a line's steps start, or null for a line of zeros. Steps are
+// `stride` apart. kPacks promises that each run is a pack or is past the depth.
+template <typename T, bool kAlongDepth, bool kPacks, typename Locate>
+class RunReader {
+ public:
+  static_assert(kAlongDepth || kPacks);
+  using Runs = Run<T>[kRunsOfThread];
+
+  SJ_INLINE RunReader(int64_t stride, Locate locate)
+      : stride_(stride), locate_(locate) {}
+
+  SJ_INLINE void Seek(int term, int step) {
+    // Or the compiler would keep parts of each address in registers, for the
+    // next term.
+    uint32_t thread = ThreadIndex();
+    asm volatile("" : "+r"(thread));
+    existing_ = 0;
+#pragma unroll
+    for (int i = 0; i < kRunsOfThread; ++i) {
+      const RunPlace<kAlongDepth> place(i, thread);
+      const T* const line = locate_(place.line, term);
+      if (line != nullptr) existing_ |= 1 << i;
+      next_[i] = line + (step + place.step) * stride_;
+    }
+  }
+
+  // The term has so many steps from this tile on.
+  SJ_INLINE void Read(int steps, Runs& runs) {
+#pragma unroll
+    for (int i = 0; i < kRunsOfThread; ++i) {
+      const int count =
+          (existing_ >> i & 1) != 0 ? steps - RunPlace<kAlongDepth>(i).step : 0;
+      runs[i] = kPacks ? Run<T>::ReadPack(next_[i], count > 0)
+                       : Run<T>::Read(next_[i], stride_, count);
+      next_[i] += kTensorTileDepth * stride_;
+    }
+  }
+
+ private:
+  int64_t stride_;
+  Locate locate_;
+  const T* next_[kRunsOfThread];
+  int existing_;  // A bit for each run.
+};
+
+template <typename T, bool kAlongDepth, bool kPacks, typename Locate>
+SJ_INLINE auto ReaderOf(int64_t stride, Locate locate) {
+  return RunReader<T, kAlongDepth, kPacks, Locate>(stride, locate);
+}
 
 // A tile in shared memory. The padding spreads a square over the banks.
 template <typename T, bool kAlongDepth>
@@ -72,38 +123,41 @@ class TensorBlock {
   SJ_INLINE int columns() const { return columns_; }
 
   // Adds the tiles from `first` up to `end`, where a term has `depth` steps.
-  // read(i, term, step) gives this thread's i-th Run of the tile that starts
-  // there.
-  template <typename ReadLeft, typename ReadRight>
-  SJ_INLINE void Add(int depth, int first, int end, ReadLeft read_left,
-                     ReadRight read_right) {
+  // The factors are RunReaders.
+  template <typename Left, typename Right>
+  SJ_INLINE void Add(int depth, int first, int end, Left left, Right right) {
     const int tiles_of_term = CeilDiv(depth, kTensorTileDepth);
     int term = first / tiles_of_term;
-    int step = first % tiles_of_term * kTensorTileDepth;
-    decltype(read_left(0, 0, 0)) left[kRunsOfThread];
-    decltype(read_right(0, 0, 0)) right[kRunsOfThread];
+    int steps = depth - first % tiles_of_term * kTensorTileDepth;
+    left.Seek(term, depth - steps);
+    right.Seek(term, depth - steps);
+    typename Left::Runs left_runs;
+    typename Right::Runs right_runs;
     // Each turn fetches one tile, and multiplies the one before.
 #pragma unroll 1
-    for (int tile = first; tile <= end; ++tile) {
-      Tiles& tiles = memory().buffers[tile & 1];
-      if (tile > first) {
-        tiles.left.Take(left);
-        tiles.right.Take(right);
+    for (int to_fetch = end - first, turn = 0; turn <= to_fetch; ++turn) {
+      Tiles& tiles = memory().buffers[turn & 1];
+      if (turn > 0) {
+        tiles.left.Take(left_runs);
+        tiles.right.Take(right_runs);
       }
       Barrier();
-      if (tile < end) {
-#pragma unroll
-        for (int i = 0; i < kRunsOfThread; ++i) {
-          left[i] = read_left(i, term, step);
-          right[i] = read_right(i, term, step);
+      if (turn < to_fetch) {
+        if (steps <= 0) {
+          steps = depth;
+          left.Seek(++term, 0);
+          right.Seek(term, 0);
         }
-        step += kTensorTileDepth;
-        if (step >= depth) {
-          step = 0;
-          ++term;
-        }
+        left.Read(steps, left_runs);
+        right.Read(steps, right_runs);
+        steps -= kTensorTileDepth;
       }
-      if (tile > first && warp_column() < columns_) Multiply(tiles);
+      if (turn == 0 || warp_column() >= columns_ || RowOf(0) >= rows_) continue;
+      if (rows_ > kTensorBlockSide / 2) {
+        Multiply<kFragmentsDown>(tiles);
+      } else {
+        Multiply<kFragmentsDown / 2>(tiles);
+      }
     }
   }
 
@@ -129,7 +183,7 @@ class TensorBlock {
       const int count = column < columns_ ? Min(rows_ - top, +kStagedRows) : 0;
 #pragma unroll 1
       for (int row = ThreadIndex() / kTensorBlockSide; row < count;
-           row += kBlockThreads / kTensorBlockSide) {
+           row += kTensorThreads / kTensorBlockSide) {
         take(top + row, column, staged[row][column]);
       }
     }
@@ -137,8 +191,8 @@ class TensorBlock {
 
  private:
   // The warps are a grid. Those above each other take turns at the rows.
-  static constexpr int kWarpsAcross = 4;
-  static constexpr int kWarpsDown = kBlockThreads / kWarpSize / kWarpsAcross;
+  static constexpr int kWarpsAcross = 2;
+  static constexpr int kWarpsDown = kTensorThreads / kWarpSize / kWarpsAcross;
   static constexpr int kFragmentsAcross =
       kTensorBlockSide / kFragmentSide / kWarpsAcross;
   static constexpr int kFragmentsDown =
@@ -168,6 +222,7 @@ class TensorBlock {
            kFragmentSide;
   }
 
+  template <int kDown>
   SJ_INLINE void Multiply(Tiles& tiles) {
 #pragma unroll
     for (int step = 0; step < kTensorTileDepth; step += kFragmentSide) {
@@ -179,8 +234,7 @@ class TensorBlock {
                       RightTile::kPitch);
       }
 #pragma unroll
-      for (int i = 0; i < kFragmentsDown; ++i) {
-        if (RowOf(i) >= rows_) break;
+      for (int i = 0; i < kDown; ++i) {
         Fragment<T, Factor::kLeftByRows> left;
         left.Load(tiles.left.At(RowOf(i), step), LeftTile::kPitch);
 #pragma unroll

@@ -4,15 +4,15 @@
 #ifndef SHAPEJIT_TEMPLATES_GPU_PRODUCT_TENSOR_MATMUL_H_
 #define SHAPEJIT_TEMPLATES_GPU_PRODUCT_TENSOR_MATMUL_H_
 
-// Allows 128 registers.
-#define SJ_RESIDENT_BLOCKS 2
+// Allows every register. Two of these smaller blocks are still resident.
+#define SJ_RESIDENT_BLOCKS 1
 
 #include "templates/gpu/product/blocks.h"
 #include "templates/gpu/product/tensor_block.h"
 
 namespace sj::kernel {
 
-template <typename C, bool kAlongDepth>
+template <typename C, bool kAlongDepth, bool kPacks>
 SJ_INLINE void MultiplyOnTensorCores(const MatmulArgs& args) {
   using Left = typename C::Left;
   using Right = typename C::Right;
@@ -34,41 +34,40 @@ SJ_INLINE void MultiplyOnTensorCores(const MatmulArgs& args) {
         const PartRange part(args, block, tiles, 1);
         sums.Add(
             depth, static_cast<int>(part.begin), static_cast<int>(part.end),
-            [&](int i, int term, int first) {
-              const RunPlace<true> place(i);
-              const int step = first + place.step;
-              return Run<Left>::Read(
-                  left + term * a.term + place.line * a.row + step * a.column,
-                  a.column, place.line < sums.rows() ? depth - step : 0);
-            },
-            [&](int i, int term, int first) {
-              const RunPlace<kAlongDepth> place(i);
-              const int step = first + place.step;
-              const int steps = depth - step;
-              const int lines = sums.columns() - place.line;
-              return Run<Right>::Read(
-                  right + term * b.term + step * b.row + place.line * b.column,
-                  kAlongDepth ? b.row : b.column,
-                  Min(steps, lines) <= 0 ? 0
-                  : kAlongDepth          ? steps
-                                         : lines);
-            });
+            ReaderOf<Left, true, kPacks>(kPacks ? 1 : a.column,
+                                         [&](int line, int term) {
+                                           return line < sums.rows()
+                                                      ? left + term * a.term +
+                                                            line * a.row
+                                                      : nullptr;
+                                         }),
+            ReaderOf<Right, kAlongDepth, kPacks>(
+                kPacks && kAlongDepth ? 1 : b.row, [&](int line, int term) {
+                  return line < sums.columns()
+                             ? right + term * b.term + line * b.column
+                             : nullptr;
+                }));
         sums.Unload([&](int row, int column, float sum) {
           Deliver(args, item, block, row, column, sum);
         });
       });
 }
 
-// These two are right for any strides, and fast if the right factor's rows, or
-// its columns, are contiguous.
+// All three add in the same order. The last two need the left factor's rows,
+// and the right one's rows or columns, to be whole packs.
+template <typename C>
+SJ_INLINE void TensorMatmul(const MatmulArgs& args) {
+  MultiplyOnTensorCores<C, /*kAlongDepth=*/true, /*kPacks=*/false>(args);
+}
+
 template <typename C>
 SJ_INLINE void TensorMatmulByRows(const MatmulArgs& args) {
-  MultiplyOnTensorCores<C, false>(args);
+  MultiplyOnTensorCores<C, /*kAlongDepth=*/false, /*kPacks=*/true>(args);
 }
 
 template <typename C>
 SJ_INLINE void TensorMatmulByColumns(const MatmulArgs& args) {
-  MultiplyOnTensorCores<C, true>(args);
+  MultiplyOnTensorCores<C, /*kAlongDepth=*/true, /*kPacks=*/true>(args);
 }
 
 }  // namespace sj::kernel

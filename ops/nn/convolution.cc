@@ -259,7 +259,8 @@ std::vector<Op> Define() {
       {.name = "convolution",
        .summary = "A convolution over 1 or 2 spatial dims, as conv1d, conv2d "
                   "and their transposes give it. It is summed in f32 or wider, "
-                  "and rounded once. Padding is zeros, which may or may not "
+                  "and rounded once. Padding is zeros, as are the gaps between "
+                  "a transposed one's inputs. They may or may not "
                   "make NaN of a weight that is not finite.",
        .params = ParamsWith(
            kFloatDTypes,

@@ -211,14 +211,13 @@ void* Run::Allocate(const sj_tensor& wanted, size_t bytes,
 }
 
 nb::object Run::Finish(sj_error* error, bool as_tuple) {
-  if (allocation_failure_) {
-    sj_error_destroy(error);
-    std::rethrow_exception(allocation_failure_);
-  }
-  CheckAfterWarnings(error);
-  // The other libraries may next read a result, or reuse an input's memory.
+  Owned<sj_error, sj_error_destroy> owned(error);
+  // The other libraries may next read a result, or reuse an input's memory. A
+  // run that fails may have queued work too.
   for (sj_stream* stream : other_streams_)
     device_->Order(options_.stream, stream);
+  if (allocation_failure_) std::rethrow_exception(allocation_failure_);
+  CheckAfterWarnings(owned.release());
   if (!as_tuple) return results_.front().Take(*framework_);
   nb::list all;
   for (Result& result : results_) all.append(result.Take(*framework_));

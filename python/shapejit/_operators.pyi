@@ -321,7 +321,8 @@ def attention(
 
     Result: [B,H,S,E], in the dtype of query. A row that sees no key is 0. A value
     that is NaN or infinite may reach rows from which its key is hidden, unless
-    lengths hides it. The number of threads changes no bit.
+    lengths hides it. The number of threads changes no bit. On tensor cores, the
+    weights are rounded to f16 or bf16 before they multiply values of that dtype.
 
     Errors: A length outside 0..T is an index error, unless the result is empty.
 
@@ -583,8 +584,9 @@ def convolution(
     device: object = None,
 ) -> _Array:
     r"""A convolution over 1 or 2 spatial dims, as conv1d, conv2d and their transposes
-    give it. It is summed in f32 or wider, and rounded once. Padding is zeros, which
-    may or may not make NaN of a weight that is not finite.
+    give it. It is summed in f32 or wider, and rounded once. Padding is zeros, as
+    are the gaps between a transposed one's inputs. They may or may not make NaN of
+    a weight that is not finite.
 
     - `input`: a tensor (f16 bf16 f32 f64). [N,C], then 1 or 2 spatial dims.
     - `weight`: a tensor (f16 bf16 f32 f64). [O,C/groups], or if transposed

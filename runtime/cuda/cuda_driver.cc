@@ -27,9 +27,7 @@ namespace {
   X(DriverGetVersion, 2020)         \
   X(EventCreate, 2000)              \
   X(EventDestroy, 4000)             \
-  X(EventQuery, 2000)               \
   X(EventRecord, 2000)              \
-  X(EventSynchronize, 2000)         \
   X(GetErrorName, 6000)             \
   X(GetErrorString, 6000)           \
   X(Init, 2000)                     \
@@ -256,15 +254,6 @@ class CudaDriver final : public GpuDriver {
   }
   absl::Status Wait(void* stream, void* event) override {
     return Call(api_.StreamWaitEvent, AsStream(stream), AsEvent(event), 0);
-  }
-  absl::StatusOr<bool> IsReached(void* event) override {
-    const CUresult result = api_.EventQuery.call(AsEvent(event));
-    if (result == CUDA_ERROR_NOT_READY) return false;
-    SJ_RETURN_IF_ERROR(Check(api_.EventQuery.name, result));
-    return true;
-  }
-  absl::Status Await(void* event) override {
-    return Call(api_.EventSynchronize, AsEvent(event));
   }
 
  private:

@@ -89,9 +89,6 @@ class GpuDriver {
   virtual void DestroyEvent(void* event) = 0;
   virtual absl::Status Record(void* stream, void* event) = 0;
   virtual absl::Status Wait(void* stream, void* event) = 0;
-  // Not for an event that was last recorded during a capture.
-  virtual absl::StatusOr<bool> IsReached(void* event) = 0;
-  virtual absl::Status Await(void* event) = 0;
 };
 
 // These find the library and its functions, and start nothing. The error says

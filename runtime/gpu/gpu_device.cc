@@ -86,7 +86,7 @@ class GpuDevice final : public Device {
 
   ~GpuDevice() override {
     default_stream_.reset();
-    releaser_.AfterQueuedWork(nullptr);
+    releaser_.Close();
     record_slabs_.clear();
     if (lifetime_.Check().ok()) driver_->Close();
   }
@@ -223,10 +223,9 @@ class GpuDevice final : public Device {
     const absl::Cleanup destroy = [&] { driver.DestroyStream(stream); };
     Releaser::Source source(releaser_, stream);
     SJ_RETURN_IF_ERROR(driver.Fill(stream, slab.data(), 0, slab.size()));
-    if (absl::Status status = driver.Synchronize(stream); !status.ok()) {
-      source.NoteWork();
-      return status;
-    }
+    source.NoteWork();
+    SJ_RETURN_IF_ERROR(driver.Synchronize(stream));
+    source.Settle(source.queued());
     record_slabs_.push_back(std::move(slab));
     return absl::OkStatus();
   }

@@ -108,9 +108,11 @@ absl::StatusOr<kernel::Fault> GpuStream::Synchronize(
                  ": cannot wait for a stream during a graph's capture");
   }
   kernel::Fault fault = {};
+  const uint64_t queued = source_.queued();
   const absl::Status status = access_.Perform([&](GpuDriver& driver) {
     SJ_RETURN_IF_ERROR(timeout ? AwaitIdle(driver, *timeout)
                                : driver.Synchronize(native_.handle));
+    source_.Settle(queued);
     return TakeFault(driver, fault);
   });
   if (status.ok()) return fault;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+
 namespace sj {
 
 Releaser::Source::Source(Releaser& releaser, void* stream)
@@ -13,13 +15,12 @@ Releaser::Source::Source(Releaser& releaser, void* stream)
 void Releaser::Source::End() {
   if (!releaser_.access_.IsUsable()) return;
   const std::lock_guard lock(releaser_.mutex_);
-  if (releaser_.sources_.erase(this) == 0 || !has_unmarked_work_) return;
-  releaser_.access_
-      .Perform([this](GpuDriver& driver) {
-        if (releaser_.Mark(driver, *this)) releaser_.ForgetReachedMarks(driver);
-        return absl::OkStatus();
-      })
-      .IgnoreError();
+  if (releaser_.sources_.erase(this) == 0) return;
+  const auto follow = [this](GpuDriver& driver) {
+    releaser_.Follow(driver, *this);
+    return absl::OkStatus();
+  };
+  releaser_.access_.Perform(follow).IgnoreError();
 }
 
 void Releaser::AfterQueuedWork(Release release) {
@@ -28,15 +29,11 @@ void Releaser::AfterQueuedWork(Release release) {
     if (release) due_.push_back(std::move(release));
     std::unique_lock lock(mutex_);
     for (Source* source : sources_) {
-      if (!Mark(driver, *source)) return absl::OkStatus();
+      if (!Follow(driver, *source)) return absl::OkStatus();
     }
-    const std::vector<void*> marks = std::exchange(marks_, {});
+    void* const follower = follower_;
     lock.unlock();
-    for (void* event : marks) {
-      // A context that has failed runs nothing more.
-      driver.Await(event).IgnoreError();
-      driver.DestroyEvent(event);
-    }
+    if (follower != nullptr) SJ_RETURN_IF_ERROR(driver.Synchronize(follower));
     for (const Release& each : std::exchange(due_, {})) each(driver);
     return absl::OkStatus();
   };
@@ -44,28 +41,32 @@ void Releaser::AfterQueuedWork(Release release) {
   access_.Perform(wait_and_release).IgnoreError();
 }
 
-bool Releaser::Mark(GpuDriver& driver, Source& source) {
-  if (!source.has_unmarked_work_.exchange(false)) return true;
-  void* event = nullptr;
-  // Another thread may begin a capture between the first two calls.
-  if (!driver.IsCapturing(source.stream_) && driver.CreateEvent(event).ok()) {
-    if (driver.Record(source.stream_, event).ok() &&
-        !driver.IsCapturing(source.stream_)) {
-      marks_.push_back(event);
-      return true;
-    }
-    driver.DestroyEvent(event);
-  }
-  source.NoteWork();
-  return false;
+void Releaser::Close() {
+  AfterQueuedWork(nullptr);
+  if (follower_ == nullptr) return;
+  access_.Release(&GpuDriver::DestroyStream, std::exchange(follower_, nullptr));
 }
 
-void Releaser::ForgetReachedMarks(GpuDriver& driver) {
-  std::erase_if(marks_, [&driver](void* event) {
-    if (!driver.IsReached(event).value_or(true)) return false;
-    driver.DestroyEvent(event);
-    return true;
-  });
+bool Releaser::Follow(GpuDriver& driver, Source& source) {
+  const uint64_t queued = source.queued_;
+  if (source.settled_ == queued) return true;
+  void* event = nullptr;
+  if (driver.IsCapturing(source.stream_) ||
+      (follower_ == nullptr && !driver.CreateStream(follower_).ok()) ||
+      !driver.CreateEvent(event).ok()) {
+    return false;
+  }
+  const absl::Cleanup destroy = [&] { driver.DestroyEvent(event); };
+  // A stream that takes no event is gone or has failed, and must not hold up
+  // every release from now on.
+  const bool is_recorded = driver.Record(source.stream_, event).ok();
+  // Another thread may have begun a capture meanwhile.
+  if (is_recorded && (driver.IsCapturing(source.stream_) ||
+                      !driver.Wait(follower_, event).ok())) {
+    return false;
+  }
+  source.Settle(queued);
+  return true;
 }
 
 }  // namespace sj

@@ -1,11 +1,14 @@
 // Neither vendor promises that freeing memory or unloading a module waits for
 // the work that uses it, and to wait for a whole device would spoil the host's
-// captures. So we wait for just our own work, by events.
+// captures. So a stream of our own follows the work that we have queued, and we
+// wait for that. An event would not do: in HIP, to wait for one looks at its
+// stream, which by then may be gone or being captured.
 
 #ifndef SHAPEJIT_RUNTIME_GPU_RELEASER_H_
 #define SHAPEJIT_RUNTIME_GPU_RELEASER_H_
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
 #include <mutex>
 #include <set>
@@ -31,16 +34,18 @@ class Releaser {
     void End();
 
     // Call after queuing anything.
-    void NoteWork() {
-      has_unmarked_work_.store(true, std::memory_order_release);
-    }
+    void NoteWork() { ++queued_; }
+    uint64_t queued() const { return queued_; }
+    // So much of the work needs no more following.
+    void Settle(uint64_t queued) { settled_ = queued; }
 
    private:
     friend class Releaser;
 
     Releaser& releaser_;
     void* const stream_;
-    std::atomic<bool> has_unmarked_work_ = false;
+    std::atomic<uint64_t> queued_ = 0;
+    std::atomic<uint64_t> settled_ = 0;
   };
 
   using Release = std::function<void(GpuDriver&)>;
@@ -52,21 +57,23 @@ class Releaser {
   // to the next call.
   void AfterQueuedWork(Release release);
 
+  // Waits for all work once no source is left. Later releases come at once.
+  void Close();
+
  private:
-  // Records an event after the source's work, and says whether it could. With
-  // the mutex.
-  bool Mark(GpuDriver& driver, Source& source);
-  void ForgetReachedMarks(GpuDriver& driver);
+  // Makes the follower wait for the source's work, and says whether it could.
+  // With the mutex.
+  bool Follow(GpuDriver& driver, Source& source);
 
   const DriverAccess access_;
-  // Held through a wait, so that no release overtakes one that took the marks.
+  // Held through a wait. Both mutexes are taken only where the driver is
+  // usable, and so never in a forked child.
   std::mutex releasing_;
   std::vector<Release> due_;
 
-  // Both are taken only inside `access_`, and so never in a forked child.
   std::mutex mutex_;
   std::set<Source*> sources_;
-  std::vector<void*> marks_;
+  void* follower_ = nullptr;  // Made at its first use.
 };
 
 }  // namespace sj

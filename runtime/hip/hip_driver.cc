@@ -35,9 +35,7 @@ using HipProperties = hipDeviceProp_tR0000;
 #define SJ_HIP_FUNCTIONS(X)           \
   X(EventCreateWithFlags, "hip_4.2")  \
   X(EventDestroy, "hip_4.2")          \
-  X(EventQuery, "hip_4.2")            \
   X(EventRecord, "hip_4.2")           \
-  X(EventSynchronize, "hip_4.2")      \
   X(Free, "hip_4.2")                  \
   X(GetDevice, "hip_4.2")             \
   X(GetDeviceCount, "hip_4.2")        \
@@ -242,15 +240,6 @@ class HipDriver final : public GpuDriver {
   }
   absl::Status Wait(void* stream, void* event) override {
     return Call(api_.StreamWaitEvent, AsStream(stream), AsEvent(event), 0);
-  }
-  absl::StatusOr<bool> IsReached(void* event) override {
-    const hipError_t result = Try(api_.EventQuery, AsEvent(event));
-    if (result == hipErrorNotReady) return false;
-    SJ_RETURN_IF_ERROR(Check(api_.EventQuery.name, result));
-    return true;
-  }
-  absl::Status Await(void* event) override {
-    return Call(api_.EventSynchronize, AsEvent(event));
   }
 
  private:

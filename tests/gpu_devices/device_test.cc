@@ -261,7 +261,7 @@ TEST_P(GpuDevices, WaitForTheirOwnWorkBeforeTheyFreeOrUnload) {
   SJ_EXPECT_OK(rig.Launch(*Must(rig.device->WrapStream(native)), 6));
   scene().unsafe_calls.clear();
   rig.module.reset();
-  EXPECT_THAT(scene().unsafe_calls, ElementsAre("Await", "UnloadModule"));
+  EXPECT_THAT(scene().unsafe_calls, ElementsAre("Synchronize", "UnloadModule"));
   EXPECT_EQ(FaultOf(*Must(rig.device->WrapStream(native))), 6);
 }
 
@@ -278,7 +278,25 @@ TEST_P(GpuDevices, PutOffFreeingWhatAStreamUsedBeforeItsCapture) {
   EXPECT_THAT(gpu().EndCapture(native), testing::Optional(IsEmpty()));
   Must(rig.device->Allocate(4));
   EXPECT_THAT(scene().unsafe_calls,
-              ElementsAre("Allocate", "Await", "Free", "Free"));
+              ElementsAre("Allocate", "Synchronize", "Free", "Free"));
+}
+
+TEST_P(GpuDevices, LeaveAloneAStreamWhoseWorkTheyHaveSeenEnd) {
+  const Rig rig(Name(0));
+  const auto stream = Must(rig.device->WrapStream(gpu().HostStream(0)));
+  SJ_EXPECT_OK(rig.Launch(*stream));
+  EXPECT_EQ(FaultOf(*stream), 0);
+  Must(rig.device->Allocate(4));
+  EXPECT_THAT(scene().event_streams, IsEmpty());
+}
+
+TEST_P(GpuDevices, GoOnFreeingAfterAStreamHasFailed) {
+  const Rig rig(Name(0));
+  SJ_EXPECT_OK(rig.Launch(rig.stream));
+  scene().fail_once["Record"] = fake::kInvalidValue;
+  Must(rig.device->Allocate(4));
+  EXPECT_EQ(scene().unsafe_calls.back(), "Free");
+  EXPECT_EQ(FaultOf(rig.stream), 0);
 }
 
 TEST(CudaDevices, StateTheOldestGpu) {

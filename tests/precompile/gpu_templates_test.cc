@@ -10,10 +10,12 @@
 #include "absl/strings/str_split.h"
 #include "jit/embedded_templates.h"
 #include "session/precompile.h"
+#include "session/runtime.h"
 #include "session/settings.h"
 #include "tests/precompile/every_kernel.h"
 #include "tests/precompile/support.h"
 #include "tools/check/cases.h"
+#include "tools/check/trial.h"
 
 namespace sj {
 namespace {
@@ -60,18 +62,56 @@ TEST(EveryKernel, ReachesEveryGpuTemplateAndEveryKernelInIt) {
   EXPECT_THAT(symbols, testing::ContainerEq(defined));
 }
 
-TEST(EveryKernel, IsAmongThoseThatTheCheckCommandRuns) {
-  const Target target = TargetNamed("cuda:sm_90");
-  std::set<std::string> headers;
+// Passes work on, and notes which kernels it had.
+class WatchedStream final : public Stream {
+ public:
+  explicit WatchedStream(Stream& real)
+      : Stream(real.device(), real.fault_record()), real_(real) {}
+
+  absl::Status Copy(void* to, const void* from, size_t bytes) override {
+    return real_.Copy(to, from, bytes);
+  }
+  absl::Status Fill(void* to, uint8_t byte, size_t bytes) override {
+    return real_.Fill(to, byte, bytes);
+  }
+  absl::Status Launch(const Kernel& kernel, Geometry geometry,
+                      absl::Span<const std::byte> args) override {
+    launched.insert(kernel.name);
+    return real_.Launch(kernel, geometry, args);
+  }
+  absl::Status Record(Event& event) override { return real_.Record(event); }
+  absl::Status Wait(Event& event) override { return real_.Wait(event); }
+  absl::StatusOr<kernel::Fault> Synchronize(
+      std::optional<std::chrono::nanoseconds> timeout) override {
+    return real_.Synchronize(timeout);
+  }
+
+  std::set<std::string> launched;
+
+ private:
+  Stream& real_;
+};
+
+TEST(EveryKernel, IsLaunchedByTheCheckCommand) {
+  Runtime runtime(Must(Settings::Resolve({})));
+  Device& device = *Must(runtime.GetDevice("sim"));
+  WatchedStream stream(device.default_stream());
   for (const CheckCase& test : CasesToCompare()) {
-    for (const auto& [spec, purpose] :
-         Must(KernelsFor(Must(test.ToProgram()), {}, target))) {
-      headers.insert(spec.headers().front());
+    const Plan plan = Must(runtime.Prepare(Must(test.ToProgram()), device, {}));
+    const auto trial = Must(Trial::For(plan));
+    Must(trial->FillInputs(test.index_limit));
+    Must(trial->Queue(&stream));
+  }
+  std::set<std::string> missed;
+  for (const auto& [stub, spec] : EveryKernel(device.info().target)) {
+    for (const std::string& symbol : spec.Symbols()) {
+      if (!stream.launched.contains(symbol)) missed.insert(symbol);
     }
   }
-  for (const auto& [stub, spec] : EveryKernel(target)) {
-    EXPECT_THAT(headers, testing::Contains(spec.headers().front()));
-  }
+  // The first runs when its plan is prepared. The others are for deterministic
+  // runtimes.
+  EXPECT_THAT(missed, testing::ElementsAre("sj_Arange", "sj_BincountSerial",
+                                           "sj_ScatterSerial"));
 }
 
 // The tests of Sm90 and Gfx942 compile all the entries, and other architectures

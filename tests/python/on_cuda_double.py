@@ -131,6 +131,8 @@ def finish(which):
 
 
 def captured(call):
+    """In the relaxed mode, since this framework has no pool to allocate from."""
+    cu("ThreadExchangeStreamCaptureMode", 10010, c.byref(c.c_int(2)))
     driver.BeginCapture(stream)
     try:
         call()

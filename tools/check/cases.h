@@ -24,7 +24,8 @@ struct CheckCase {
   absl::StatusOr<Program> ToProgram() const;
 };
 
-// Between them they reach every GPU kernel, at sizes that leave remainders.
+// Between them they reach each family of GPU kernels and each fast path, at
+// sizes that leave remainders.
 absl::Span<const CheckCase> CasesToCompare();
 // Too large for any cache. All but the last are bound by memory.
 absl::Span<const CheckCase> CasesToTime();

@@ -123,6 +123,8 @@ absl::StatusOr<std::string> DescribeSpeed(const CheckCase& test,
                                           double bandwidth) {
   SJ_ASSIGN_OR_RETURN(const Plan plan, pending.get());
   SJ_ASSIGN_OR_RETURN(const auto trial, Trial::For(plan));
+  // Zeros would draw less power, and so flatter a card.
+  SJ_RETURN_IF_ERROR(trial->FillInputs(test.index_limit));
   SJ_ASSIGN_OR_RETURN(const double seconds, SecondsOf(trial->stream(), [&] {
                         return trial->Queue();
                       }));

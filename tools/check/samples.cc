@@ -27,8 +27,10 @@ double ToleranceOf(DType dtype) {
 void FillAtRandom(const HostArray& array, int64_t index_limit,
                   std::mt19937& random) {
   const DType dtype = array.dtype();
-  for (size_t offset = 0; offset < array.bytes().size();
-       offset += SizeOf(dtype)) {
+  // A large array repeats its start, which is quicker than drawing it all.
+  const absl::Span<char> all = array.bytes();
+  const size_t drawn = std::min(all.size(), size_t{1} << 20);
+  for (size_t offset = 0; offset < drawn; offset += SizeOf(dtype)) {
     uint64_t bits = random();
     if (KindOf(dtype) == DTypeKind::kFloat) {
       bits = EncodeScalar(std::ldexp(bits, -31) - 1, dtype).value();
@@ -37,7 +39,10 @@ void FillAtRandom(const HostArray& array, int64_t index_limit,
     } else if (dtype == DType::kBool) {
       bits %= 2;
     }
-    std::memcpy(&array.bytes()[offset], &bits, SizeOf(dtype));
+    std::memcpy(&all[offset], &bits, SizeOf(dtype));
+  }
+  for (size_t offset = drawn; offset < all.size(); offset += drawn) {
+    std::memcpy(&all[offset], all.data(), std::min(drawn, all.size() - offset));
   }
 }
 

@@ -59,13 +59,14 @@ absl::Status Trial::FillInputs(int64_t index_limit) {
   return absl::OkStatus();
 }
 
-absl::Status Trial::Queue() const {
+absl::Status Trial::Queue(Stream* on) const {
   const auto no_output = [](int, const TensorView&) -> absl::StatusOr<void*> {
     return nullptr;
   };
   return plan_.Run({.inputs = inputs_,
                     .outputs = outputs_,
                     .allocate_output = no_output,
+                    .stream = on,
                     .workspace = {workspace_.data(), workspace_.size()}});
 }
 

@@ -22,8 +22,8 @@ class Trial {
 
   // They are the same on any device.
   absl::Status FillInputs(int64_t index_limit);
-  // It does not wait.
-  absl::Status Queue() const;
+  // It does not wait. By default it uses stream().
+  absl::Status Queue(Stream* on = nullptr) const;
   absl::StatusOr<std::vector<HostArray>> ReadOutputs() const;
 
   Stream& stream() const { return plan_.device().default_stream(); }

@@ -174,13 +174,6 @@ CUresult EventRecord(CUevent event, CUstream stream) {
   return Cu(Cuda().Record(stream, event));
 }
 
-CUresult EventQuery(CUevent event) {
-  return Cu(Cuda().Await(event, /*wait=*/false));
-}
-CUresult EventSynchronize(CUevent event) {
-  return Cu(Cuda().Await(event, /*wait=*/true));
-}
-
 // The cast checks the signature against the header's for that version.
 #define SJ_SERVE(name, version) \
   {{"cu" #name, version},       \
@@ -200,9 +193,7 @@ void* AddressOf(const std::string& name, int version) {
       SJ_SERVE(DriverGetVersion, 2020),
       SJ_SERVE(EventCreate, 2000),
       SJ_SERVE(EventDestroy, 4000),
-      SJ_SERVE(EventQuery, 2000),
       SJ_SERVE(EventRecord, 2000),
-      SJ_SERVE(EventSynchronize, 2000),
       SJ_SERVE(GetErrorName, 6000),
       SJ_SERVE(GetErrorString, 6000),
       SJ_SERVE(Init, 2000),

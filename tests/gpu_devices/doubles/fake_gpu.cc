@@ -392,16 +392,4 @@ Result Gpu::Wait(void* stream, void* event) {
   });
 }
 
-Result Gpu::Await(void* event, bool wait) {
-  return Call(__func__, Kind::kUnsafe, [&] {
-    const Object* object = Find("event", event);
-    if (object == nullptr) return kInvalidValue;
-    if (wait) return Drain(object->recorded);
-    const std::deque<Queued>& queue = queues_[object->recorded.queue];
-    return queue.empty() || queue.front().serial > object->recorded.serial
-               ? kSuccess
-               : kNotReady;
-  });
-}
-
 }  // namespace fake

@@ -146,7 +146,6 @@ class Gpu {
   Result DestroyEvent(void* event);
   Result Record(void* stream, void* event);
   Result Wait(void* stream, void* event);
-  Result Await(void* event, bool wait);
 
  private:
   // A stream, or for the null stream its context.

@@ -164,11 +164,4 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   return Remember(Hip().Record(stream, event));
 }
 
-hipError_t hipEventQuery(hipEvent_t event) {
-  return Remember(Hip().Await(event, /*wait=*/false));
-}
-hipError_t hipEventSynchronize(hipEvent_t event) {
-  return Remember(Hip().Await(event, /*wait=*/true));
-}
-
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 
 import rattler
 
@@ -31,3 +32,4 @@ if __name__ == "__main__":
     parser.add_argument("folder")
     parser.add_argument("specs", nargs="+")
     asyncio.run(install(**vars(parser.parse_args())))
+    os._exit(0)  # rattler's threads can abort an interpreter that is shutting down.

@@ -15,10 +15,10 @@
 namespace sj {
 namespace {
 
-// What a sound answer adds to the patience, and what a hit does: a round trip
-// to a healthy server, and a short compile.
-constexpr std::chrono::milliseconds kEarnedByAnswer(50);
-constexpr std::chrono::milliseconds kEarnedByHit(100);
+// What an answer adds to the patience for reads: a round trip to a healthy
+// server, and for a hit also the short compile that it saves.
+constexpr std::chrono::milliseconds kEarnedByMiss(50);
+constexpr std::chrono::milliseconds kEarnedByHit(150);
 
 // Bounds what the worker holds for a server that takes nothing.
 constexpr size_t kMostUploadsUnderWay = 1024;
@@ -48,10 +48,11 @@ struct RemoteCache::Server {
 
   std::mutex reading;
   RemoteLink reader;
-  Patience patience;
+  Patience for_reads;
 
   std::mutex writing;
   RemoteLink writer;
+  Patience for_uploads;
   absl::Status upload_trouble;
 
   std::atomic<bool> has_warned = false;
@@ -100,7 +101,7 @@ absl::Status RemoteCache::Fetch(absl::Span<const Digest> keys,
   }
   Server& shared = server();
   const std::lock_guard lock(shared.reading);
-  const auto left = shared.patience.Left(Now());
+  const auto left = shared.for_reads.Left(Now());
   if (left.count() == 0) return absl::OkStatus();
 
   Deadline deadline = Now() + left;
@@ -108,14 +109,17 @@ absl::Status RemoteCache::Fetch(absl::Span<const Digest> keys,
       options_.worker_folder, options_.remote, std::move(requests), deadline);
   while (shared.reader.under_way() > 0) {
     absl::StatusOr<Transfer> reply = shared.reader.Finish(deadline);
-    trouble.Update(TroubleOf(reply));
-    if (!reply.ok() || reply->binary.empty()) continue;
+    const absl::Status own = TroubleOf(reply);
+    trouble.Update(own);
+    if (!own.ok()) continue;
+    const bool is_hit = !reply->binary.empty();
+    deadline = std::min(deadline + (is_hit ? kEarnedByHit : kEarnedByMiss),
+                        Now() + Patience::kFull);
+    if (!is_hit) continue;
     answers[places[reply->name]] =
         StoredKernel{std::move(reply->binary), "the remote cache"};
-    deadline = std::min(deadline + kEarnedByHit, Now() + Patience::kFull);
   }
-  shared.patience.Keep(trouble.ok() ? deadline + kEarnedByAnswer : deadline,
-                       Now());
+  shared.for_reads.Keep(deadline, Now());
   return trouble;
 }
 
@@ -167,16 +171,20 @@ absl::Status RemoteCache::Flush(std::chrono::nanoseconds timeout) {
 void RemoteCache::Settle() {
   if (!can_upload()) return;
   Server& shared = server();
-  std::unique_lock lock(shared.reading);
-  const auto left = shared.patience.Left(Now());
+  std::unique_lock lock(shared.writing);
+  const bool waits = !shared.CollectUploads(0, Now());
+  const Deadline deadline = Now() + shared.for_uploads.Left(Now());
   lock.unlock();
-  const absl::Status trouble = Flush(left);
-  if (trouble.code() == kTimeoutError) {
+  const bool has_patience = deadline > Now();
+  const absl::Status trouble = Flush(deadline - Now());
+  if (waits && has_patience) {
     lock.lock();
-    shared.patience.Keep(Now(), Now());
+    shared.for_uploads.Keep(deadline, Now());
     lock.unlock();
   }
-  Warn("write to", trouble);
+  // Without a wait, an upload that is still under way has not been slow.
+  if (has_patience || trouble.code() != kTimeoutError)
+    Warn("write to", trouble);
 }
 
 // The URL is not shown, since it may have a password or a token.

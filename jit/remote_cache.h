@@ -17,8 +17,8 @@ namespace sj {
 // a miss, and the first trouble gets a warning. Thread-safe.
 //
 // A host may make a runtime for each of its models. So all of a process that
-// have the same settings share their workers, that warning, and one allowance
-// of time for waiting.
+// have the same settings share their workers, that warning, and their
+// allowances of time for reads and for uploads.
 class RemoteCache final : public KernelStore {
  public:
   // `options` outlive it.
@@ -29,6 +29,7 @@ class RemoteCache final : public KernelStore {
   ~RemoteCache() override;
 
   bool is_set() const { return !options_.remote.url.empty(); }
+  bool can_upload() const { return !options_.remote.signing_key_file.empty(); }
 
   std::vector<absl::StatusOr<StoredKernel>> GetAll(
       absl::Span<const Digest> keys) const override;
@@ -49,7 +50,6 @@ class RemoteCache final : public KernelStore {
   using Answers = absl::Span<absl::StatusOr<StoredKernel>>;
 
   Server& server() const;
-  bool can_upload() const { return !options_.remote.signing_key_file.empty(); }
 
   // Fills in the hits, and returns the first trouble.
   absl::Status Fetch(absl::Span<const Digest> keys, Answers answers) const;

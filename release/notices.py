@@ -43,6 +43,8 @@ def write_notices(work: Path, vendored: Path, to: Path) -> None:
         extracted = Path(packages[name]["extracted_package_dir"])
         folder = to / f"{name}-{packages[name]['version']}"
         shutil.copytree(extracted / "info/licenses", folder)
+        if "GPL" in packages[name]["license"]:  # The recipe leads to the source.
+            shutil.copytree(extracted / "info/recipe", folder / "recipe")
 
     (to / "hip").mkdir()
     shutil.copy(HIP_HEADERS, to / "hip")

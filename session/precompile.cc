@@ -219,6 +219,11 @@ class Precompiler {
   }
 
   void CheckUploads() {
+    if (jit_.remote().is_set() && !jit_.remote().can_upload()) {
+      jit_.logger().Write(LogLevel::kWarning,
+                          "nothing was uploaded to the remote cache, since "
+                          "SHAPEJIT_REMOTE_SIGNING_KEY is not set");
+    }
     const absl::Status uploaded = jit_.remote().Flush(std::chrono::minutes(1));
     if (uploaded.ok()) return;
     failures_.push_back(Annotate("the remote cache lacks kernels", uploaded));

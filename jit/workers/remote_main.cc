@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
@@ -33,8 +34,12 @@ class Courier {
       trusted_.push_back(ParsePublicKey(key));
     }
     if (setup.signing_key_file.empty()) return;
-    signing_key_ = SigningKey::Read(setup.signing_key_file);
-    if (trusted_.empty()) trusted_.push_back(signing_key_->public_key());
+    try {
+      TakeSigningKey(setup.signing_key_file);
+    } catch (const std::runtime_error& refusal) {
+      if (trusted_.empty()) throw;
+      why_unsigned_ = refusal.what();  // It can still read.
+    }
   }
 
   // Until it is idle, or the host has gone and its uploads are done.
@@ -58,6 +63,19 @@ class Courier {
   }
 
  private:
+  void TakeSigningKey(const std::string& file) {
+    const SigningKey key = SigningKey::Read(file);
+    if (trusted_.empty()) trusted_.push_back(key.public_key());
+    // Its uploads would replace good entries with ones that nobody loads.
+    if (std::ranges::count(trusted_, key.public_key()) == 0) {
+      throw std::runtime_error(
+          "SHAPEJIT_REMOTE_TRUSTED_KEYS lacks the public key of "
+          "SHAPEJIT_REMOTE_SIGNING_KEY, which is " +
+          ToHex(key.public_key()));
+    }
+    signing_key_ = key;
+  }
+
   void Begin(const Transfer& transfer) {
     const std::string& name = transfer.name;
     if (transfer.binary.empty()) {
@@ -65,7 +83,7 @@ class Courier {
         Reply(name, std::move(answer));
       });
     }
-    if (!signing_key_) throw std::runtime_error("there is no signing key");
+    if (!signing_key_) return Reply(name, {.trouble = why_unsigned_});
     ++uploads_;
     store_.Put(name, signing_key_->Sign(name, transfer.binary),
                [this, name](ObjectStore::Answer answer) {
@@ -87,6 +105,7 @@ class Courier {
   ObjectStore store_;
   std::vector<PublicKey> trusted_;
   std::optional<SigningKey> signing_key_;
+  std::string why_unsigned_ = "there is no signing key";
   int uploads_ = 0;
   // A host may be long in reading them, and transfers must not wait for that.
   std::deque<Transfer> replies_;

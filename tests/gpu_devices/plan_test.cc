@@ -87,7 +87,7 @@ TEST_P(GpuPlans, RefuseToCaptureAFirstCallOrASizeThatDependsOnData) {
 
 TEST_P(GpuPlans, CaptureSmallEagerCallsAndLargeOnesWithTheCallersScratch) {
   const shapejit::Device device = Open();
-  const auto floats = [&](std::vector<int64_t> shape) {
+  const auto floats = [&](const std::vector<int64_t>& shape) {
     return device.Allocate(shapejit::kF32, shape);
   };
   const shapejit::Tensor x = floats({4, 8});
@@ -160,7 +160,7 @@ TEST_P(GpuPlans, HoldARowInNoMoreSharedMemoryThanItNeeds) {
 
 TEST_P(GpuPlans, GiveOneTokenEnoughBlocksToFillTheGpu) {
   const shapejit::Device device = Open();
-  const auto halves = [&](std::vector<int64_t> shape) {
+  const auto halves = [&](const std::vector<int64_t>& shape) {
     return device.Allocate(shapejit::kF16, shape);
   };
   const auto first_launch = [&](const char* op,

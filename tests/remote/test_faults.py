@@ -112,7 +112,27 @@ def test_an_entry_for_another_kernel(fleet, nginx, place):
 def test_an_entry_that_a_stranger_signed(fleet):
     stranger = fleet.folder / "stranger"
     keygen(stranger)
-    fleet.run(SHAPEJIT_REMOTE_SIGNING_KEY=stranger)
+    fleet.run(SHAPEJIT_REMOTE_SIGNING_KEY=stranger, SHAPEJIT_REMOTE_TRUSTED_KEYS="")
     for signing_key in "", stranger:
         outcome = fleet.run(SHAPEJIT_REMOTE_SIGNING_KEY=signing_key)
         assert_compiles_and_warns(outcome, "no key of SHAPEJIT_REMOTE_TRUSTED_KEYS")
+
+
+def test_a_key_that_is_not_trusted_reads_but_uploads_nothing(fleet, nginx, place):
+    fleet.run(signs=True)
+    stranger = fleet.folder / "stranger"
+    public_key = keygen(stranger)
+    outcome = fleet.run(THREE_CALLS, SHAPEJIT_REMOTE_SIGNING_KEY=stranger)
+    assert (outcome.compiles, outcome.remote_hits) == (2, 1)
+    (warning,) = outcome.warnings
+    assert public_key in warning
+    assert nginx.requests(place).count("PUT") == 1
+
+
+def test_uploads_that_stall_do_not_stop_reads(fleet, nginx, place):
+    fleet.run(signs=True)
+    shutil.copytree(nginx.root / place, nginx.root / "stalled" / place)
+    script = f"sj.neg(array.array('f', [1])); sj.set_deterministic(True); {ONE_KERNEL}"
+    url = f"{nginx.url}/stalled/{place}"
+    outcome = fleet.run(script, signs=True, SHAPEJIT_REMOTE_CACHE=url)
+    assert (outcome.compiles, outcome.remote_hits) == (1, 1)

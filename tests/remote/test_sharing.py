@@ -96,6 +96,7 @@ def test_precompile_uploads_even_what_is_on_its_disk(fleet, nginx):
     failed = fleet.command(*words, signs=True, **cache, **full)
     assert failed.returncode == 1
     assert "status 507" in failed.stderr
+    assert "nothing was uploaded" in fleet.command(*words, **cache).stderr
     assert fleet.command(*words, signs=True, **cache).stdout.startswith("0 compiled")
     assert fleet.run().remote_hits == 1
 

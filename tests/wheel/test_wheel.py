@@ -41,7 +41,7 @@ def run_installed(python, packages, folder, script):
         [python, folder],
         *[python / "bin/python", "-c", script],
         PYTHONPATH=folder,
-        LD_LIBRARY_PATH=python / "lib",  # For libgcc, which every system has.
+        LD_LIBRARY_PATH=python / "lib",  # For libgcc and zlib, as manylinux allows.
     )
 
 
@@ -97,6 +97,15 @@ def test_each_python_compiles_and_runs(python, tmp_path):
         "      sj.stats()['compiles'], os.confstr('CS_GNU_LIBC_VERSION'))"
     )
     assert run_installed(python, [WHEEL], tmp_path, script) == "3 1 glibc 2.28\n"
+
+
+def test_the_network_worker_starts(tmp_path):
+    script = (
+        "from shapejit.__main__ import main; import sys;"
+        "sys.argv[1:] = 'cache', 'keygen', '/tmp/key'; main()"
+    )
+    public_key = run_installed(PYTHONS[0], [WHEEL], tmp_path, script)
+    assert re.fullmatch("[0-9a-f]{64}\n", public_key)
 
 
 def test_minilm_runs_through_the_plugin(tmp_path):

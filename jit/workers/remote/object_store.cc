@@ -59,10 +59,13 @@ class ObjectStore::Request {
     Set(CURLOPT_TIMEOUT, kTimeoutSeconds);
     Set(CURLOPT_WRITEFUNCTION, &Append);
     Set(CURLOPT_WRITEDATA, &body_);
+    const char* const certificates = setup.certificates.empty()
+                                         ? SystemCertificates()
+                                         : setup.certificates.c_str();
+    Set(CURLOPT_PROXY_CAPATH, nullptr);
+    Set(CURLOPT_PROXY_CAINFO, certificates);
     Set(CURLOPT_CAPATH, nullptr);
-    Set(CURLOPT_CAINFO, setup.certificates.empty()
-                            ? SystemCertificates()
-                            : setup.certificates.c_str());
+    Set(CURLOPT_CAINFO, certificates);
     if (uploads_) {
       Set(CURLOPT_CUSTOMREQUEST, "PUT");
       Set(CURLOPT_POSTFIELDSIZE, static_cast<Long>(upload->size()));

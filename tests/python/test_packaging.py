@@ -77,13 +77,12 @@ def test_the_package_has_its_types(venv):
 def test_the_cuda_extra_brings_the_compiler(installed, venv, tmp_path):
     kernel = {"op": "fmod", "inputs": ["f32[n]", "f32[n]"]}
     (tmp_path / "m.json").write_text(json.dumps({"version": 1, "kernels": [kernel]}))
-    trace = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": tmp_path / "loader"}
-    installed("shapejit", "precompile", "m.json", "--target", "cuda:sm_90", **trace)
-    loaded = "".join(path.read_text() for path in tmp_path.glob("loader.*"))
-    found = venv.resolve().glob("lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*")
-    nvrtcs = {path.suffix: path for path in found}
-    assert nvrtcs.keys() == {".12", ".13"}
-    assert str(nvrtcs[".13"]) in loaded
+    installed("shapejit", "precompile", "m.json", "--target", "cuda:sm_90")
+    parts = venv.glob("lib/*/site-packages/nvidia/*/lib/libnvrtc-builtins.so.*")
+    older, newer = sorted(path.name.partition(".so.")[2] for path in parts)
+    assert older.startswith("12.")
+    entries = [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+    assert f"release {newer}".encode() in b"".join(map(Path.read_bytes, entries))
 
 
 @pytest.mark.parametrize(
